@@ -1,0 +1,69 @@
+//! The commands, a file each.
+
+mod check;
+mod devices;
+mod run;
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+use clustersim::{Error, Result, Scenario};
+use serde::Serialize;
+
+/// Simulates what a Snowflake clustering key costs and saves, row by row.
+#[derive(Parser)]
+#[command(version)]
+pub enum Command {
+    /// Simulate a scenario, print the comparison and write the result folder
+    Run(run::Run),
+    /// Validate a scenario, and print its rows, its partitions and the memory that it needs
+    Check(check::Check),
+    /// List the adapters that --device can name
+    Devices(devices::Devices),
+}
+
+impl Command {
+    pub fn execute(self) -> Result<()> {
+        match self {
+            Self::Run(command) => command.execute(),
+            Self::Check(command) => command.execute(),
+            Self::Devices(command) => command.execute(),
+        }
+    }
+}
+
+#[derive(Args)]
+struct ScenarioArgs {
+    /// A scenario file; docs/scenarios.md describes the format
+    scenario: PathBuf,
+    /// Override a field, as in existing.rows=2B or load.0.writers=4; may be repeated
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    /// Keep only this layout; may be repeated
+    #[arg(long, value_name = "LAYOUT")]
+    only: Vec<String>,
+}
+
+impl ScenarioArgs {
+    fn read(&self) -> Result<Scenario> {
+        let scenario = Scenario::read(&self.scenario, &self.set)?;
+        if self.only.is_empty() { Ok(scenario) } else { scenario.only(&self.only) }
+    }
+}
+
+/// Prints `text`, or with `json`, `data`. A reader that stops early is no failure.
+fn print(json: bool, data: &impl Serialize, text: impl Display) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    let printed = match json {
+        true => serde_json::to_writer_pretty(&mut stdout, data).map_err(Into::into),
+        false => write!(stdout, "{text}"),
+    };
+    match printed.and_then(|()| writeln!(stdout)) {
+        Err(source) if source.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Write { path: "standard output".into(), source })
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,87 @@
+//! Maps rows to bins in key order, spending the bins on the values that a sample shows to vary.
+//!
+//! A row outside the sample's range joins the nearest bin, so a poor sample is slow, never wrong.
+//! The twin of `shaders/sort_plan.wgsl` and `shaders/sort_digit.wgsl`.
+
+use crate::program::lanes::{Evaluator, Lane, extremes, vectorised, with_lanes};
+
+struct Field {
+    low: i64,
+    high: i64,
+    shift: u32,
+    /// The bins that the later fields divide each of this one's into.
+    span: u32,
+}
+
+pub struct Digit {
+    fields: Vec<Field>,
+    pub bins: usize,
+}
+
+impl Digit {
+    /// `sample` holds at least two rows, and outputs the id and then the order.
+    pub fn plan(sample: &Evaluator, words: usize, max_bins: usize) -> Self {
+        let (mut fields, mut bins) = (Vec::<Field>::new(), 1);
+        for word in 1..=words {
+            let (low, high): (i64, i64) = with_lanes!(sample.output(word), |values| {
+                let (low, high) = extremes(values);
+                (widen(low), widen(high))
+            });
+            let (width, room) = (high.abs_diff(low), (max_bins / bins) as u64);
+            let shift = u64::BITS - (width / room).leading_zeros();
+            let own_bins = (width >> shift) as u32 + 1;
+            fields.iter_mut().for_each(|field| field.span *= own_bins);
+            fields.push(Field { low, high, shift, span: 1 });
+            bins *= own_bins as usize;
+            if shift > 0 || max_bins / bins < 2 {
+                break;
+            }
+        }
+        Self { fields, bins }
+    }
+
+    /// The evaluator outputs that [`Self::bin_rows`] reads.
+    pub fn outputs(&self) -> usize {
+        1 + self.fields.len()
+    }
+
+    /// Gives the bin that all rows share, if they do.
+    pub fn bin_rows(&self, evaluator: &Evaluator, bins: &mut [u32]) -> Option<usize> {
+        bin_rows(&self.fields, evaluator, bins)
+    }
+}
+
+fn widen(value: impl Lane) -> i64 {
+    value.into()
+}
+
+vectorised! {
+fn bin_rows(fields: &[Field], evaluator: &Evaluator, bins: &mut [u32]) -> Option<usize> {
+    bins.fill(0);
+    for (at, field) in fields.iter().enumerate().rev() {
+        with_lanes!(evaluator.output(1 + at), |values| place(field, values, bins));
+    }
+    let shared = bins[0] == bins[bins.len() - 1] && { let (low, high) = extremes(bins); low == high };
+    shared.then_some(bins[0] as usize)
+}
+}
+
+#[inline(always)]
+fn place<T: Lane>(field: &Field, values: &[T], bins: &mut [u32]) {
+    let (low, high, span) = (T::wrap(field.low), T::wrap(field.high), field.span);
+    for (bin, &value) in bins.iter_mut().zip(values) {
+        let inner = if value < low {
+            0
+        } else if value > high {
+            span - 1
+        } else {
+            *bin
+        };
+        *bin = value
+            .min(high)
+            .max(low)
+            .steps_above(low, field.shift)
+            .wrapping_mul(span)
+            .wrapping_add(inner);
+    }
+}

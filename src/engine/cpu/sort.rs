@@ -1,0 +1,285 @@
+//! Deals rows into pieces by rank, without ordering them inside a piece.
+//!
+//! One pass counts rows by bin and one scatters them. Only the bins that straddle a cut are set
+//! aside and dealt again. The twin of `shaders/sort_*.wgsl`.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::digit::Digit;
+use super::memory::{Block, Memory, Source};
+use crate::program::hash32;
+use crate::program::lanes::{BATCH, Evaluator, Lane, Plan, with_lanes};
+use crate::{Progress, Result};
+
+const SAMPLE_ROWS: usize = 256;
+const BINS_PER_CUT: usize = 256;
+const MAX_BINS: usize = 1 << 14;
+/// Scattering to more places than this at once thrashes the cache.
+const MAX_GROUPS: usize = 1 << 11;
+const MIN_TASK_ROWS: usize = 1 << 16;
+
+pub struct Sorter<'a, Id> {
+    /// Outputs the id and then the order.
+    pub plan: &'a Plan,
+    pub memory: &'a Memory<Id>,
+    pub progress: &'a Progress,
+}
+
+/// Neighbouring bins that go to one place.
+enum Group<'a, Id> {
+    Final(&'a mut [Id]),
+    /// A bin with a cut in it: where it waits, and where it must end up.
+    Straddling(Block<'a, Id>, Vec<&'a mut [Id]>),
+}
+
+impl<'a, Id: Lane> Sorter<'a, Id> {
+    /// Fills `targets`, in key order, with the rows of `sources`, which are as many.
+    pub fn distribute(&self, sources: &[Source<Id>], targets: Vec<&mut [Id]>) -> Result<()> {
+        self.deal(&mut self.plan.evaluator(), sources, targets)
+    }
+
+    fn deal<'t>(
+        &self,
+        evaluator: &mut Evaluator,
+        sources: &[Source<Id>],
+        targets: Vec<&'t mut [Id]>,
+    ) -> Result<()>
+    where
+        'a: 't,
+    {
+        let rows: usize = sources.iter().map(Source::len).sum();
+        let sample = sample(sources, rows);
+        evaluator.run(&[Id::input(&sample)], sample.len());
+        if rows == sample.len() {
+            self.finish(evaluator, &sample, targets);
+            return Ok(());
+        }
+        let most = if targets.len() > MAX_GROUPS / 2 { MAX_GROUPS } else { MAX_BINS };
+        let bins = (BINS_PER_CUT * targets.len()).min(most).min(rows / 8);
+        let digit = Digit::plan(evaluator, self.plan.outputs() - 1, bins);
+
+        let tasks = tasks(sources, rows);
+        let counts = self.each(evaluator, tasks.iter().collect(), |evaluator, task| {
+            self.count(evaluator, &digit, task)
+        })?;
+        let (mut groups, group_of) = self.group(&counts, targets)?;
+
+        // Each task fills its own stretch of every group.
+        let mut free: Vec<&mut [Id]> = groups.iter_mut().map(Group::space).collect();
+        let work = tasks.iter().zip(&counts).map(|(task, counts)| {
+            let mut shares = vec![0; free.len()];
+            counts
+                .iter()
+                .zip(&group_of)
+                .for_each(|(&count, &group)| shares[group as usize] += count as usize);
+            let cursors = free.iter_mut().zip(shares).map(|(space, share)| take(space, share));
+            (task, cursors.collect::<Vec<_>>())
+        });
+        self.each(evaluator, work.collect(), |evaluator, (task, cursors)| {
+            self.scatter(evaluator, &digit, task, &group_of, cursors)
+        })?;
+
+        let straddling = groups.into_iter().filter_map(|group| match group {
+            Group::Straddling(block, targets) => Some((block, targets)),
+            Group::Final(_) => None,
+        });
+        let deal_again = |evaluator: &mut Evaluator, (mut block, targets): (Block<Id>, _)| {
+            self.deal(evaluator, &[Source::Stored(block.ids())], targets)
+        };
+        match tasks.len() {
+            1 => straddling.into_iter().try_for_each(|bin| deal_again(evaluator, bin)),
+            _ => self.each(evaluator, straddling.collect(), deal_again).map(drop),
+        }
+    }
+
+    /// In parallel, unless there is only one item.
+    fn each<T: Send, R: Send>(
+        &self,
+        evaluator: &mut Evaluator,
+        items: Vec<T>,
+        work: impl Fn(&mut Evaluator, T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        match items.len() {
+            1 => items.into_iter().map(|item| work(evaluator, item)).collect(),
+            _ => items
+                .into_par_iter()
+                .map_init(|| self.plan.evaluator(), |own, item| work(own, item))
+                .collect(),
+        }
+    }
+
+    /// Ranks a few rows, which `evaluator` holds, by comparing them.
+    fn finish(&self, evaluator: &Evaluator, ids: &[Id], mut targets: Vec<&mut [Id]>) {
+        let mut lanes: Vec<(i64, usize)> = (0..ids.len()).map(|lane| (0, lane)).collect();
+        let cuts: Vec<usize> = targets
+            .iter()
+            .scan(0, |end, target| Some(*end + target.len()).inspect(|&next| *end = next))
+            .collect();
+        let mut unordered = vec![(0..ids.len(), 1)];
+        while let Some((Range { start, end }, word)) = unordered.pop() {
+            let lanes = &mut lanes[start..end];
+            lanes.iter_mut().for_each(|(value, lane)| *value = evaluator.output(word).get(*lane));
+            lanes.sort_unstable_by_key(|&(value, _)| value);
+            let mut at = start;
+            for tied in lanes.chunk_by(|a, b| a.0 == b.0) {
+                let ranks = at..at + tied.len();
+                at = ranks.end;
+                if tied.len() > 1
+                    && cuts[cuts.partition_point(|&cut| cut <= ranks.start)] < ranks.end
+                {
+                    unordered.push((ranks, word + 1));
+                }
+            }
+        }
+        let places = targets.iter_mut().flat_map(|target| target.iter_mut());
+        places.zip(lanes).for_each(|(place, (_, lane))| *place = ids[lane]);
+    }
+
+    fn count(
+        &self,
+        evaluator: &mut Evaluator,
+        digit: &Digit,
+        task: &[Source<Id>],
+    ) -> Result<Vec<u32>> {
+        let (mut counts, mut bins) = (vec![0; digit.bins], [0; BATCH]);
+        for (ids, rows) in task.iter().flat_map(Source::batches) {
+            self.progress.check()?;
+            evaluator.run_first(digit.outputs(), &[ids], rows);
+            match digit.bin_rows(evaluator, &mut bins[..rows]) {
+                Some(shared) => counts[shared] += rows as u32,
+                None => bins[..rows].iter().for_each(|&bin| counts[bin as usize] += 1),
+            }
+        }
+        Ok(counts)
+    }
+
+    /// Lays the bins over the targets. Gives the groups, and each bin's group.
+    fn group<'t>(
+        &self,
+        counts: &[Vec<u32>],
+        mut targets: Vec<&'t mut [Id]>,
+    ) -> Result<(Vec<Group<'t, Id>>, Vec<u16>)>
+    where
+        'a: 't,
+    {
+        let (mut groups, mut group_of) = (Vec::new(), Vec::new());
+        let (mut target, mut open) = (0, 0);
+        for bin in 0..counts[0].len() {
+            let size: usize = counts.iter().map(|counts| counts[bin] as usize).sum();
+            let fits = open + size <= targets[target].len();
+            if !fits && open > 0 {
+                groups.push(Group::Final(take(&mut targets[target], std::mem::take(&mut open))));
+            }
+            if targets[target].is_empty() && size > 0 {
+                target += 1;
+            }
+            group_of.push(groups.len() as u16);
+            if open + size <= targets[target].len() {
+                open += size;
+                continue;
+            }
+            let (mut parts, mut left) = (Vec::new(), size);
+            while left > 0 {
+                target += usize::from(targets[target].is_empty());
+                let share = left.min(targets[target].len());
+                parts.push(take(&mut targets[target], share));
+                left -= share;
+            }
+            groups.push(Group::Straddling(self.memory.block(size as u64)?, parts));
+        }
+        groups.push(Group::Final(take(&mut targets[target], open)));
+        Ok((groups, group_of))
+    }
+
+    fn scatter(
+        &self,
+        evaluator: &mut Evaluator,
+        digit: &Digit,
+        task: &[Source<Id>],
+        group_of: &[u16],
+        spaces: Vec<&mut [Id]>,
+    ) -> Result<()> {
+        let (mut cursors, mut bins): (Vec<_>, _) =
+            (spaces.into_iter().map(|space| space.iter_mut()).collect(), [0; BATCH]);
+        for (ids, rows) in task.iter().flat_map(Source::batches) {
+            self.progress.check()?;
+            evaluator.run_first(digit.outputs(), &[ids], rows);
+            let shared = digit.bin_rows(evaluator, &mut bins[..rows]);
+            with_lanes!(evaluator.output(0), |ids| match shared {
+                Some(bin) => copy(ids, &mut cursors[group_of[bin] as usize]),
+                None => deal_out(ids, &bins, group_of, &mut cursors),
+            });
+        }
+        Ok(())
+    }
+}
+
+impl<Id> Group<'_, Id> {
+    fn space(&mut self) -> &mut [Id] {
+        match self {
+            Self::Final(space) => space,
+            Self::Straddling(block, _) => block.ids(),
+        }
+    }
+}
+
+fn copy<Id: Lane>(ids: &[impl Lane], cursor: &mut std::slice::IterMut<Id>) {
+    let (places, rest) = std::mem::take(cursor).into_slice().split_at_mut(ids.len());
+    places.iter_mut().zip(ids).for_each(|(place, &id)| *place = Id::wrap(id.into()));
+    *cursor = rest.iter_mut();
+}
+
+#[inline(never)]
+fn deal_out<Id: Lane>(
+    ids: &[impl Lane],
+    bins: &[u32],
+    group_of: &[u16],
+    cursors: &mut [std::slice::IterMut<Id>],
+) {
+    for (&id, &bin) in ids.iter().zip(bins) {
+        let place = cursors[group_of[bin as usize] as usize].next().expect("the row was counted");
+        *place = Id::wrap(id.into());
+    }
+}
+
+fn take<'t, Id>(space: &mut &'t mut [Id], rows: usize) -> &'t mut [Id] {
+    space.split_off_mut(..rows).expect("the rows were counted")
+}
+
+/// One row from each of a few equal stretches; or all rows, if they are that few.
+fn sample<Id: Lane>(sources: &[Source<Id>], rows: usize) -> Vec<Id> {
+    let size = rows.min(SAMPLE_ROWS);
+    let (mut source, mut skipped) = (0, 0);
+    let pick = |index: usize| {
+        let (start, end) = (index * rows / size, (index + 1) * rows / size);
+        let at =
+            start + ((u64::from(hash32(0, start as i64)) * (end - start) as u64) >> 32) as usize;
+        while at >= skipped + sources[source].len() {
+            (source, skipped) = (source + 1, skipped + sources[source].len());
+        }
+        Id::wrap(sources[source].id(at - skipped))
+    };
+    (0..size).map(pick).collect()
+}
+
+/// Nearly equal shares of the rows, about two for each thread.
+fn tasks<'s, Id: Lane>(sources: &[Source<'s, Id>], rows: usize) -> Vec<Vec<Source<'s, Id>>> {
+    let share = rows.div_ceil((rows / MIN_TASK_ROWS).clamp(1, 2 * rayon::current_num_threads()));
+    let (mut tasks, mut room) = (Vec::<Vec<_>>::new(), 0);
+    for source in sources {
+        let mut start = 0;
+        while start < source.len() {
+            let mut task = tasks.pop_if(|_| room > 0).unwrap_or_else(|| {
+                room = share;
+                Vec::new()
+            });
+            let end = source.len().min(start + room);
+            task.push(source.slice(start..end));
+            tasks.push(task);
+            (room, start) = (room - (end - start), end);
+        }
+    }
+    tasks
+}

@@ -1,0 +1,117 @@
+//! Choosing where a simulation runs.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+use wgpu::DeviceType;
+
+use super::cpu::CpuEngine;
+use super::gpu::{GpuEngine, REQUIRED_FEATURES};
+use super::{Engine, Setup, id_bytes};
+use crate::{Error, Result};
+
+/// Where to run. Results are the same everywhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Device {
+    /// A hardware GPU if there is one, or else the CPU engine.
+    #[default]
+    Auto,
+    /// The best adapter, even a software one. It never falls back to the CPU engine.
+    Gpu,
+    /// The adapter with this index in [`adapters`].
+    GpuAt(usize),
+    /// The CPU engine.
+    Cpu,
+}
+
+impl FromStr for Device {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "gpu" => Ok(Self::Gpu),
+            "cpu" => Ok(Self::Cpu),
+            other => (other.strip_prefix("gpu:").and_then(|index| index.parse().ok()))
+                .map(Self::GpuAt)
+                .ok_or_else(|| "expected auto, gpu, gpu:N or cpu".to_owned()),
+        }
+    }
+}
+
+/// A GPU, or a program that emulates one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Adapter {
+    /// Its name.
+    pub name: String,
+    /// Vulkan, Metal or DX12.
+    pub backend: String,
+    /// Its driver and version.
+    pub driver: String,
+    /// Whether it runs on the CPU.
+    pub software: bool,
+    /// Whether it has the 64-bit integers that the shaders need.
+    pub usable: bool,
+}
+
+impl Adapter {
+    /// Whether [`Device::Auto`] would take it. The CPU engine is faster than a software adapter.
+    pub fn suits_auto(&self) -> bool {
+        self.usable && !self.software
+    }
+
+    pub(super) fn describe(adapter: &wgpu::Adapter) -> Self {
+        let info = adapter.get_info();
+        Self {
+            name: info.name,
+            backend: info.backend.to_string(),
+            driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+            software: info.device_type == DeviceType::Cpu,
+            usable: adapter.features().contains(REQUIRED_FEATURES),
+        }
+    }
+}
+
+/// This machine's adapters, best first.
+pub fn adapters() -> Vec<Adapter> {
+    enumerate().iter().map(Adapter::describe).collect()
+}
+
+pub(super) fn enumerate() -> Vec<wgpu::Adapter> {
+    let mut settings = wgpu::InstanceDescriptor::new_without_display_handle();
+    // The default adds a validating dispatch to every indirect one.
+    settings.flags = wgpu::InstanceFlags::empty();
+    let instance = wgpu::Instance::new(settings.with_env());
+    let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
+    adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::Cpu => 2,
+        _ => 1,
+    });
+    adapters
+}
+
+impl Device {
+    pub(crate) fn open(self, setup: Setup) -> Result<Box<dyn Engine>> {
+        let found = if self == Self::Cpu { Vec::new() } else { enumerate() };
+        let chosen = found.iter().enumerate().find(|&(index, adapter)| {
+            let adapter = Adapter::describe(adapter);
+            match self {
+                Self::GpuAt(wanted) => adapter.usable && index == wanted,
+                Self::Gpu => adapter.usable,
+                _ => adapter.suits_auto(),
+            }
+        });
+        match (chosen, self) {
+            (Some((_, adapter)), _) => Ok(Box::new(GpuEngine::new(adapter, setup)?)),
+            (None, Self::Auto | Self::Cpu) if id_bytes(setup.rows) == 4 => Ok(Box::new(CpuEngine::<u32>::new(setup))),
+            (None, Self::Auto | Self::Cpu) => Ok(Box::new(CpuEngine::<i64>::new(setup))),
+            (None, Self::GpuAt(index)) => Err(Error::Refused(format!(
+                "there is no usable gpu:{index}; `clustersim devices` lists the adapters"
+            ))),
+            (None, Self::Gpu) => Err(Error::Refused(
+                "no GPU adapter with 64-bit integers was found; install a Vulkan driver, or use --device cpu".into(),
+            )),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Records the levels of a sort. `shaders/sort_digit.wgsl` explains them.
+
+use wgpu::{Buffer, CommandEncoder};
+
+use super::context::{Context, Kernel, Size, shaders};
+use super::tuning::{ROWS_PER_BIN, TILE_ROWS, WORKGROUP};
+use super::wgsl::Printer;
+use crate::engine::Job;
+use crate::program::{Node, Program};
+
+/// The size of a queue's header, and of each of its items.
+pub const WORK_BYTES: u64 = 16;
+
+/// The bytes of the shaders' `Digit` for a key of this many words.
+pub fn digit_bytes(key_words: usize) -> u64 {
+    24 * key_words as u64 + 16
+}
+
+pub struct Sorter {
+    plan: Kernel,
+    count: Kernel,
+    scan: Kernel,
+    scatter: Kernel,
+    tables: Buffer,
+    key_words: usize,
+}
+
+/// The buffers of one batch of jobs, which lie end to end.
+pub struct Batch {
+    /// A level reads one of these and sets rows aside in the other. The first level reads the first.
+    pub unsorted: [Buffer; 2],
+    pub sorted: Buffer,
+    segments: [Buffer; 2],
+    tiles: Buffer,
+    cuts: Buffer,
+    digits: Buffer,
+    counts: Buffer,
+    routes: Buffer,
+    level: usize,
+    /// Enough levels for all but contrived keys. Spare ones dispatch nothing.
+    levels_at_once: usize,
+}
+
+impl Batch {
+    /// Every level takes at least a sample's worth of rows off a segment, and nearly always most.
+    pub fn is_stuck(&self) -> bool {
+        self.level > 1000
+    }
+
+    /// Holds the number of segments left, as its last word.
+    pub fn unfinished(&self) -> (Buffer, std::ops::Range<u64>) {
+        (self.segments[self.level % 2].clone(), 0..WORK_BYTES)
+    }
+}
+
+/// The generated part of the sort's kernels.
+pub fn key_functions(printer: &mut Printer, order: &[Node]) -> String {
+    let blocks = printer.statements(order);
+    let key: Vec<String> = order.iter().map(|&node| printer.value(node, false)).collect();
+    let place = |(at, (block, &node)): (usize, (&String, &Node))| {
+        let narrow = printer.is_narrow(node);
+        let (kind, value) = (if narrow { "narrow" } else { "wide" }, printer.value(node, narrow));
+        format!(
+            "{block}if place_{kind}({value}, digit.fields[{at}], &bin) || digit.used == {at}u + 1u {{ return bin; }}\n"
+        )
+    };
+    format!(
+        "const KEY_WORDS = {}u;\n\
+         fn key_of(id: Id) -> array<i64, KEY_WORDS> {{\n{}return array({});\n}}\n\
+         fn bin_of(id: Id) -> u32 {{\nvar bin = 0u;\n{}return bin;\n}}\n{}",
+        order.len(),
+        blocks.concat(),
+        key.join(", "),
+        blocks.iter().zip(order).enumerate().map(place).collect::<String>(),
+        shaders!("program", "sort_digit"),
+    )
+}
+
+impl Sorter {
+    pub fn new(gpu: &Context, program: &Program, order: &[Node]) -> Self {
+        let mut printer = Printer::new(program);
+        let shared = key_functions(&mut printer, order);
+        let kernel = |name, source| gpu.kernel(name, &[shared.as_str(), source].concat());
+        Self {
+            plan: kernel("sort_plan", shaders!("sort_queue", "sort_plan")),
+            count: kernel("sort_count", shaders!("sort_count")),
+            scan: kernel("sort_scan", shaders!("sort_queue", "sort_scan")),
+            scatter: kernel("sort_scatter", shaders!("sort_scatter")),
+            tables: gpu.upload(&printer.tables),
+            key_words: order.len(),
+        }
+    }
+
+    /// Queues each job as a segment of the first level.
+    pub fn prepare(&self, gpu: &Context, jobs: &[Job], id_bytes: u64) -> Batch {
+        let (mut queue, mut cuts, mut rows) = (gpu.grid(jobs.len() as u64).to_vec(), Vec::new(), 0);
+        queue.push(jobs.len() as u32);
+        for job in jobs {
+            queue.extend([rows, job.rows.count() as u32, rows, 0]);
+            for &size in &job.sizes {
+                rows += size as u32;
+                cuts.push(rows);
+            }
+        }
+        let (rows, pieces) = (u64::from(rows), cuts.len() as u64);
+        let longest = jobs.iter().map(|job| job.rows.count()).max().unwrap_or(1);
+        let ids = |name| gpu.scratch(name, rows * id_bytes);
+        let work = |name, items: u64| gpu.scratch(name, (items + 1) * WORK_BYTES);
+        let bins = |name| gpu.scratch(name, 4 * (rows / ROWS_PER_BIN + 1));
+        let batch = Batch {
+            unsorted: [ids("unsorted"), ids("set aside")],
+            sorted: ids("sorted"),
+            segments: [work("segments", pieces), work("next segments", pieces)],
+            tiles: work("tiles", rows / TILE_ROWS + pieces),
+            cuts: gpu.upload(&cuts),
+            digits: gpu.scratch("digits", (rows / WORKGROUP + 1) * digit_bytes(self.key_words)),
+            counts: bins("counts"),
+            routes: bins("routes"),
+            level: 0,
+            levels_at_once: if longest <= WORKGROUP {
+                1
+            } else {
+                4 + (longest / WORKGROUP).ilog(64) as usize
+            },
+        };
+        gpu.write(&batch.segments[0], &queue);
+        batch
+    }
+
+    pub fn encode(&self, gpu: &Context, encoder: &mut CommandEncoder, batch: &mut Batch) {
+        let Batch { unsorted, sorted, segments, tiles, cuts, digits, counts, routes, .. } = &*batch;
+        let tables = &self.tables;
+        for level in batch.level..batch.level + batch.levels_at_once {
+            let (this, next) = (level % 2, (level + 1) % 2);
+            let (unsorted, set_aside) = (&unsorted[this], &unsorted[next]);
+            let (segments, next_segments) = (&segments[this], &segments[next]);
+            encoder.clear_buffer(tiles, 0, Some(WORK_BYTES));
+            encoder.clear_buffer(next_segments, 0, Some(WORK_BYTES));
+            let mut run = |kernel, queue, buffers: &[&Buffer]| {
+                gpu.dispatch(encoder, kernel, buffers, Size::Queued(queue))
+            };
+            run(
+                &self.plan,
+                segments,
+                &[tables, cuts, segments, tiles, unsorted, sorted, digits, counts],
+            );
+            run(&self.count, tiles, &[tables, tiles, unsorted, digits, counts]);
+            run(
+                &self.scan,
+                segments,
+                &[tables, cuts, segments, next_segments, digits, counts, routes],
+            );
+            run(
+                &self.scatter,
+                tiles,
+                &[tables, tiles, unsorted, digits, counts, routes, sorted, set_aside],
+            );
+        }
+        batch.level += batch.levels_at_once;
+    }
+}

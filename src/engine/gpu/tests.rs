@@ -1,0 +1,63 @@
+use super::*;
+use crate::Error;
+use crate::engine::tests::{setup, table};
+
+fn struct_size(source: &str, name: &str) -> u64 {
+    let module = naga::front::wgsl::parse_str(source).unwrap();
+    let (_, found) = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap();
+    found.inner.size(module.to_ctx()).into()
+}
+
+#[test]
+fn the_host_and_the_shaders_agree_on_sizes() {
+    let (scenario, key, _) = table(0, "uuid");
+    let keys = sort::key_functions(&mut wgsl::Printer::new(&scenario.program), &key.order);
+    let source = format!(
+        "{}const MAX_WORKGROUPS = 1u; alias Id = u32;\n{}{keys}",
+        tuning::wgsl(),
+        shaders!("grid")
+    );
+    assert_eq!(struct_size(&source, "Stretch"), size_of::<Stretch>() as u64);
+    assert_eq!(struct_size(&source, "Work"), WORK_BYTES);
+    assert_eq!(struct_size(&source, "Digit"), sort::digit_bytes(key.order.len()));
+}
+
+#[test]
+fn a_lost_device_is_an_error_from_every_primitive() {
+    let (scenario, key, measure) = table(0, "narrow");
+    let mut engine =
+        GpuEngine::new(&crate::engine::device::enumerate()[0], setup(&scenario)).unwrap();
+    let job = || vec![Job::stream(Rows::fresh(0..5000), 100)];
+    let stored = engine.sort(job(), &key.order, &measure).unwrap();
+    engine.gpu.device.destroy();
+    let errors = [
+        engine.sort(job(), &key.order, &measure).err(),
+        engine.generate(&[0..10, 10..20], &measure).err(),
+        engine.sweep(&[[0, 1]]).err(),
+        engine.row_ids(&stored[0].rows).err(),
+    ];
+    for error in errors {
+        assert!(
+            matches!(&error, Some(Error::Device(cause)) if cause.contains("lost")),
+            "{error:?}"
+        );
+    }
+}
+
+#[test]
+fn a_key_that_defeats_sampling_takes_more_levels_and_is_still_right() {
+    // Each word sets apart a tenth of the rows, at the far ends of its range.
+    let terms: Vec<String> = (0..12)
+        .map(|term| format!("iff(hash(narrow, {term}) % 20 = 0, hash(narrow), 0)"))
+        .collect();
+    let (scenario, key, measure) = table(0, &terms.join(", "));
+    let sort = |engine: &mut dyn Engine| {
+        let pieces = engine
+            .sort(vec![Job::stream(Rows::fresh(0..60_000), 30_000)], &key.order, &measure)
+            .unwrap();
+        pieces.into_iter().map(|piece| piece.record).collect::<Vec<_>>()
+    };
+    let [mut cpu, mut gpu] = crate::engine::tests::both_engines(&setup(&scenario));
+    assert_eq!(sort(&mut *gpu), sort(&mut *cpu));
+    assert!(gpu.report().read_backs > 1);
+}

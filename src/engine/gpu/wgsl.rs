@@ -1,0 +1,127 @@
+//! Prints programs as WGSL, in 32-bit arithmetic wherever their ranges allow.
+
+use std::collections::HashMap;
+
+use crate::program::{Binary, Interval, Node, Op, Program, Table};
+
+/// The statements that compute some nodes, and the tables that those read.
+pub struct Printer<'a> {
+    program: &'a Program,
+    offsets: HashMap<Table, usize>,
+    pub tables: Vec<u32>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        // A binding cannot be empty.
+        Self { program, offsets: HashMap::new(), tables: vec![0] }
+    }
+
+    pub fn is_narrow(&self, node: Node) -> bool {
+        self.program.range(node).is_narrow()
+    }
+
+    /// For each root, the statements that it needs beyond those of the roots before it.
+    pub fn statements(&mut self, roots: &[Node]) -> Vec<String> {
+        let (order, ends) = self.program.schedule(roots);
+        let starts = std::iter::once(&0).chain(&ends);
+        let block =
+            |(&start, &end)| order[start..end].iter().map(|&node| self.statement(node)).collect();
+        starts.zip(&ends).map(block).collect()
+    }
+
+    /// The node's value as a `u32`, or as an `i64`.
+    pub fn value(&self, node: Node, narrow: bool) -> String {
+        convert(&format!("n{}", node.index()), self.is_narrow(node), narrow)
+    }
+
+    fn statement(&mut self, node: Node) -> String {
+        let op = self.program.op(node);
+        let narrow = op.operands().into_iter().chain([node]).all(|node| self.is_narrow(node));
+        let (name, mut lead_up) = (format!("n{}", node.index()), String::new());
+        let expression = match op {
+            Op::Input(..) => "id".to_owned(),
+            Op::Constant(value) => return format!("let {name} = {};\n", literal(value, narrow)),
+            Op::Binary(op, a, b) => {
+                binary(op, &self.value(a, narrow), &self.value(b, narrow), narrow)
+            }
+            Op::Select(condition, a, b) => {
+                let (a, b) = (self.value(a, narrow), self.value(b, narrow));
+                format!("select({b}, {a}, n{} != 0u)", condition.index())
+            }
+            Op::Hash32(stream, x) => format!("hash32({stream}lu, {})", self.value(x, false)),
+            Op::Hash64(stream, x) => format!("hash64({stream}lu, {})", self.value(x, false)),
+            Op::Lookup(table, index) => self.entry(table, &self.value(index, true)),
+            Op::StepIndex(steps, x) => {
+                let (x, last) = (self.value(x, false), self.program.table(steps.starts).len() - 1);
+                let guess = self.entry(steps.guide, &format!("u32({x} >> {}u)", steps.shift));
+                lead_up = format!("var {name}_at = {guess};\n");
+                for probe in (0..steps.probes).rev() {
+                    let next = format!("min({name}_at + {}u, {last}u)", 1 << probe);
+                    let start = self.entry(steps.starts, &next);
+                    lead_up += &format!(
+                        "{name}_at = select({name}_at, {next}, i64(u64({start})) <= {x});\n"
+                    );
+                }
+                format!("{name}_at")
+            }
+        };
+        // Either conversion leaves an expression of the right type as it is.
+        let value = convert(&expression, !self.is_narrow(node), self.is_narrow(node));
+        format!("{lead_up}let {name} = {value};\n")
+    }
+
+    fn entry(&mut self, table: Table, index: &str) -> String {
+        let values = self.program.table(table);
+        let narrow = Interval::of(values).is_narrow();
+        let offset = *self.offsets.entry(table).or_insert_with(|| {
+            let offset = self.tables.len();
+            let halves = if narrow { 1 } else { 2 };
+            let words = values
+                .iter()
+                .flat_map(|&value| [value as u32, (value >> 32) as u32].into_iter().take(halves));
+            self.tables.extend(words);
+            offset
+        });
+        format!("{}_entry({offset}u, {index})", if narrow { "narrow" } else { "wide" })
+    }
+}
+
+pub fn type_name(narrow: bool) -> &'static str {
+    if narrow { "u32" } else { "i64" }
+}
+
+/// Widening goes through `u64`, because naga 31 extends the sign in a direct `i64(x)`.
+fn convert(value: &str, from_narrow: bool, to_narrow: bool) -> String {
+    match (from_narrow, to_narrow) {
+        (true, false) => format!("i64(u64({value}))"),
+        (false, true) => format!("u32({value})"),
+        _ => value.to_owned(),
+    }
+}
+
+pub fn literal(value: i64, narrow: bool) -> String {
+    match value {
+        _ if narrow => format!("{}u", value as u32),
+        i64::MIN => format!("i64({} - 1)", i64::MIN + 1),
+        _ => format!("{value}li"),
+    }
+}
+
+fn binary(op: Binary, a: &str, b: &str, narrow: bool) -> String {
+    match op {
+        Binary::Add => format!("{a} + {b}"),
+        Binary::Sub => format!("{a} - {b}"),
+        Binary::Mul => format!("{a} * {b}"),
+        Binary::MulHigh32 => format!("mul_high32(u32({a}), u32({b}))"),
+        Binary::MulHigh64 => format!("mul_high64(i64(u64({a})), i64(u64({b})))"),
+        Binary::Div if narrow => format!("{a} / {b}"),
+        Binary::Div => format!("u64({a}) / u64({b})"),
+        Binary::Shift => format!("{a} >> u32({b})"),
+        Binary::And => format!("{a} & {b}"),
+        Binary::Min => format!("min({a}, {b})"),
+        Binary::Max => format!("max({a}, {b})"),
+        Binary::Less => format!("u32({a} < {b})"),
+        Binary::Equal => format!("u32({a} == {b})"),
+    }
+}

@@ -1,0 +1,134 @@
+//! A naive engine for tests: it evaluates one row at a time, and sorts everything.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::store::Store;
+use super::{
+    Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Reducer, Rows, Setup,
+};
+use crate::Result;
+use crate::program::{Binary, Node, Op, Program, hash32, hash64};
+
+/// The values of `nodes` for each id. It panics on any value outside its node's range.
+pub fn evaluate(program: &Program, nodes: &[Node], ids: &[i64]) -> Vec<Vec<i64>> {
+    let (order, _) = program.schedule(nodes);
+    let mut values = vec![0; order.iter().map(|node| node.index() + 1).max().unwrap_or(0)];
+    let row = |&id: &i64| {
+        for &node in &order {
+            let of = |operand: Node| values[operand.index()];
+            let value = match program.op(node) {
+                Op::Input(..) => id,
+                Op::Constant(value) => value,
+                Op::Binary(Binary::MulHigh64, a, b) => {
+                    ((u128::from(of(a) as u64) * u128::from(of(b) as u64)) >> 64) as i64
+                }
+                Op::Binary(op, a, b) => op.apply(of(a), of(b)),
+                Op::Select(condition, a, b) => of(if of(condition) == 1 { a } else { b }),
+                Op::Hash32(stream, x) => hash32(stream, of(x)).into(),
+                Op::Hash64(stream, x) => hash64(stream, of(x)),
+                Op::Lookup(table, index) => program.table(table)[of(index) as usize],
+                Op::StepIndex(steps, x) => {
+                    program.table(steps.starts).partition_point(|&start| start <= of(x)) as i64 - 1
+                }
+            };
+            assert!(program.range(node).contains(value), "{:?} gave {value}", program.op(node));
+            values[node.index()] = value;
+        }
+        nodes.iter().map(|node| values[node.index()]).collect()
+    };
+    ids.iter().map(row).collect()
+}
+
+pub struct Reference {
+    setup: Setup,
+    store: Store,
+    /// By page and place.
+    stored: HashMap<(usize, u64), Vec<i64>>,
+}
+
+impl Reference {
+    pub fn new(setup: Setup) -> Self {
+        Self { setup, store: Store::new(1 << 40, u64::MAX), stored: HashMap::new() }
+    }
+
+    pub fn record(&self, ids: &[i64], measure: &Measure) -> Record {
+        let reduce = |(reducer, _): (&Reducer, _)| {
+            let rows = evaluate(&self.setup.program, reducer.nodes(), ids);
+            let least = rows.iter().min().unwrap();
+            match reducer {
+                Reducer::Least(_) => least.clone(),
+                Reducer::Greatest(_) => rows.iter().max().unwrap().clone(),
+                Reducer::Ties(_) => {
+                    [&least[..], &[rows.iter().filter(|&row| row == least).count() as i64]].concat()
+                }
+                Reducer::Sum(_) => vec![rows.iter().map(|row| row[0]).sum()],
+            }
+        };
+        measure.reducers().flat_map(reduce).collect()
+    }
+}
+
+impl Engine for Reference {
+    fn generate(&mut self, ranges: &[Range<u64>], measure: &Measure) -> Result<Vec<Record>> {
+        let ids = |range: &Range<u64>| (range.start as i64..range.end as i64).collect::<Vec<_>>();
+        Ok(ranges.iter().map(|range| self.record(&ids(range), measure)).collect())
+    }
+
+    fn sort(&mut self, jobs: Vec<Job>, order: &[Node], measure: &Measure) -> Result<Vec<Piece>> {
+        let mut pieces = Vec::new();
+        for job in jobs {
+            let ids = self.row_ids(&job.rows)?;
+            let mut keys = evaluate(&self.setup.program, order, &ids);
+            keys.sort_unstable();
+            let mut sorted = keys.iter().map(|key| key[key.len() - 1]);
+            for size in job.sizes {
+                let (ids, span): (Vec<i64>, _) =
+                    (sorted.by_ref().take(size as usize).collect(), self.store.lease(size)?);
+                let record = self.record(&ids, measure);
+                self.stored.insert((span.page().unwrap(), span.range.start), ids);
+                pieces.push(Piece { rows: span.into(), record });
+            }
+        }
+        Ok(pieces)
+    }
+
+    fn sort_capacity(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>> {
+        let meeting = |[open, close]: Ends| {
+            intervals.iter().filter(move |other| other[0] <= close && open <= other[1])
+        };
+        let cover: HashMap<u32, u32> = intervals
+            .iter()
+            .map(|&[open, _]| (open, meeting([open, open]).count() as u32))
+            .collect();
+        let overlap = |&ends: &Ends| Overlap {
+            overlaps: meeting(ends).count() as u32 - 1,
+            depth: meeting(ends).map(|other| cover[&other[0].max(ends[0])]).max().unwrap(),
+        };
+        Ok(intervals.iter().map(overlap).collect())
+    }
+
+    fn row_ids(&mut self, rows: &Rows) -> Result<Vec<i64>> {
+        let ids = rows.spans().iter().flat_map(|span| match span.page() {
+            Some(page) => self.stored[&(page, span.range.start)].clone(),
+            None => (span.range.start as i64..span.range.end as i64).collect(),
+        });
+        Ok(ids.collect())
+    }
+
+    fn report(&self) -> EngineReport {
+        let name = "the reference".to_owned();
+        EngineReport {
+            engine: "cpu",
+            name,
+            driver: None,
+            software_adapter: false,
+            dispatches: 0,
+            read_backs: 0,
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Holds both engines to the reference. With no adapter, these fail rather than skip.
+
+use std::ops::Range;
+
+use proptest::prelude::*;
+
+use super::reference::{Reference, evaluate};
+use super::*;
+use crate::Scenario;
+use crate::scenario::Key;
+use crate::table::Extent;
+
+pub const COLUMNS: &str = r#"
+[columns]
+narrow = "uniform(1, 1000000)"
+wide = "random()"
+skewed = "zipf(1.3, 100000)"
+tied = "choice('AIR', 'RAIL', 'REG AIR', 'REG SEA')"
+whale = "iff(chance(0.97), 7, random())"
+few_wide = "choice(-9000000000000000000, 5, 6, 9000000000000000000)"
+same = "42"
+nullable = "iff(chance(0.3), null, normal(0, 50))"
+never = "iff(chance(0), 1, null)"
+uuid = "uuid_string()"
+label = "'C' || uniform(1, 3000000) || '@x'"
+arrived = "event_time"
+late = "dateadd(second, -exponential(3600), event_time)"
+falling = "-seq8()"
+ratio = "narrow / (skewed - 2)"
+"#;
+
+pub const KEYS: &[&str] = &[
+    "narrow",
+    "wide",
+    "skewed",
+    "tied",
+    "whale",
+    "few_wide, whale, wide",
+    "same",
+    "nullable, tied",
+    "never, skewed",
+    "uuid",
+    "tied, label",
+    "arrived",
+    "tied, late",
+    "month(late), falling",
+    "ratio",
+];
+
+pub fn setup(scenario: &Scenario) -> Setup {
+    Setup::new(scenario.program.clone(), scenario.rows(), u64::MAX, Progress::default())
+}
+
+pub fn both_engines(setup: &Setup) -> [Box<dyn Engine>; 2] {
+    [Device::Cpu, Device::Gpu].map(|device| device.open(setup.clone()).unwrap())
+}
+
+/// A table whose last 60,000 rows come in small loads, and the measure of a layout on `key`.
+pub fn table(existing: u64, key: &str) -> (Scenario, Key, Measure) {
+    let text = format!(
+        "start = 2027-01-25\nend = '10 days'\ntable = {{ row_bytes = 1, partition_size = '1 TB' }}\n\
+         existing = {{ rows = {existing}, covers = '3 years' }}\n\
+         load = [{{ every = '1 day', rows = 5000, arrival = 'shuffled' }}, {{ every = '1 hour', total_rows = 10000 }}]\n\
+         layout = [{{ cluster_by = '{key}' }}]\n{COLUMNS}"
+    );
+    let scenario = Scenario::parse(&text, "test", &[]).unwrap();
+    let (key, mut measure) =
+        (scenario.layouts[0].cluster_by.clone().unwrap(), scenario.schema.measure.clone());
+    Extent::add(&mut measure, &key);
+    (scenario, key, measure)
+}
+
+fn contents(engine: &mut dyn Engine, pieces: &[Piece]) -> Vec<(Vec<i64>, Record)> {
+    let content = |piece: &Piece| {
+        let mut ids = engine.row_ids(&piece.rows).unwrap();
+        ids.sort_unstable();
+        (ids, piece.record.clone())
+    };
+    pieces.iter().map(content).collect()
+}
+
+/// Sorts fresh rows, then sorts those stored pieces again with more fresh rows.
+fn two_rounds(
+    engine: &mut dyn Engine,
+    key: &Key,
+    measure: &Measure,
+    jobs: &[(Range<u64>, u64)],
+) -> Vec<(Vec<i64>, Record)> {
+    let (last, first) = jobs.split_last().unwrap();
+    let job =
+        |(ids, capacity): &(Range<u64>, u64)| Job::stream(Rows::fresh(ids.clone()), *capacity);
+    let pieces = write::sort(engine, first.iter().map(job).collect(), &key.order, measure).unwrap();
+    let mut found = contents(engine, &pieces);
+    let mut rows = Rows::fresh(last.0.clone());
+    pieces.into_iter().for_each(|piece| rows.append(piece.rows));
+    let pieces = write::sort(engine, vec![Job::stream(rows, last.1)], &key.order, measure).unwrap();
+    found.extend(contents(engine, &pieces));
+    let ranges: Vec<Range<u64>> = jobs.iter().map(|(ids, _)| ids.clone()).collect();
+    found.extend(
+        engine.generate(&ranges, measure).unwrap().into_iter().map(|record| (vec![], record)),
+    );
+    found
+}
+
+fn assert_engines_match(setup: &Setup, key: &Key, measure: &Measure, jobs: &[(Range<u64>, u64)]) {
+    let expected = two_rounds(&mut Reference::new(setup.clone()), key, measure, jobs);
+    for mut engine in both_engines(setup) {
+        let found = two_rounds(&mut *engine, key, measure, jobs);
+        let wrong = found.iter().zip(&expected).position(|(found, expected)| found != expected);
+        assert_eq!(
+            (wrong, found.len()),
+            (None, expected.len()),
+            "{} on {}",
+            engine.report(),
+            key.sql
+        );
+    }
+}
+
+/// Consecutive jobs from `first` on, from their sizes and capacities.
+fn jobs_from(mut first: u64, jobs: &[(u64, u64)]) -> Vec<(Range<u64>, u64)> {
+    let place = |&(rows, capacity): &(u64, u64)| {
+        first += rows;
+        (first - rows..first, capacity)
+    };
+    jobs.iter().map(place).collect()
+}
+
+#[test]
+fn every_kind_of_key_sorts_just_past_each_size_cliff() {
+    let sizes = [
+        (1, 1),
+        (2, 1),
+        (256, 7),
+        (257, 1),
+        (1025, 1024),
+        (8193, 90),
+        (16385, 16385),
+        (33_000, 700),
+    ];
+    for key in KEYS {
+        let (scenario, key, measure) = table(0, key);
+        assert_engines_match(&setup(&scenario), &key, &measure, &jobs_from(0, &sizes));
+    }
+}
+
+#[test]
+fn ids_past_32_bits_sort_and_keep_their_values() {
+    for (existing, key) in [
+        ((1 << 32) - 60_000, "uuid"),
+        ((1 << 32) - 5000, "tied, late"),
+        (9_999_999_000_000, "skewed, arrived"),
+    ] {
+        let (scenario, key, measure) = table(existing, key);
+        let jobs = jobs_from(existing - 20_000, &[(300, 11), (40_000, 900), (9000, 2500)]);
+        assert_engines_match(&setup(&scenario), &key, &measure, &jobs);
+    }
+}
+
+#[test]
+fn partitions_of_millions_of_rows_are_right() {
+    let (scenario, key, measure) = table(4_500_000, "skewed");
+    assert_engines_match(&setup(&scenario), &key, &measure, &[(0..4_400_000, 2_200_000)]);
+}
+
+#[test]
+fn more_cuts_than_bins_are_right() {
+    let (scenario, key, measure) = table(200_000, "whale, narrow");
+    assert_engines_match(&setup(&scenario), &key, &measure, &[(0..200_000, 2)]);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(20))]
+
+    #[test]
+    fn tiny_pages_and_dispatches_change_nothing(
+        key in prop::sample::select(KEYS),
+        jobs in prop::collection::vec((1u64..5000, 1u64..1500), 1..5),
+        max_page_rows in 200u64..3000,
+        max_workgroups in 2u32..9,
+    ) {
+        let (scenario, key, measure) = table(3000, key);
+        let setup = Setup { max_page_rows, max_workgroups, ..setup(&scenario) };
+        assert_engines_match(&setup, &key, &measure, &jobs_from(0, &jobs));
+    }
+
+    #[test]
+    fn the_sweep_matches_counting(
+        ranges in prop::collection::vec((0i64..3000, 0i64..3000, 0..12), 0..2500),
+        max_page_rows in 500u64..5000,
+    ) {
+        let mut coverage = crate::table::Coverage::default();
+        for (owner, &(least, width, shift)) in ranges.iter().enumerate() {
+            coverage.add(owner, (&[least], &[least + (width >> shift)]));
+        }
+        let (intervals, _) = coverage.rank(ranges.len(), Some);
+        let setup = Setup { max_page_rows, max_workgroups: 5, ..setup(&table(0, "same").0) };
+        let expected = Reference::new(setup.clone()).sweep(&intervals).unwrap();
+        for mut engine in both_engines(&setup) {
+            prop_assert_eq!(&engine.sweep(&intervals).unwrap(), &expected);
+        }
+    }
+
+    #[test]
+    fn a_sorted_write_follows_the_model(
+        key in prop::sample::select(KEYS),
+        (rows, writers, capacity) in (1u64..4000, 1u64..40, 1u64..600),
+    ) {
+        let (scenario, key, measure) = table(rows, key);
+        let mut keys = evaluate(&scenario.program, &key.order, &(0..rows as i64).collect::<Vec<_>>());
+        keys.sort();
+        let ids: Vec<i64> = keys.iter_mut().map(|key| key.pop().unwrap()).collect();
+        let boundary = |writer: u64| {
+            let rank = (writer * rows / writers) as usize;
+            (rank..keys.len()).find(|&at| at == 0 || keys[at - 1] != keys[at]).unwrap_or(keys.len())
+        };
+        let (reference, mut expected) = (Reference::new(setup(&scenario)), Vec::new());
+        for stream in (0..writers).map(|writer| &ids[boundary(writer)..boundary(writer + 1)]) {
+            let count = stream.len().div_ceil(capacity as usize);
+            for at in 0..count {
+                let mut ids = stream[at * stream.len() / count..(at + 1) * stream.len() / count].to_vec();
+                ids.sort_unstable();
+                expected.push((ids.clone(), reference.record(&ids, &measure)));
+            }
+        }
+        for mut engine in both_engines(&Setup { max_page_rows: 2500, ..setup(&scenario) }) {
+            let pieces = write::sorted(&mut *engine, Rows::fresh(0..rows), (writers, capacity), &key.order, &measure);
+            prop_assert!(contents(&mut *engine, &pieces.unwrap()) == expected, "{}", engine.report());
+        }
+    }
+
+    #[test]
+    fn an_unsorted_write_is_counted_right((rows, writers, capacity) in (0u64..500, 1u64..40, 1u64..60)) {
+        let partitions: Vec<Range<u64>> = write::unsorted(7..7 + rows, writers, capacity).collect();
+        prop_assert_eq!(partitions.len() as u64, write::unsorted_count(rows, writers, capacity));
+        prop_assert!(partitions.iter().all(|ids| (1..=capacity).contains(&(ids.end - ids.start))));
+        prop_assert!(partitions.into_iter().flatten().eq(7..7 + rows));
+    }
+}
+
+#[test]
+fn a_round_of_many_jobs_is_one_read_back() {
+    let (scenario, key, measure) = table(2_000_000, "tied, late");
+    let [_, mut gpu] = both_engines(&setup(&scenario));
+    let jobs =
+        (0..20).map(|job| Job::stream(Rows::fresh(job * 100_000..(job + 1) * 100_000), 3000));
+    gpu.sort(jobs.collect(), &key.order, &measure).unwrap();
+    // A gather, five levels of four stages, and a measure.
+    assert_eq!((gpu.report().read_backs, gpu.report().dispatches), (1, 22));
+}

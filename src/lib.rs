@@ -1,0 +1,70 @@
+//! Simulates Snowflake-style micro-partition clustering, row by row, on a GPU or the CPU.
+//!
+//! Read a [`Scenario`], [`run`] it, and look at the [`Summary`]:
+//!
+//! ```
+//! use clustersim::{Device, Options, Scenario};
+//!
+//! let scenario = Scenario::parse(
+//!     r#"
+//!     start = 2027-01-01
+//!     end = "1 day"
+//!     table = { row_bytes = 2000, service = "classic" }
+//!     columns.customer = "uniform(1, 50000)"
+//!     existing.rows = "1M"
+//!     query = [{ where = "customer = :customer", per_day = 100 }]
+//!     layout = [{ name = "no key" }, { name = "by customer", cluster_by = "customer" }]
+//!     "#,
+//!     "example",
+//!     &[],
+//! )?;
+//! let outcome = clustersim::run(&scenario, &Options { device: Device::Cpu, ..Options::default() })?;
+//!
+//! let [unkeyed, keyed] = &outcome.summary.layouts[..] else { unreachable!() };
+//! assert_eq!(keyed.rows_rewritten, 1_000_000);
+//! assert!(keyed.queries[0].partitions_scanned < unkeyed.queries[0].partitions_scanned / 50.0);
+//! println!("{outcome}");
+//! # Ok::<(), clustersim::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod engine;
+mod error;
+mod pricing;
+mod program;
+mod progress;
+mod report;
+mod results;
+mod run;
+mod scenario;
+mod simulate;
+mod sql;
+mod table;
+mod time;
+
+pub use engine::{Adapter, Device, EngineReport, adapters};
+pub use error::{Error, Result};
+pub use progress::Progress;
+pub use results::{
+    Credits, InputFile, LayoutSummary, Manifest, Owed, QuerySummary, RunCost, StorageSummary,
+    Summary,
+};
+pub use run::{Options, Outcome, run};
+pub use scenario::{Estimate, Scenario, Service};
+pub use simulate::Forecast;
+pub use table::ClusteringInformation;
+
+/// Property tests take the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let seed = std::env::var("CLUSTERSIM_TEST_SEED").map_or(0, |seed| seed.parse().unwrap());
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        max_shrink_time: 60_000,
+        ..Config::default()
+    }
+}

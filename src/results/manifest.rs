@@ -1,0 +1,89 @@
+//! `manifest.json`: what went into a run, and what it took.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::summary::FORMAT;
+use crate::engine::EngineReport;
+use crate::scenario::{File, Scenario};
+use crate::table::hex;
+
+/// How to reproduce a run.
+#[derive(Clone, Debug, Serialize)]
+pub struct Manifest {
+    /// Always `clustersim`. It marks a folder as a result that may be replaced.
+    pub generator: &'static str,
+    /// The version that ran.
+    pub version: &'static str,
+    /// The version of the result folder's layout.
+    pub format: u32,
+    /// The files that were read.
+    pub inputs: Vec<InputFile>,
+    /// The `--set` overrides.
+    pub overrides: Vec<String>,
+    /// The layouts that ran.
+    pub layouts: Vec<String>,
+    /// With overrides and defaults filled in.
+    scenario: File,
+    /// The engine, the device and its driver.
+    pub device: EngineReport,
+    /// Rows generated, plus rows sorted once for each time that they were.
+    pub rows_simulated: u64,
+    /// From opening the device to writing the last table.
+    pub wall_seconds: f64,
+    /// The process's peak resident memory, where the system reports it.
+    pub peak_memory_bytes: Option<u64>,
+}
+
+/// A file that a run read.
+#[derive(Clone, Debug, Serialize)]
+pub struct InputFile {
+    /// Its name, without its folder.
+    pub name: String,
+    /// Of its bytes.
+    pub sha256: String,
+}
+
+impl Manifest {
+    pub(crate) const GENERATOR: &str = "clustersim";
+
+    pub(crate) fn new(
+        scenario: &Scenario,
+        device: EngineReport,
+        rows_simulated: u64,
+        wall: Duration,
+    ) -> Self {
+        let source = &scenario.source;
+        let name = std::path::Path::new(&source.path)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        Self {
+            generator: Self::GENERATOR,
+            version: env!("CARGO_PKG_VERSION"),
+            format: FORMAT,
+            inputs: vec![InputFile { name, sha256: hex(&Sha256::digest(&source.text)) }],
+            overrides: source.overrides.clone(),
+            layouts: scenario.layouts.iter().map(|layout| layout.name.clone()).collect(),
+            scenario: scenario.file.clone(),
+            device,
+            rows_simulated,
+            wall_seconds: wall.as_secs_f64(),
+            peak_memory_bytes: peak_memory(),
+        }
+    }
+}
+
+#[cfg(unix)]
+fn peak_memory() -> Option<u64> {
+    let usage = nix::sys::resource::getrusage(nix::sys::resource::UsageWho::RUSAGE_SELF).ok()?;
+    Some(usage.max_rss() as u64 * if cfg!(target_vendor = "apple") { 1 } else { 1024 })
+}
+
+#[cfg(not(unix))]
+fn peak_memory() -> Option<u64> {
+    None
+}

@@ -1,0 +1,203 @@
+//! The columns of each Parquet file. docs/results.md describes them.
+
+use super::folder::{self, Folder};
+use super::parquet::{BATCH_ROWS, Columns, ParquetFile, counts, instants, reals, texts, typed};
+use crate::engine::Engine;
+use crate::pricing::Pricing;
+use crate::program::Node;
+use crate::program::lanes::{BATCH, Input, Plan};
+use crate::scenario::{Layout, Scenario};
+use crate::simulate::{Observer, Phase, Simulation, Snapshot};
+use crate::sql::{BOUND_BYTES, Datum};
+use crate::table::{Partition, Table};
+use crate::{Error, Progress, Result};
+
+fn layout_column(layout: &Layout, rows: usize) -> (String, arrow_array::ArrayRef) {
+    texts("layout", std::iter::repeat_n(layout.name.as_str(), rows))
+}
+
+pub fn write_timeline(folder: &Folder, scenario: &Scenario, simulation: &Simulation) -> Result<()> {
+    let (mut file, pricing) = (ParquetFile::create(folder, folder::TIMELINE)?, Pricing(scenario));
+    for (layout, history) in scenario.layouts.iter().zip(&simulation.histories) {
+        let each = || history.timeline.iter();
+        let phase = |snapshot: &Snapshot| match snapshot.phase {
+            Phase::Start => "start",
+            Phase::Before => "before",
+            Phase::After => "after",
+            Phase::End => "end",
+        };
+        file.write(vec![
+            layout_column(layout, each().len()),
+            instants("time", each().map(|snapshot| snapshot.time)),
+            texts("phase", each().map(phase)),
+            counts("rows", each().map(|snapshot| snapshot.rows)),
+            counts("partitions", each().map(|snapshot| snapshot.partitions)),
+            reals("depth", each().map(|snapshot| snapshot.clustering.unzip().0)),
+            reals("overlaps", each().map(|snapshot| snapshot.clustering.unzip().1)),
+            counts("rows_rewritten", each().map(|snapshot| snapshot.work.rows_rewritten)),
+            reals(
+                "clustering_credits",
+                each().map(|snapshot| Some(pricing.clustering(layout.service, snapshot.work).mid)),
+            ),
+            reals(
+                "loading_credits",
+                each().map(|snapshot| Some(pricing.loading(snapshot.rows).mid)),
+            ),
+        ])?;
+    }
+    file.finish()
+}
+
+pub fn write_queries(folder: &Folder, scenario: &Scenario, simulation: &Simulation) -> Result<()> {
+    let mut file = ParquetFile::create(folder, folder::QUERIES)?;
+    for (layout, history) in scenario.layouts.iter().zip(&simulation.histories) {
+        let draws: Vec<_> = simulation.draws.iter().zip(&history.scans).collect();
+        file.write_all(&draws, |draws| {
+            vec![
+                layout_column(layout, draws.len()),
+                texts(
+                    "query",
+                    draws.iter().map(|(draw, _)| scenario.queries[draw.query].name.as_str()),
+                ),
+                instants("time", draws.iter().map(|(draw, _)| draw.time())),
+                texts("sql", draws.iter().map(|(draw, _)| draw.sql.as_str())),
+                counts("partitions_scanned", draws.iter().map(|(_, (scan, _))| scan.partitions)),
+                counts("partitions_total", draws.iter().map(|(_, (_, total))| *total)),
+                counts("rows_scanned", draws.iter().map(|(_, (scan, _))| scan.rows)),
+            ]
+        })?;
+    }
+    file.finish()
+}
+
+/// Writes each layout's partitions, and perhaps its rows, as it ends.
+pub struct EndTables<'a> {
+    scenario: &'a Scenario,
+    progress: &'a Progress,
+    partitions: ParquetFile,
+    rows: Option<ParquetFile>,
+}
+
+impl<'a> EndTables<'a> {
+    pub fn create(
+        folder: &Folder,
+        scenario: &'a Scenario,
+        dump_rows: bool,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let taken = ["layout", "partition", "row_id"]
+            .into_iter()
+            .find(|&name| scenario.columns.contains_key(name));
+        if let Some(name) = taken.filter(|_| dump_rows) {
+            return Err(Error::Refused(format!(
+                "rows.parquet has its own `{name}`; rename that column to dump rows"
+            )));
+        }
+        let rows = dump_rows.then(|| ParquetFile::create(folder, folder::ROWS)).transpose()?;
+        Ok(Self {
+            scenario,
+            progress,
+            partitions: ParquetFile::create(folder, folder::PARTITIONS)?,
+            rows,
+        })
+    }
+
+    pub fn finish(self) -> Result<()> {
+        std::iter::once(self.partitions).chain(self.rows).try_for_each(ParquetFile::finish)
+    }
+}
+
+impl Observer for EndTables<'_> {
+    fn table_at_end(
+        &mut self,
+        layout: &Layout,
+        table: &Table,
+        engine: &mut dyn Engine,
+    ) -> Result<()> {
+        let partitions: Vec<(u64, &Partition)> = (0..).zip(table.in_written_order()).collect();
+        self.partitions.write_all(&partitions, |partitions| {
+            partition_columns(self.scenario, layout, partitions)
+        })?;
+        let Some(file) = &mut self.rows else { return Ok(()) };
+        let mut rows: Vec<(u64, i64)> = Vec::new();
+        for (number, partition) in partitions {
+            self.progress.check()?;
+            let mut ids = engine.row_ids(&partition.rows)?;
+            ids.sort_unstable();
+            rows.extend(ids.into_iter().map(|id| (number, id)));
+            if rows.len() >= BATCH_ROWS {
+                file.write_all(&std::mem::take(&mut rows), |rows| {
+                    row_columns(self.scenario, layout, rows)
+                })?;
+            }
+        }
+        file.write_all(&rows, |rows| row_columns(self.scenario, layout, rows))
+    }
+}
+
+fn partition_columns(
+    scenario: &Scenario,
+    layout: &Layout,
+    partitions: &[(u64, &Partition)],
+) -> Columns {
+    let each = || partitions.iter().map(|&(_, partition)| partition);
+    let mut columns = vec![
+        layout_column(layout, partitions.len()),
+        counts("partition", partitions.iter().map(|&(number, _)| number)),
+        counts("level", each().map(|partition| partition.level.into())),
+        counts("rows", each().map(|partition| partition.count)),
+    ];
+    for (_, tracked) in &scenario.schema.columns {
+        let (name, ty) = (&tracked.column.name, &tracked.column.value.ty);
+        for (suffix, place, up) in
+            [("min", &tracked.least, false), ("max", &tracked.greatest, true)]
+        {
+            let bound = |partition: &Partition| match ty.decode(&partition.record[place.clone()]) {
+                _ if tracked.null_count(&partition.record) == partition.count => Datum::Null,
+                Datum::Text(text) => Datum::Text(shorten(text, up)),
+                other => other,
+            };
+            columns.push(typed(&format!("{name}_{suffix}"), ty, each().map(bound)));
+        }
+        columns.push(counts(
+            &format!("{name}_nulls"),
+            each().map(|partition| tracked.null_count(&partition.record)),
+        ));
+    }
+    columns
+}
+
+/// What a partition keeps of a long string: its start, with the last character raised for a maximum.
+fn shorten(mut text: String, up: bool) -> String {
+    if text.len() > BOUND_BYTES {
+        text.truncate(text.floor_char_boundary(BOUND_BYTES));
+        while up && let Some(last) = text.pop() {
+            if let Some(next) = (last..=char::MAX).nth(1) {
+                text.push(next);
+                break;
+            }
+        }
+    }
+    text
+}
+
+fn row_columns(scenario: &Scenario, layout: &Layout, rows: &[(u64, i64)]) -> Columns {
+    let ids: Vec<i64> = rows.iter().map(|&(_, id)| id).collect();
+    let mut columns = vec![
+        layout_column(layout, rows.len()),
+        counts("partition", rows.iter().map(|&(number, _)| number)),
+        counts("row_id", ids.iter().map(|&id| id as u64)),
+    ];
+    for column in scenario.columns.values() {
+        let plan = Plan::new(&scenario.program, &column.value.nodes().collect::<Vec<Node>>());
+        let mut evaluator = plan.evaluator();
+        let values = ids.chunks(BATCH).flat_map(|ids| {
+            evaluator.run(&[Input::Wide(ids)], ids.len());
+            (0..ids.len())
+                .map(|lane| column.value.ty.decode_nullable(&evaluator.row(lane)))
+                .collect::<Vec<_>>()
+        });
+        columns.push(typed(&column.name, &column.value.ty, values));
+    }
+    columns
+}

@@ -1,0 +1,103 @@
+//! A whole run: open a device, simulate, price, and write the result.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use crate::engine::{Device, Engine, Setup};
+use crate::results::folder::{self, Folder};
+use crate::results::tables::{self, EndTables};
+use crate::results::{Manifest, Summary};
+use crate::scenario::{Layout, Scenario};
+use crate::simulate::{Observer, available_memory, refuse_over, simulate};
+use crate::table::Table;
+use crate::{Error, Progress, Result};
+
+/// How to run a scenario. None of it changes the result.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Where to run.
+    pub device: Device,
+    /// The CPU engine's threads; by default, one for each core.
+    pub threads: Option<usize>,
+    /// The result folder to write, if any. Only an earlier result is ever replaced.
+    pub out: Option<PathBuf>,
+    /// Also write every row, to `rows.parquet` in `out`.
+    pub dump_rows: bool,
+    /// Keep a clone of this to follow or cancel the run.
+    pub progress: Progress,
+}
+
+/// A finished run. It prints as the comparison that the command shows.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// What it found.
+    pub summary: Summary,
+    /// What went into it.
+    pub manifest: Manifest,
+    /// For each layout, the average depth at each snapshot of its timeline.
+    pub depths: Vec<Vec<f64>>,
+}
+
+/// Simulates every row of `scenario` under each of its layouts.
+pub fn run(scenario: &Scenario, options: &Options) -> Result<Outcome> {
+    let Some(threads) = options.threads else { return run_here(scenario, options) };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    pool.map_err(|error| Error::Refused(format!("cannot start {threads} threads: {error}")))?
+        .install(|| run_here(scenario, options))
+}
+
+fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
+    let (started, progress) = (Instant::now(), &options.progress);
+    let (forecast, memory, rows_before) =
+        (scenario.forecast(), available_memory(), progress.rows_done());
+    let mut engine = options.device.open(Setup::new(
+        scenario.program.clone(),
+        scenario.rows(),
+        memory,
+        progress.clone(),
+    ))?;
+    let on_card = engine.report().engine == "gpu" && !engine.report().software_adapter;
+    refuse_over(forecast.memory_bytes - if on_card { forecast.row_id_bytes } else { 0 }, memory)?;
+
+    let folder = options.out.as_deref().map(Folder::stage).transpose()?;
+    let end_tables = folder
+        .as_ref()
+        .map(|folder| EndTables::create(folder, scenario, options.dump_rows, progress));
+    let mut end_tables = end_tables.transpose()?;
+    let simulation = simulate(scenario, &mut *engine, progress, &mut end_tables)?;
+    let summary = Summary::new(scenario, &simulation);
+    if let Some((folder, end_tables)) = folder.as_ref().zip(end_tables) {
+        progress.set_stage("writing");
+        end_tables.finish()?;
+        tables::write_timeline(folder, scenario, &simulation)?;
+        tables::write_queries(folder, scenario, &simulation)?;
+    }
+    let manifest = Manifest::new(
+        scenario,
+        engine.report(),
+        progress.rows_done() - rows_before,
+        started.elapsed(),
+    );
+    if let Some(folder) = folder {
+        folder.write_json(folder::SUMMARY, &summary)?;
+        folder.write_json(folder::MANIFEST, &manifest)?;
+        progress.check()?;
+        folder.publish()?;
+    }
+    let depths = simulation
+        .histories
+        .iter()
+        .map(|history| history.timeline.iter().filter_map(|at| at.clustering.unzip().0).collect());
+    Ok(Outcome { summary, manifest, depths: depths.collect() })
+}
+
+impl<T: Observer> Observer for Option<T> {
+    fn table_at_end(
+        &mut self,
+        layout: &Layout,
+        table: &Table,
+        engine: &mut dyn Engine,
+    ) -> Result<()> {
+        self.as_mut().map_or(Ok(()), |observer| observer.table_at_end(layout, table, engine))
+    }
+}

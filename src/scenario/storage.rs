@@ -1,0 +1,93 @@
+//! How many bytes a row takes, and so how many rows a partition holds.
+
+use toml::Spanned;
+
+use super::file::File;
+use super::source::{Checked, Problem};
+use super::units::{Amount, Bytes};
+
+const PARTITION_BYTES: f64 = 16.0 * 1024.0 * 1024.0;
+const COMPRESSION: f64 = 4.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Storage {
+    /// Stored, so compressed.
+    pub row_bytes: f64,
+    pub compression: f64,
+    /// The rows of a full partition.
+    pub capacity: u64,
+}
+
+impl Storage {
+    /// Also writes the defaults that it used into `file`.
+    pub fn resolve(file: &mut File) -> Checked<Self> {
+        let entry = file.table.get_or_insert_with(|| Spanned::new(0..0, Default::default()));
+        let (place, table) = (Spanned::new(entry.span(), ()), entry.get_mut());
+        let existing = file.existing.as_ref().map(Spanned::get_ref);
+        let rows = existing.map_or(0, |existing| existing.rows.get_ref().0);
+        let stands_in = |place: std::ops::Range<usize>, name: &str, other: &str, given: bool| {
+            let place = Spanned::new(place, ());
+            match (given, rows) {
+                (true, _) => Err(Problem::at(
+                    &place,
+                    format!("`{name}` stands in for `table.{other}`, which is also given"),
+                )
+                .help("keep one")),
+                (_, 0) => Err(Problem::at(
+                    &place,
+                    format!("`{name}` says nothing of a table with no rows"),
+                )
+                .help(format!("give table.{other}"))),
+                _ => Ok(()),
+            }
+        };
+
+        let row_bytes =
+            match (existing.and_then(|existing| existing.bytes.as_ref()), &table.row_bytes) {
+                (Some(total), given) => {
+                    stands_in(total.span(), "bytes", "row_bytes", given.is_some())?;
+                    total.get_ref().0 / rows as f64
+                }
+                (None, Some(given)) => given.get_ref().0,
+                (None, None) => {
+                    return Err(Problem::at(&place, "[table] needs `row_bytes`").help(
+                        "divide BYTES by ROW_COUNT from SHOW TABLES, or give existing.bytes",
+                    ));
+                }
+            };
+        let capacity = match existing.and_then(|existing| existing.partitions.as_ref()) {
+            Some(partitions) => {
+                stands_in(
+                    partitions.span(),
+                    "partitions",
+                    "partition_size",
+                    table.partition_size.is_some(),
+                )?;
+                rows.div_ceil(partitions.get_ref().0)
+            }
+            None => {
+                let size = table
+                    .partition_size
+                    .get_or_insert(Spanned::new(place.span(), Bytes(PARTITION_BYTES)));
+                // Decimal sizes that divide exactly can fall just short in binary.
+                match (size.get_ref().0 / row_bytes * (1.0 + 4.0 * f64::EPSILON)) as u64 {
+                    0 => {
+                        return Err(Problem::at(size, "a partition must hold at least one row")
+                            .help("raise partition_size, or lower row_bytes"));
+                    }
+                    capacity => capacity.min(super::MAX_ROWS * 16),
+                }
+            }
+        };
+        let compression = table.compression.get_or_insert(Spanned::new(0..0, Amount(COMPRESSION)));
+        if compression.get_ref().0 < 1.0 {
+            return Err(Problem::at(compression, "`compression` must be at least 1")
+                .help("it is raw bytes over stored bytes"));
+        }
+        Ok(Self { row_bytes, compression: compression.get_ref().0, capacity })
+    }
+
+    pub fn bytes(self, rows: u64) -> f64 {
+        rows as f64 * self.row_bytes
+    }
+}

@@ -1,0 +1,229 @@
+//! The command, as a user runs it.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Array, RecordBatch};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use serde_json::Value;
+use tempfile::{TempDir, tempdir};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_clustersim");
+/// The same table and partitions as key-order.toml, in a thousandth of the rows.
+const SMALL: &str = "--set load.0.total_rows=600038 --set table.row_bytes=27700";
+
+fn command(folder: &TempDir, verb: &str, scenario: &str, options: &str) -> Command {
+    let mut command = Command::new(BINARY);
+    let scenario = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("scenarios/{scenario}.toml"));
+    command.current_dir(folder).arg(verb).arg(scenario).args(options.split_whitespace());
+    command
+}
+
+fn succeeds(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    assert!(status.success() && stderr.is_empty(), "{}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+fn fails(output: Output, code: i32, cause: &str) {
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(code) && message.contains(cause),
+        "{}: {message}",
+        output.status
+    );
+}
+
+fn layouts(command: &mut Command) -> Vec<Value> {
+    let summary: Value = serde_json::from_str(&succeeds(command.arg("--json"))).unwrap();
+    summary["layouts"].as_array().unwrap().clone()
+}
+
+fn parquet(path: impl AsRef<Path>) -> RecordBatch {
+    let reader = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(path).unwrap()).unwrap();
+    reader.with_batch_size(1 << 22).build().unwrap().next().unwrap().unwrap()
+}
+
+fn snapshot(folder: &Path) -> Vec<(String, Vec<u8>)> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let read = |path: std::path::PathBuf| match path.is_dir() {
+        true => [vec![(path.display().to_string(), vec![])], snapshot(&path)].concat(),
+        false => vec![(path.display().to_string(), fs::read(&path).unwrap())],
+    };
+    let mut files: Vec<_> = entries.flat_map(read).collect();
+    files.sort();
+    files
+}
+
+#[test]
+fn mode_first_costs_about_twice_date_first_and_depth_is_a_sawtooth() {
+    let folder = tempdir().unwrap();
+    let layouts = layouts(&mut command(&folder, "run", "key-order", "--device cpu"));
+    let clustering = |layout: usize| layouts[layout]["credits"]["clustering"].as_f64().unwrap();
+    assert!((1.6..2.6).contains(&(clustering(1) / clustering(2))));
+    assert!(layouts.iter().all(|layout| layout["rows"] == 600_037_902));
+
+    let result = folder.path().join("results/key-order");
+    let timeline = parquet(result.join("timeline.parquet"));
+    let (phases, depths) =
+        (timeline["phase"].as_string::<i32>(), timeline["depth"].as_primitive::<Float64Type>());
+    let teeth = (0..phases.iter().len()).filter(|&at| {
+        phases.value(at) == "before"
+            && depths.is_valid(at)
+            && depths.value(at) > depths.value(at + 1)
+    });
+    assert_eq!(teeth.count(), 2 * 84);
+    let manifest: Value =
+        serde_json::from_slice(&fs::read(result.join("manifest.json")).unwrap()).unwrap();
+    assert!(manifest["peak_memory_bytes"].as_u64().unwrap() < 4 << 30);
+}
+
+#[test]
+fn a_table_sorted_once_is_left_alone() {
+    let sorted =
+        &layouts(&mut command(&tempdir().unwrap(), "run", "sorted-control", "--device cpu"))[0];
+    let fields = [
+        "total_partition_count",
+        "total_constant_partition_count",
+        "average_overlaps",
+        "average_depth",
+    ];
+    assert_eq!(
+        fields.map(|field| sorted["clustering_information"][field].as_f64().unwrap()),
+        [512.0, 0.0, 1.0, 2.0]
+    );
+    assert!(sorted["rows_rewritten"] == 0 && sorted["owed"]["rows"] == 0);
+}
+
+#[test]
+fn devices_threads_and_other_layouts_change_no_result() {
+    let folder = tempdir().unwrap();
+    let run = |options: &str| command(&folder, "run", "key-order", &format!("{SMALL} {options}"));
+    let expected = layouts(&mut run("--device cpu"));
+    assert_eq!(layouts(&mut run("--device gpu")), expected);
+    assert_eq!(layouts(&mut run("--device cpu --threads 5")), expected);
+    assert_eq!(layouts(run("--only").arg("date first")), expected[2..]);
+    assert_ne!(layouts(&mut run("--set seed=1"))[2]["digest"], expected[2]["digest"]);
+}
+
+#[test]
+fn the_comparison_names_the_engine_and_the_cheaper_key() {
+    let printed = succeeds(&mut command(
+        &tempdir().unwrap(),
+        "run",
+        "key-order",
+        &format!("{SMALL} --device cpu"),
+    ));
+    for part in ["the CPU engine", "Cheapest key to keep: date first", "one mode, one week", "█"]
+    {
+        assert!(printed.contains(part), "{printed}");
+    }
+}
+
+#[test]
+fn dumped_rows_agree_with_their_partitions() {
+    let folder = tempdir().unwrap();
+    succeeds(&mut command(&folder, "run", "key-order", &format!("{SMALL} --dump-rows --out dump")));
+    let (rows, partitions) = (
+        parquet(folder.path().join("dump/rows.parquet")),
+        parquet(folder.path().join("dump/partitions.parquet")),
+    );
+    let mut modes = rows["l_shipmode"].as_string::<i32>().iter().flatten();
+    for (at, &count) in partitions["rows"].as_primitive::<Int64Type>().values().iter().enumerate() {
+        let own: Vec<&str> = modes.by_ref().take(count as usize).collect();
+        let bound = |name: &str| partitions[name].as_string::<i32>().value(at);
+        assert_eq!(
+            (own.iter().min(), own.iter().max()),
+            (Some(&bound("l_shipmode_min")), Some(&bound("l_shipmode_max")))
+        );
+    }
+    assert_eq!((rows.num_rows(), modes.next()), (3 * 600_038, None));
+}
+
+#[test]
+fn bad_input_is_refused_with_exit_code_2_and_writes_nothing() {
+    let folder = tempdir().unwrap();
+    let run = |verb, options| command(&folder, verb, "key-order", options).output().unwrap();
+    fails(run("run", "--set table.row_byts=1"), 2, "did you mean `row_bytes`");
+    fails(run("run", "--only nokey"), 2, "did you mean `no key`");
+    fails(run("run", "--device gpu:99"), 2, "no usable gpu:99");
+    fails(run("run", "--set load.0.total_rows=5T"), 2, "of memory");
+    fails(run("check", "--set load.0.total_rows=5T"), 2, "of memory");
+    fails(command(&folder, "check", "missing", "").output().unwrap(), 2, "missing.toml");
+    assert_eq!(snapshot(folder.path()), []);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn gpu_never_falls_back_but_auto_does() {
+    let folder = tempdir().unwrap();
+    let without_driver = |device: &str| {
+        let mut command =
+            command(&folder, "run", "key-order", &format!("{SMALL} --device {device}"));
+        command.envs(
+            ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"]
+                .map(|name| (name, folder.path().join("none.json"))),
+        );
+        command
+    };
+    fails(without_driver("gpu").output().unwrap(), 2, "no GPU adapter");
+    assert!(succeeds(&mut without_driver("auto")).contains("the CPU engine"));
+}
+
+#[test]
+fn only_an_earlier_result_is_replaced() {
+    let folder = tempdir().unwrap();
+    let run = |out: &str| command(&folder, "run", "key-order", &format!("{SMALL} --out {out}"));
+    succeeds(run("result").arg("--dump-rows"));
+    succeeds(&mut run("result"));
+    assert!(!folder.path().join("result/rows.parquet").exists());
+
+    fs::write(folder.path().join("result/notes.txt"), "mine").unwrap();
+    let before = snapshot(folder.path());
+    fails(run("result").output().unwrap(), 2, "notes.txt");
+    fails(run("result/notes.txt").output().unwrap(), 2, "cannot write results");
+    fails(run(".").output().unwrap(), 2, "not part of a clustersim result");
+    assert_eq!(snapshot(folder.path()), before);
+
+    succeeds(&mut command(&folder, "run", "key-order", &format!("{SMALL} --set name=../up")));
+    assert!(folder.path().join("results/..-up/summary.json").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupt_or_a_failed_write_leaves_the_earlier_result() {
+    let folder = tempdir().unwrap();
+    succeeds(&mut command(&folder, "run", "key-order", SMALL));
+    let before = snapshot(folder.path());
+
+    let running = command(&folder, "run", "key-order", "--device cpu")
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    while fs::read_dir(folder.path().join("results")).unwrap().count() < 2 {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    succeeds(Command::new("sh").args(["-c", &format!("kill -INT {}", running.id())]));
+    fails(running.wait_with_output().unwrap(), 1, "interrupted");
+    assert_eq!(snapshot(folder.path()), before);
+
+    // A limit on file size fails a write just as a full disk does.
+    let run = command(&folder, "run", "key-order", &format!("{SMALL} --device cpu --dump-rows"));
+    let mut limited = Command::new("sh");
+    limited
+        .args(["-c", "trap '' XFSZ; ulimit -f 100; exec \"$@\"", "sh", BINARY])
+        .args(run.get_args());
+    fails(limited.current_dir(&folder).output().unwrap(), 1, "rows.parquet: File too large");
+    assert_eq!(snapshot(folder.path()), before);
+}
+
+#[test]
+fn check_and_devices_say_what_a_run_will_take() {
+    let printed = succeeds(&mut command(&tempdir().unwrap(), "check", "key-order", ""));
+    assert!(["600,037,902", "1,344", "GiB"].iter().all(|part| printed.contains(part)), "{printed}");
+    assert!(succeeds(Command::new(BINARY).arg("devices")).contains("gpu:0"));
+}
