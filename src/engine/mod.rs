@@ -69,7 +69,7 @@ pub trait Engine {
 }
 
 /// Which engine ran, and on what.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct EngineReport {
     /// `gpu` or `cpu`.
     pub engine: &'static str,
@@ -83,6 +83,8 @@ pub struct EngineReport {
     pub dispatches: u64,
     /// Times that the host waited for the GPU.
     pub read_backs: u64,
+    /// How long it waited in all, which is the GPU's working time.
+    pub wait_seconds: f64,
 }
 
 /// What an engine is opened for.

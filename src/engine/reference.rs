@@ -121,14 +121,6 @@ impl Engine for Reference {
     }
 
     fn report(&self) -> EngineReport {
-        let name = "the reference".to_owned();
-        EngineReport {
-            engine: "cpu",
-            name,
-            driver: None,
-            software_adapter: false,
-            dispatches: 0,
-            read_backs: 0,
-        }
+        EngineReport::default()
     }
 }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
-use super::{Binary, Node, Op, Program, hash32, hash64};
+use super::{Binary, Interval, Node, Op, Program, hash32, hash64};
 
 /// The most rows that one run takes.
 pub const BATCH: usize = 1024;
 /// Operations work on whole chunks. A value shared by all rows fills just one.
 const CHUNK: usize = 64;
+const DOUBLE: Interval = Interval::new(0, (1 << 52) - 1);
 
 /// Compiles a function once for each vector instruction set, and picks one at run time.
 macro_rules! vectorised {
@@ -103,6 +104,8 @@ struct Step {
     operands: SmallVec<[Slot; 3]>,
     tables: SmallVec<[Arc<[i64]>; 2]>,
     result: Slot,
+    /// Whether every operand is a whole number that a double holds exactly.
+    fits_double: bool,
 }
 
 /// The steps that compute some nodes, with registers assigned.
@@ -139,6 +142,10 @@ impl Plan {
                 operands: op.operands().iter().map(|operand| slots[operand]).collect(),
                 tables: tables.into_iter().map(|table| program.table(table).clone()).collect(),
                 result,
+                fits_double: op
+                    .operands()
+                    .iter()
+                    .all(|&operand| program.range(operand).within(DOUBLE)),
             });
             slots.insert(node, result);
             for operand in op.operands() {
@@ -252,7 +259,7 @@ fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], inp
             // Rows usually come from one load at a time, which makes all its settings uniform.
             Op::StepIndex(..) => with_lanes!(operand(0), |x| {
                 let (least, greatest) = extremes(x);
-                step.search(least.into()) == step.search(greatest.into())
+                step.search(least) == step.search(greatest)
             }),
             _ => step.operands.iter().all(|slot| uniform[slot.register]),
         };
@@ -260,6 +267,9 @@ fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], inp
         with_result!(result, narrow, count, |out| match step.op {
             Op::Input(index, _) => load(out, inputs[index], rows),
             Op::Constant(value) => out.fill(Lane::wrap(value)),
+            Op::Binary(Binary::Div, ..) if step.fits_double => {
+                with_lanes!(operand(0), |a| with_lanes!(operand(1), |b| zip(out, a, b, divide_as_doubles)));
+            }
             Op::Binary(op, ..) => with_lanes!(operand(0), |a| with_lanes!(operand(1), |b| binary(out, op, a, b))),
             Op::Select(..) => {
                 let Lanes::Narrow(condition) = operand(0) else { unreachable!("conditions are 0 or 1") };
@@ -294,8 +304,10 @@ impl Step {
 }
 
 #[inline(always)]
-pub fn extremes<T: Lane>(values: &[T]) -> (T, T) {
-    values.iter().fold((T::MAX, T::MIN), |(low, high), &value| (low.min(value), high.max(value)))
+pub fn extremes<T: Lane>(values: &[T]) -> (i64, i64) {
+    let widen = |(low, high): (T, T), &value: &T| (low.min(value), high.max(value));
+    let (low, high) = values.iter().fold((T::MAX, T::MIN), widen);
+    (low.into(), high.into())
 }
 
 #[inline(always)]
@@ -353,6 +365,15 @@ fn binary<T: Lane, A: Lane, B: Lane>(out: &mut [T], op: Binary, a: &[A], b: &[B]
         };
     }
     one_loop_each!(Add Sub Mul MulHigh32 MulHigh64 Div Shift And Min Max Less Equal);
+}
+
+/// Exact within [`DOUBLE`], and unlike integer division it has vector instructions.
+#[inline(always)]
+fn divide_as_doubles(a: i64, b: i64) -> i64 {
+    // From here up, a double's low bits are a whole number.
+    const BASE: f64 = (1u64 << 52) as f64;
+    let double = |whole: i64| f64::from_bits(whole as u64 | BASE.to_bits()) - BASE;
+    ((double(a) / double(b)).floor() + BASE).to_bits() as i64 & DOUBLE.high
 }
 
 #[inline(always)]

@@ -155,13 +155,16 @@ impl Binary {
     }
 }
 
-/// In 32-bit halves, which vector units can multiply.
+/// In 32-bit halves, which vector units can multiply. LLVM turns the usual way of carrying back into
+/// a scalar multiplication, so the middle terms are averaged instead.
 #[inline(always)]
 fn mul_high(a: u64, b: u64) -> u64 {
     const LOW: u64 = u32::MAX as u64;
     let (a_high, a_low, b_high, b_low) = (a >> 32, a & LOW, b >> 32, b & LOW);
     let middle = a_high * b_low + ((a_low * b_low) >> 32);
-    a_high * b_high + (middle >> 32) + ((a_low * b_high + (middle & LOW)) >> 32)
+    let other = a_low * b_high;
+    let average = (middle & other) + ((middle ^ other) >> 1);
+    a_high * b_high + (average >> 31)
 }
 
 /// A counter-based hash in 32-bit arithmetic, with the multipliers of Chris Wellons's `lowbias32`.

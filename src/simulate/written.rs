@@ -23,7 +23,7 @@ impl Written {
             .layouts
             .iter()
             .flat_map(Layout::keys)
-            .for_each(|key| drop(Extent::add(&mut measure, key)));
+            .for_each(|key| _ = Extent::add(&mut measure, key));
         let capacity = scenario.storage.capacity;
         let (sorted, unsorted) = match scenario.sorted_existing() {
             Some((existing, key)) => {

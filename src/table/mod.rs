@@ -86,7 +86,7 @@ impl<'a> Table<'a> {
     pub fn new(scenario: &'a Scenario, layout: &'a Layout) -> Self {
         let mut measure = scenario.schema.measure.clone();
         let pruned_words = if scenario.queries.is_empty() { 0 } else { 1 + measure.width() };
-        layout.keys().for_each(|key| drop(Extent::add(&mut measure, key)));
+        layout.keys().for_each(|key| _ = Extent::add(&mut measure, key));
         let reported = layout.measure.as_ref().map(|key| {
             let extent = Extent::add(&mut measure, key);
             Reported {

@@ -5,6 +5,10 @@
 
 use crate::program::lanes::{Evaluator, Lane, extremes, vectorised, with_lanes};
 
+/// A log scale covers this many doublings, from this bin up.
+const OCTAVES: usize = 16;
+const LOG_FLOOR: u32 = 1 << 14;
+
 struct Field {
     low: i64,
     high: i64,
@@ -15,18 +19,35 @@ struct Field {
 
 pub struct Digit {
     fields: Vec<Field>,
+    /// If the fields' bins are merged on a log scale, the bits dropped from a float to do so.
+    log_shift: Option<u32>,
     pub bins: usize,
 }
 
 impl Digit {
     /// `sample` holds at least two rows, and outputs the id and then the order.
-    pub fn plan(sample: &Evaluator, words: usize, max_bins: usize) -> Self {
+    pub fn plan(sample: &Evaluator, rows: usize, words: usize, max_bins: usize) -> Self {
+        // A power law crowds the low end. It is spread out again by the logarithm of a fine digit.
+        if let Some(bits) = (max_bins / OCTAVES).checked_ilog2().filter(|&bits| bits >= 4) {
+            let (fine, mut bins) =
+                (Self::linear(sample, words, (LOG_FLOOR << (OCTAVES - 1)) as usize), vec![0; rows]);
+            fine.bin_rows(sample, &mut bins);
+            if bins.iter().filter(|&&bin| (bin as usize) < fine.bins / 16).count() > rows / 2 {
+                let shift = f32::MANTISSA_DIGITS - 1 - bits;
+                return Self {
+                    log_shift: Some(shift),
+                    bins: logarithm(fine.bins as u32, shift) as usize + 1,
+                    ..fine
+                };
+            }
+        }
+        Self::linear(sample, words, max_bins)
+    }
+
+    fn linear(sample: &Evaluator, words: usize, max_bins: usize) -> Self {
         let (mut fields, mut bins) = (Vec::<Field>::new(), 1);
         for word in 1..=words {
-            let (low, high): (i64, i64) = with_lanes!(sample.output(word), |values| {
-                let (low, high) = extremes(values);
-                (widen(low), widen(high))
-            });
+            let (low, high) = with_lanes!(sample.output(word), |values| extremes(values));
             let (width, room) = (high.abs_diff(low), (max_bins / bins) as u64);
             let shift = u64::BITS - (width / room).leading_zeros();
             let own_bins = (width >> shift) as u32 + 1;
@@ -37,7 +58,7 @@ impl Digit {
                 break;
             }
         }
-        Self { fields, bins }
+        Self { fields, log_shift: None, bins }
     }
 
     /// The evaluator outputs that [`Self::bin_rows`] reads.
@@ -47,19 +68,23 @@ impl Digit {
 
     /// Gives the bin that all rows share, if they do.
     pub fn bin_rows(&self, evaluator: &Evaluator, bins: &mut [u32]) -> Option<usize> {
-        bin_rows(&self.fields, evaluator, bins)
+        bin_rows(self, evaluator, bins)
     }
 }
 
-fn widen(value: impl Lane) -> i64 {
-    value.into()
+#[inline(always)]
+fn logarithm(bin: u32, shift: u32) -> u32 {
+    (((bin + LOG_FLOOR) as i32 as f32).to_bits() - (LOG_FLOOR as f32).to_bits()) >> shift
 }
 
 vectorised! {
-fn bin_rows(fields: &[Field], evaluator: &Evaluator, bins: &mut [u32]) -> Option<usize> {
+fn bin_rows(digit: &Digit, evaluator: &Evaluator, bins: &mut [u32]) -> Option<usize> {
     bins.fill(0);
-    for (at, field) in fields.iter().enumerate().rev() {
+    for (at, field) in digit.fields.iter().enumerate().rev() {
         with_lanes!(evaluator.output(1 + at), |values| place(field, values, bins));
+    }
+    if let Some(shift) = digit.log_shift {
+        bins.iter_mut().for_each(|bin| *bin = logarithm(*bin, shift));
     }
     let shared = bins[0] == bins[bins.len() - 1] && { let (low, high) = extremes(bins); low == high };
     shared.then_some(bins[0] as usize)

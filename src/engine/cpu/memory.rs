@@ -80,6 +80,18 @@ impl<Id: Lane> Memory<Id> {
     }
 }
 
+/// Starts fetching a cache line that will be needed soon.
+#[inline(always)]
+fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and ignores a bad address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T1);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 #[derive(Clone)]
 pub enum Source<'a, Id> {
     Fresh(Range<u64>),
@@ -120,7 +132,13 @@ impl<'a, Id: Lane> Source<'a, Id> {
     pub fn batches(&self) -> impl Iterator<Item = (Input<'a>, usize)> + '_ {
         self.chunks(BATCH).map(|batch| match batch {
             Self::Fresh(ref ids) => (Input::Counting(ids.start as i64), batch.len()),
-            Self::Stored(ids) => (Id::input(ids), ids.len()),
+            Self::Stored(ids) => {
+                let next = ids.as_ptr_range().end.cast::<u8>();
+                (0..size_of_val(ids))
+                    .step_by(64)
+                    .for_each(|line| prefetch(next.wrapping_add(line)));
+                (Id::input(ids), ids.len())
+            }
         })
     }
 }

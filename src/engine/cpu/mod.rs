@@ -97,13 +97,6 @@ impl<Id: Lane> Engine for CpuEngine<Id> {
     fn report(&self) -> EngineReport {
         let threads = rayon::current_num_threads();
         let name = format!("{threads} thread{}", if threads == 1 { "" } else { "s" });
-        EngineReport {
-            engine: "cpu",
-            name,
-            driver: None,
-            software_adapter: false,
-            dispatches: 0,
-            read_backs: 0,
-        }
+        EngineReport { engine: "cpu", name, ..EngineReport::default() }
     }
 }

@@ -58,7 +58,7 @@ impl<'a, Id: Lane> Sorter<'a, Id> {
         }
         let most = if targets.len() > MAX_GROUPS / 2 { MAX_GROUPS } else { MAX_BINS };
         let bins = (BINS_PER_CUT * targets.len()).min(most).min(rows / 8);
-        let digit = Digit::plan(evaluator, self.plan.outputs() - 1, bins);
+        let digit = Digit::plan(evaluator, sample.len(), self.plan.outputs() - 1, bins);
 
         let tasks = tasks(sources, rows);
         let counts = self.each(evaluator, tasks.iter().collect(), |evaluator, task| {

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
+use std::time::{Duration, Instant};
+
 use bytemuck::Pod;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
@@ -51,6 +53,7 @@ pub struct Context {
     pub max_workgroups: u64,
     pub dispatches: Cell<u64>,
     pub read_backs: Cell<u64>,
+    pub waited: Cell<Duration>,
 }
 
 impl Context {
@@ -93,6 +96,7 @@ impl Context {
             max_workgroups: max_workgroups.into(),
             dispatches: Cell::new(0),
             read_backs: Cell::new(0),
+            waited: Cell::default(),
         })
     }
 
@@ -240,7 +244,8 @@ impl Context {
             staging
         };
         let staged: Vec<Buffer> = ranges.iter().map(stage).collect();
-        self.queue.submit([encoder.finish()]);
+        let (commands, submitted) = (encoder.finish(), Instant::now());
+        self.queue.submit([commands]);
         staged.iter().for_each(|staging| staging.map_async(wgpu::MapMode::Read, .., |_| {}));
         self.read_backs.update(|count| count + 1);
 
@@ -248,6 +253,7 @@ impl Context {
         let waited = catch_unwind(AssertUnwindSafe(|| {
             self.device.poll(wgpu::PollType::wait_indefinitely())
         }));
+        self.waited.update(|waited| waited + submitted.elapsed());
         let failure = self.failure.lost.get().or(self.failure.error.get());
         let lost =
             || Error::Device(failure.map_or("the device was lost", String::as_str).to_owned());

@@ -266,6 +266,7 @@ impl Engine for GpuEngine {
             software_adapter: self.adapter.software,
             dispatches: self.gpu.dispatches.get(),
             read_backs: self.gpu.read_backs.get(),
+            wait_seconds: self.gpu.waited.get().as_secs_f64(),
         }
     }
 }

@@ -1,0 +1,52 @@
+"""DuckDB, in memory: a sorted table, grouped by row number."""
+
+import duckdb
+import job
+
+# Each step is a column, so that none is computed twice.
+HASH = f"""
+create macro fold(x, bits) as xor(x, x >> bits);
+create macro times(x, factor) as (x * factor::ubigint) & {job.MASK}::ubigint;
+"""
+
+
+def draw(name: str, stream: int) -> str:
+    return f"""
+        times(xor(id, {stream & job.MASK}::ubigint), {0x9E37_79B1}) as {name}_spread,
+        (fold({name}_spread, 16) + {stream >> 32}::ubigint) & {job.MASK}::ubigint as {name}_state,
+        times({name}_state, {0x7FEB_352D}) as {name}_once,
+        times(fold({name}_once, 15), {0x846C_A68B}) as {name}_twice,
+        (fold({name}_twice, 16) + {name}_state) & {job.MASK}::ubigint as {name}_bits"""
+
+
+def generate(shape: str, rows: int) -> duckdb.DuckDBPyConnection:
+    def uniform(name: str, count: int) -> str:
+        return f"((({name}_bits * {count}) >> 32) + 1)::int"
+
+    streams = {name: job.stream_of(name) for name in job.COLUMNS}
+    streams["low"] = job.low_stream(streams["key"])
+    key = {
+        "narrow": uniform("key", 1_000_000),
+        "wide": f"(xor(key_bits, {2**31})::bigint - {2**31}) * {2**32} + low_bits::bigint",
+        "skewed": f"1000000 // {uniform('key', 1_000_000)}",
+        "tied": uniform("key", 7),
+    }[shape]
+    database = duckdb.connect()
+    database.execute(f"""{HASH}
+        create table ids as select range::ubigint as id from range({rows});
+        create table generated as
+        select id::int as id, {key} as key, {uniform("a", 10**6)} as a, {uniform("b", 10**4)} as b
+        from (select id, {", ".join(draw(*item) for item in streams.items())} from ids)""")
+    return database
+
+
+def sort(database: duckdb.DuckDBPyConnection) -> job.Bounds:
+    ends = ", ".join(f"min({name}), max({name})" for name in job.COLUMNS)
+    return database.execute(f"""
+        create table sorted as select key, a, b from generated order by key, id;
+        select {ends} from sorted group by rowid // {job.PARTITION_ROWS} order by min(rowid)
+    """).fetchall()
+
+
+def run(shape: str, rows: int) -> job.Timing:
+    return job.timed(lambda: generate(shape, rows), sort)
