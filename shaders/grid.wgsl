@@ -14,7 +14,15 @@ fn thread_index(thread: Thread) -> u32 {
     return group_index(thread) * WORKGROUP + thread.lane;
 }
 
-// A stretch of rows for one workgroup. It reads ids from `source` on, or a buffer from there.
+alias Row = array<Lane, LANES>;
+
+fn fresh_row(id: u64) -> Row {
+    var row = Row();
+    row[0] = Lane(id);
+    return row;
+}
+
+// A stretch of rows for one workgroup: fresh ids from `source` on, or a buffer's rows from there.
 struct Stretch {
     source: u64,
     rows: u32,

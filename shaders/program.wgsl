@@ -1,6 +1,7 @@
 // What generated code calls: the twins of src/program/op.rs.
 
-// Every look-up table, end to end. A wide entry takes two words, the low one first.
+// The uniforms and then every look-up table, end to end.
+// A wide entry takes two words, the low one first.
 @group(0) @binding(0) var<storage, read> tables: array<u32>;
 
 fn narrow_entry(table: u32, index: u32) -> u32 {

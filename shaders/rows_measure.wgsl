@@ -1,11 +1,12 @@
-// Generates a stretch of rows and reduces it to a record. Sorted rows are also put in their page.
+// Generates a stretch of rows and reduces it to a record. At the end of a rewrite it also changes
+// the rows and puts them in their page.
 //
-// Generated: RECORD_WORDS; observe(id), which folds a row into the thread's own results; and
-// combine(), which folds those into `record`, a word of each tuple at a time.
+// Generated: STORED, REWRITTEN and RECORD_WORDS; changed(row); observe(row), which folds a row into
+// the thread's own results; and combine(), which folds those into `record`, a word at a time.
 
 @group(0) @binding(1) var<storage, read> stretches: array<Stretch>;
-@group(0) @binding(2) var<storage, read> sorted: array<Id>;
-@group(0) @binding(3) var<storage, read_write> page: array<Id>;
+@group(0) @binding(2) var<storage, read> source: array<Row>;
+@group(0) @binding(3) var<storage, read_write> page: array<Row>;
 @group(0) @binding(4) var<storage, read_write> records: array<u32>;
 
 // Words are coded so that the best is the largest. The first counts rows, for the host to check.
@@ -24,13 +25,16 @@ fn main(thread: Thread) {
 
     let stretch = stretches[group_index(thread)];
     var seen = 0u;
-    for (var row = thread.lane; row < stretch.rows; row += WORKGROUP) {
-        var id = Id(stretch.source) + Id(row);
+    for (var at = thread.lane; at < stretch.rows; at += WORKGROUP) {
+        var row = fresh_row(stretch.source + u64(at));
         if STORED {
-            id = sorted[u32(id)];
-            page[stretch.destination + row] = id;
+            row = source[u32(stretch.source) + at];
         }
-        observe(id);
+        if REWRITTEN {
+            row = changed(row);
+            page[stretch.destination + at] = row;
+        }
+        observe(row);
         seen += 1u;
     }
     atomicAdd(&record[0], seen);

@@ -1,7 +1,7 @@
 // A workgroup for each tile: counts its rows by bin, and adds those counts to its segment's.
 
 @group(0) @binding(1) var<storage, read> tiles: Queue;
-@group(0) @binding(2) var<storage, read> unsorted: array<Id>;
+@group(0) @binding(2) var<storage, read> unsorted: array<Row>;
 @group(0) @binding(3) var<storage, read> digits: array<Digit>;
 @group(0) @binding(4) var<storage, read_write> counts: array<atomic<u32>>;
 

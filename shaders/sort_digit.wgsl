@@ -4,7 +4,7 @@
 // every segment, counts its rows by bin, scans the counts and scatters the rows. The bins that
 // straddle a cut are the next level's segments. Nothing waits on another workgroup or on the host.
 //
-// Generated: KEY_WORDS; key_of(id); and bin_of(id), which calls place_* on each word in turn.
+// Generated: KEY_WORDS; key_of(row); and bin_of(row), which calls place_* on each word in turn.
 
 // A queue's first three words are the size of the dispatch that works through it.
 struct Queue {

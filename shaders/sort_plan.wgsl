@@ -1,8 +1,8 @@
 // A workgroup for each segment. A short one is ranked outright, a row a thread. A long one gets a
 // digit from a sample of its rows, and is queued as tiles.
 
-@group(0) @binding(4) var<storage, read> unsorted: array<Id>;
-@group(0) @binding(5) var<storage, read_write> sorted: array<Id>;
+@group(0) @binding(4) var<storage, read> unsorted: array<Row>;
+@group(0) @binding(5) var<storage, read_write> sorted: array<Row>;
 @group(0) @binding(6) var<storage, read_write> digits: array<Digit>;
 @group(0) @binding(7) var<storage, read_write> counts: array<u32>;
 
@@ -21,8 +21,8 @@ fn main(thread: Thread) {
     let short = segment.rows <= WORKGROUP;
     let jitter = mul_high32(hash32(0lu, i64(segment.start + lane)), segment.rows);
     let sampled = u32((u64(lane) * u64(segment.rows) + u64(jitter)) / u64(WORKGROUP));
-    let id = unsorted[segment.start + select(sampled, min(lane, segment.rows - 1u), short)];
-    var key = key_of(id);
+    let row = unsorted[segment.start + select(sampled, min(lane, segment.rows - 1u), short)];
+    var key = key_of(row);
 
     var room = 0u;
     if lane == 0u && !short {
@@ -48,7 +48,7 @@ fn main(thread: Thread) {
 
     let tiles = select((segment.rows + TILE_ROWS - 1u) / TILE_ROWS, 0u, short);
     if short && lane < segment.rows {
-        sorted[segment.start + rank] = id;
+        sorted[segment.start + rank] = row;
     } else if lane == 0u {
         digits[digit_slot(segment.start)] = digit;
         first_tile = reserve(tiles);

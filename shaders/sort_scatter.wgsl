@@ -1,13 +1,13 @@
 // A workgroup for each tile: ranks its rows within their routes, reserves room in each route with
-// one atomic, and writes the ids. Rows of straddling bins are set aside for the next level.
+// one atomic, and writes the rows. Rows of straddling bins are set aside for the next level.
 
 @group(0) @binding(1) var<storage, read> tiles: Queue;
-@group(0) @binding(2) var<storage, read> unsorted: array<Id>;
+@group(0) @binding(2) var<storage, read> unsorted: array<Row>;
 @group(0) @binding(3) var<storage, read> digits: array<Digit>;
 @group(0) @binding(4) var<storage, read_write> positions: array<atomic<u32>>;
 @group(0) @binding(5) var<storage, read> routes: array<u32>;
-@group(0) @binding(6) var<storage, read_write> sorted: array<Id>;
-@group(0) @binding(7) var<storage, read_write> set_aside: array<Id>;
+@group(0) @binding(6) var<storage, read_write> sorted: array<Row>;
+@group(0) @binding(7) var<storage, read_write> set_aside: array<Row>;
 
 const ROWS_PER_THREAD = TILE_ROWS / WORKGROUP;
 
@@ -27,15 +27,15 @@ fn main(thread: Thread) {
     }
     workgroupBarrier();
 
-    var ids: array<Id, ROWS_PER_THREAD>;
+    var held: array<Row, ROWS_PER_THREAD>;
     // A row's route, with its rank there in the bits between the bin and STRADDLES.
     var tickets: array<u32, ROWS_PER_THREAD>;
     for (var turn = 0u; turn < ROWS_PER_THREAD; turn++) {
-        let row = turn * WORKGROUP + thread.lane;
-        if row < tile.rows {
-            let id = unsorted[tile.start + row];
-            let route = routes[base + bin_of(id)];
-            ids[turn] = id;
+        let at = turn * WORKGROUP + thread.lane;
+        if at < tile.rows {
+            let row = unsorted[tile.start + at];
+            let route = routes[base + bin_of(row)];
+            held[turn] = row;
             tickets[turn] = route + atomicAdd(&own[route % MAX_BINS], 1u) * MAX_BINS;
         }
     }
@@ -54,9 +54,9 @@ fn main(thread: Thread) {
             let ticket = tickets[turn];
             let position = atomicLoad(&own[ticket % MAX_BINS]) + (ticket & ~STRADDLES) / MAX_BINS;
             if ticket < STRADDLES {
-                sorted[position] = ids[turn];
+                sorted[position] = held[turn];
             } else {
-                set_aside[position] = ids[turn];
+                set_aside[position] = held[turn];
             }
         }
     }

@@ -26,6 +26,9 @@ pub enum Error {
         /// The cause.
         source: std::io::Error,
     },
+    /// The run finished, and a layout exceeds a budget.
+    #[error("a budget was exceeded:\n  {}", .0.join("\n  "))]
+    OverBudget(Vec<String>),
     /// The run was cancelled through its [`Progress`](crate::Progress).
     #[error("interrupted; no result was written")]
     Interrupted,
@@ -35,10 +38,11 @@ pub enum Error {
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    /// 2 for bad input or a refused run, 1 for a failure while running.
+    /// 2 for bad input or a refused run, 3 for a budget, 1 for a failure while running.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Scenario(_) | Self::Refused(_) => 2,
+            Self::OverBudget(_) => 3,
             _ => 1,
         }
     }

@@ -45,14 +45,14 @@ mod time;
 
 pub use engine::{Adapter, Device, EngineReport, adapters};
 pub use error::{Error, Result};
+pub use pricing::{Comparison, Credits, Flip, Recommendation, Verdict};
 pub use progress::Progress;
 pub use results::{
-    Credits, InputFile, LayoutSummary, Manifest, Owed, QuerySummary, RunCost, StorageSummary,
-    Summary,
+    Dollars, InputFile, LayoutSummary, Manifest, Owed, QuerySummary, StorageSummary, Summary,
 };
 pub use run::{Options, Outcome, run};
 pub use scenario::{Estimate, Scenario, Service};
-pub use simulate::Forecast;
+pub use simulate::{Forecast, StatementSummary};
 pub use table::ClusteringInformation;
 
 /// Property tests take the same cases on every run.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::engine::{Device, Engine, Setup};
 use crate::results::folder::{self, Folder};
 use crate::results::tables::{self, EndTables};
-use crate::results::{Manifest, Summary};
+use crate::results::{Findings, Manifest, Summary};
 use crate::scenario::{Layout, Scenario};
 use crate::simulate::{Observer, available_memory, refuse_over, simulate};
 use crate::table::Table;
@@ -38,6 +38,17 @@ pub struct Outcome {
     pub depths: Vec<Vec<f64>>,
 }
 
+impl Outcome {
+    /// Fails if a layout exceeds one of the scenario's budgets.
+    pub fn check_budgets(&self) -> Result<()> {
+        if self.summary.over_budget.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::OverBudget(self.summary.over_budget.clone()))
+        }
+    }
+}
+
 /// Simulates every row of `scenario` under each of its layouts.
 pub fn run(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     let Some(threads) = options.threads else { return run_here(scenario, options) };
@@ -50,14 +61,12 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     let (started, progress) = (Instant::now(), &options.progress);
     let (forecast, memory, rows_before) =
         (scenario.forecast(), available_memory(), progress.rows_done());
-    let mut engine = options.device.open(Setup::new(
-        scenario.program.clone(),
-        scenario.rows(),
-        memory,
-        progress.clone(),
-    ))?;
+    let mut engine = options.device.open(Setup::new(scenario, memory, progress.clone()))?;
     let on_card = engine.report().engine == "gpu" && !engine.report().software_adapter;
-    refuse_over(forecast.memory_bytes - if on_card { forecast.row_id_bytes } else { 0 }, memory)?;
+    refuse_over(
+        forecast.memory_bytes - if on_card { forecast.stored_row_bytes } else { 0 },
+        memory,
+    )?;
 
     let folder = options.out.as_deref().map(Folder::stage).transpose()?;
     let end_tables = folder
@@ -65,7 +74,9 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
         .map(|folder| EndTables::create(folder, scenario, options.dump_rows, progress));
     let mut end_tables = end_tables.transpose()?;
     let simulation = simulate(scenario, &mut *engine, progress, &mut end_tables)?;
-    let summary = Summary::new(scenario, &simulation);
+    let layouts = simulation.histories.iter().map(|history| history.quantities.clone()).collect();
+    let findings = Findings { warnings: simulation.warnings.clone(), layouts };
+    let summary = Summary::new(scenario, &findings);
     if let Some((folder, end_tables)) = folder.as_ref().zip(end_tables) {
         progress.set_stage("writing");
         end_tables.finish()?;
@@ -80,15 +91,17 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     );
     if let Some(folder) = folder {
         folder.write_json(folder::SUMMARY, &summary)?;
+        folder.write_text(folder::SUMMARY_CSV, &summary.to_csv())?;
+        folder.write_json(folder::QUANTITIES, &findings)?;
         folder.write_json(folder::MANIFEST, &manifest)?;
         progress.check()?;
         folder.publish()?;
     }
-    let depths = simulation
-        .histories
-        .iter()
-        .map(|history| history.timeline.iter().filter_map(|at| at.clustering.unzip().0).collect());
-    Ok(Outcome { summary, manifest, depths: depths.collect() })
+    Ok(Outcome {
+        summary,
+        manifest,
+        depths: findings.layouts.into_iter().map(|found| found.depths).collect(),
+    })
 }
 
 impl<T: Observer> Observer for Option<T> {

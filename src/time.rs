@@ -9,6 +9,8 @@ pub const SECOND: i64 = 1_000_000;
 pub const MINUTE: i64 = 60 * SECOND;
 pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;
+/// On average.
+pub const MONTH: f64 = 365.25 / 12.0 * DAY as f64;
 
 /// The years 1 to 9999.
 pub const DAYS: Interval = Interval::new(-719_162, 2_932_896);

@@ -2,6 +2,7 @@
 
 mod check;
 mod devices;
+mod report;
 mod run;
 
 use std::fmt::Display;
@@ -20,6 +21,8 @@ pub enum Command {
     Run(run::Run),
     /// Validate a scenario, and print its rows, its partitions and the memory that it needs
     Check(check::Check),
+    /// Show a result again, perhaps at other prices
+    Report(report::Report),
     /// List the adapters that --device can name
     Devices(devices::Devices),
 }
@@ -29,6 +32,7 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Check(command) => command.execute(),
+            Self::Report(command) => command.execute(),
             Self::Devices(command) => command.execute(),
         }
     }

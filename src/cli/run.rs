@@ -45,7 +45,8 @@ impl Run {
         ctrlc::set_handler(move || progress.cancel())
             .map_err(|error| Error::Refused(error.to_string()))?;
         let outcome = run_with_bar(&scenario, &options)?;
-        print(self.json, &outcome.summary, format_args!("{outcome}\nWrote {}", out.display()))
+        print(self.json, &outcome.summary, format_args!("{outcome}\nWrote {}", out.display()))?;
+        outcome.check_budgets()
     }
 }
 

@@ -5,9 +5,8 @@ use std::str::FromStr;
 use serde::Serialize;
 use wgpu::DeviceType;
 
-use super::cpu::CpuEngine;
 use super::gpu::{GpuEngine, REQUIRED_FEATURES};
-use super::{Engine, Setup, id_bytes};
+use super::{Engine, Setup};
 use crate::{Error, Result};
 
 /// Where to run. Results are the same everywhere.
@@ -104,8 +103,7 @@ impl Device {
         });
         match (chosen, self) {
             (Some((_, adapter)), _) => Ok(Box::new(GpuEngine::new(adapter, setup)?)),
-            (None, Self::Auto | Self::Cpu) if id_bytes(setup.rows) == 4 => Ok(Box::new(CpuEngine::<u32>::new(setup))),
-            (None, Self::Auto | Self::Cpu) => Ok(Box::new(CpuEngine::<i64>::new(setup))),
+(None, Self::Auto | Self::Cpu) => Ok(super::cpu::open(setup)),
             (None, Self::GpuAt(index)) => Err(Error::Refused(format!(
                 "there is no usable gpu:{index}; `clustersim devices` lists the adapters"
             ))),

@@ -1,6 +1,6 @@
 //! Everything that touches rows: generating them, sorting them into pieces, and measuring those.
 //!
-//! A row is its id. Its values are recomputed from the id whenever they are needed.
+//! A row is its id, with any values that updates gave it. The rest are recomputed when needed.
 
 mod cpu;
 mod device;
@@ -10,22 +10,66 @@ mod oversize;
 mod store;
 pub mod write;
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+pub use cpu::sweep as sweep_on_host;
 pub use device::{Adapter, Device, adapters};
 pub use measure::{Measure, Record, Reducer};
 pub use store::Rows;
 
 use crate::program::{Node, Program};
-use crate::{Progress, Result};
+use crate::{Progress, Result, Scenario};
 
 /// Rows to put in order and cut into pieces of the given, positive sizes.
 pub struct Job {
     pub rows: Rows,
     pub sizes: Vec<u64>,
+}
+
+/// The one primitive that every write comes down to: order, cut, change, measure.
+#[derive(Clone, Copy)]
+pub struct Rewrite<'a> {
+    /// It ends with the row id, so no two rows tie.
+    pub order: &'a [Node],
+    /// The lanes of each row as it is written. With none, rows stay as they are.
+    pub change: &'a [Node],
+    /// Of the rows as they are written.
+    pub measure: &'a Measure,
+    pub uniforms: &'a [i64],
+}
+
+impl<'a> Rewrite<'a> {
+    pub fn sort(order: &'a [Node], measure: &'a Measure) -> Self {
+        Self { order, change: &[], measure, uniforms: &[] }
+    }
+}
+
+/// How a stored row is laid out. Its lanes are the program's first inputs.
+///
+/// A fresh row has its id in the first lane, and zero in any others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RowFormat {
+    Narrow,
+    /// 1, 2, 4 or 8 lanes of 64 bits.
+    Wide(usize),
+}
+
+impl RowFormat {
+    pub const MAX_LANES: usize = 8;
+
+    pub fn lanes(self) -> usize {
+        if let Self::Wide(lanes) = self { lanes } else { 1 }
+    }
+
+    pub fn fresh(self, id: u64) -> impl Iterator<Item = i64> {
+        (0..self.lanes()).map(move |lane| if lane == 0 { id as i64 } else { 0 })
+    }
+
+    pub fn bytes(self) -> u64 {
+        if let Self::Wide(lanes) = self { 8 * lanes as u64 } else { 4 }
+    }
 }
 
 /// Some rows, in no particular order, and what was measured of them.
@@ -50,29 +94,32 @@ pub struct Overlap {
 
 /// The GPU and the CPU give the same answers, bit for bit.
 pub trait Engine {
-    /// Generates and measures each range of ids. Nothing is stored.
-    fn generate(&mut self, ranges: &[Range<u64>], measure: &Measure) -> Result<Vec<Record>>;
+    /// Generates and measures each set of rows. Nothing is stored.
+    fn measure(
+        &mut self,
+        sets: &[Rows],
+        measure: &Measure,
+        uniforms: &[i64],
+    ) -> Result<Vec<Record>>;
 
-    /// Runs jobs of at most [`Self::sort_capacity`] rows, giving all their pieces in order.
-    ///
-    /// `order` ends with the row id, so no two rows tie.
-    fn sort(&mut self, jobs: Vec<Job>, order: &[Node], measure: &Measure) -> Result<Vec<Piece>>;
+    /// Runs jobs of at most [`Self::max_job_rows`] rows, giving all their pieces in order.
+    fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>>;
 
-    fn sort_capacity(&self) -> u64;
+    fn max_job_rows(&self) -> u64;
 
     fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>>;
 
-    /// Fetches the ids of `rows` to the host, in no particular order.
-    fn row_ids(&mut self, rows: &Rows) -> Result<Vec<i64>>;
+    /// Fetches `rows` to the host in no particular order, with the lanes of each together.
+    fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>>;
 
     fn report(&self) -> EngineReport;
 }
 
 /// Which engine ran, and on what.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EngineReport {
     /// `gpu` or `cpu`.
-    pub engine: &'static str,
+    pub engine: String,
     /// The adapter's name, or the number of threads.
     pub name: String,
     /// The graphics driver.
@@ -93,6 +140,7 @@ pub struct Setup {
     pub program: Arc<Program>,
     /// Ids run from 0 up to this.
     pub rows: u64,
+    pub format: RowFormat,
     /// The most host memory that stored ids may take.
     pub memory_bytes: u64,
     /// Caps below the device's own limits, which let tests cross them with few rows.
@@ -102,10 +150,13 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(program: Arc<Program>, rows: u64, memory_bytes: u64, progress: Progress) -> Self {
+    pub fn new(scenario: &Scenario, memory_bytes: u64, progress: Progress) -> Self {
+        let (program, rows, format) =
+            (scenario.program.clone(), scenario.rows_loaded(), scenario.format);
         Self {
             program,
             rows,
+            format,
             memory_bytes,
             max_page_rows: u64::MAX,
             max_workgroups: u32::MAX,
@@ -113,13 +164,6 @@ impl Setup {
         }
     }
 }
-
-/// The bytes that store one id of a table with this many rows.
-pub fn id_bytes(rows: u64) -> u64 {
-    if rows <= 1 << 32 { 4 } else { 8 }
-}
-
-pub use cpu::sweep as sweep_on_host;
 
 #[cfg(test)]
 pub mod reference;

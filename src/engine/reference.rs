@@ -1,24 +1,34 @@
 //! A naive engine for tests: it evaluates one row at a time, and sorts everything.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use super::store::Store;
 use super::{
-    Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Reducer, Rows, Setup,
+    Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Reducer, Rewrite, Rows, Setup,
 };
 use crate::Result;
 use crate::program::{Binary, Node, Op, Program, hash32, hash64};
 
-/// The values of `nodes` for each id. It panics on any value outside its node's range.
+/// The values of `nodes` for each fresh row.
 pub fn evaluate(program: &Program, nodes: &[Node], ids: &[i64]) -> Vec<Vec<i64>> {
+    evaluate_rows(program, nodes, &ids.iter().map(|&id| vec![id]).collect::<Vec<_>>(), &[])
+}
+
+/// It panics on any value outside its node's range.
+pub fn evaluate_rows(
+    program: &Program,
+    nodes: &[Node],
+    rows: &[Vec<i64>],
+    uniforms: &[i64],
+) -> Vec<Vec<i64>> {
     let (order, _) = program.schedule(nodes);
     let mut values = vec![0; order.iter().map(|node| node.index() + 1).max().unwrap_or(0)];
-    let row = |&id: &i64| {
+    let row = |lanes: &Vec<i64>| {
         for &node in &order {
             let of = |operand: Node| values[operand.index()];
             let value = match program.op(node) {
-                Op::Input(..) => id,
+                Op::Input(lane, _) => lanes.get(lane).copied().unwrap_or(0),
+                Op::Uniform(index, _) => uniforms[index],
                 Op::Constant(value) => value,
                 Op::Binary(Binary::MulHigh64, a, b) => {
                     ((u128::from(of(a) as u64) * u128::from(of(b) as u64)) >> 64) as i64
@@ -37,7 +47,7 @@ pub fn evaluate(program: &Program, nodes: &[Node], ids: &[i64]) -> Vec<Vec<i64>>
         }
         nodes.iter().map(|node| values[node.index()]).collect()
     };
-    ids.iter().map(row).collect()
+    rows.iter().map(row).collect()
 }
 
 pub struct Reference {
@@ -52,9 +62,9 @@ impl Reference {
         Self { setup, store: Store::new(1 << 40, u64::MAX), stored: HashMap::new() }
     }
 
-    pub fn record(&self, ids: &[i64], measure: &Measure) -> Record {
+    pub fn record(&self, rows: &[Vec<i64>], measure: &Measure, uniforms: &[i64]) -> Record {
         let reduce = |(reducer, _): (&Reducer, _)| {
-            let rows = evaluate(&self.setup.program, reducer.nodes(), ids);
+            let rows = evaluate_rows(&self.setup.program, reducer.nodes(), rows, uniforms);
             let least = rows.iter().min().unwrap();
             match reducer {
                 Reducer::Least(_) => least.clone(),
@@ -67,33 +77,44 @@ impl Reference {
         };
         measure.reducers().flat_map(reduce).collect()
     }
+
+    fn rows(&mut self, rows: &Rows) -> Vec<Vec<i64>> {
+        self.fetch(rows).unwrap().chunks(self.setup.format.lanes()).map(<[_]>::to_vec).collect()
+    }
 }
 
 impl Engine for Reference {
-    fn generate(&mut self, ranges: &[Range<u64>], measure: &Measure) -> Result<Vec<Record>> {
-        let ids = |range: &Range<u64>| (range.start as i64..range.end as i64).collect::<Vec<_>>();
-        Ok(ranges.iter().map(|range| self.record(&ids(range), measure)).collect())
+    fn measure(
+        &mut self,
+        sets: &[Rows],
+        measure: &Measure,
+        uniforms: &[i64],
+    ) -> Result<Vec<Record>> {
+        let sets: Vec<_> = sets.iter().map(|rows| self.rows(rows)).collect();
+        Ok(sets.iter().map(|rows| self.record(rows, measure, uniforms)).collect())
     }
 
-    fn sort(&mut self, jobs: Vec<Job>, order: &[Node], measure: &Measure) -> Result<Vec<Piece>> {
+    fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
         let mut pieces = Vec::new();
         for job in jobs {
-            let ids = self.row_ids(&job.rows)?;
-            let mut keys = evaluate(&self.setup.program, order, &ids);
-            keys.sort_unstable();
-            let mut sorted = keys.iter().map(|key| key[key.len() - 1]);
+            let rows = self.rows(&job.rows);
+            let values = |nodes| evaluate_rows(&self.setup.program, nodes, &rows, how.uniforms);
+            let written = if how.change.is_empty() { rows.clone() } else { values(how.change) };
+            let mut keyed: Vec<_> = values(how.order).into_iter().zip(written).collect();
+            keyed.sort_unstable();
+            let mut sorted = keyed.into_iter().map(|(_, row)| row);
             for size in job.sizes {
-                let (ids, span): (Vec<i64>, _) =
+                let (rows, span): (Vec<_>, _) =
                     (sorted.by_ref().take(size as usize).collect(), self.store.lease(size)?);
-                let record = self.record(&ids, measure);
-                self.stored.insert((span.page().unwrap(), span.range.start), ids);
+                let record = self.record(&rows, how.measure, how.uniforms);
+                self.stored.insert((span.page().unwrap(), span.range.start), rows.concat());
                 pieces.push(Piece { rows: span.into(), record });
             }
         }
         Ok(pieces)
     }
 
-    fn sort_capacity(&self) -> u64 {
+    fn max_job_rows(&self) -> u64 {
         u64::MAX
     }
 
@@ -112,10 +133,10 @@ impl Engine for Reference {
         Ok(intervals.iter().map(overlap).collect())
     }
 
-    fn row_ids(&mut self, rows: &Rows) -> Result<Vec<i64>> {
+    fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {
         let ids = rows.spans().iter().flat_map(|span| match span.page() {
             Some(page) => self.stored[&(page, span.range.start)].clone(),
-            None => (span.range.start as i64..span.range.end as i64).collect(),
+            None => span.range.clone().flat_map(|id| self.setup.format.fresh(id)).collect(),
         });
         Ok(ids.collect())
     }

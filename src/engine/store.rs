@@ -1,4 +1,4 @@
-//! Where row ids live. This only does the bookkeeping: each engine backs the pages with its memory.
+//! Where rows live. This only does the bookkeeping: each engine backs the pages with its memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::{Error, Result};
 
-/// A set of rows. Stored ids are freed when the last set that holds them is dropped.
+/// A set of rows. Stored ones are freed when the last set that holds them is dropped.
 #[derive(Clone, Default)]
 pub struct Rows {
     spans: SmallVec<[Span; 1]>,
@@ -40,6 +40,14 @@ impl From<Span> for Rows {
     }
 }
 
+impl FromIterator<Self> for Rows {
+    fn from_iter<I: IntoIterator<Item = Self>>(sets: I) -> Self {
+        let mut all = Self::default();
+        sets.into_iter().for_each(|rows| all.append(rows));
+        all
+    }
+}
+
 impl Rows {
     pub fn fresh(ids: Range<u64>) -> Self {
         Span { lease: None, range: ids }.into()
@@ -47,6 +55,14 @@ impl Rows {
 
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    /// Its ids, if they are consecutive and unstored.
+    pub fn as_fresh(&self) -> Option<Range<u64>> {
+        match &self.spans[..] {
+            [Span { lease: None, range }] => Some(range.clone()),
+            _ => None,
+        }
     }
 
     pub fn spans(&self) -> &[Span] {

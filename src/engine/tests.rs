@@ -23,6 +23,7 @@ nullable = "iff(chance(0.3), null, normal(0, 50))"
 never = "iff(chance(0), 1, null)"
 uuid = "uuid_string()"
 label = "'C' || uniform(1, 3000000) || '@x'"
+mixed = "iff(chance(0.2), 'none', uuid)"
 arrived = "event_time"
 late = "dateadd(second, -exponential(3600), event_time)"
 falling = "-seq8()"
@@ -45,10 +46,11 @@ pub const KEYS: &[&str] = &[
     "tied, late",
     "month(late), falling",
     "ratio",
+    "mixed",
 ];
 
 pub fn setup(scenario: &Scenario) -> Setup {
-    Setup::new(scenario.program.clone(), scenario.rows(), u64::MAX, Progress::default())
+    Setup::new(scenario, u64::MAX, Progress::default())
 }
 
 pub fn both_engines(setup: &Setup) -> [Box<dyn Engine>; 2] {
@@ -72,7 +74,7 @@ pub fn table(existing: u64, key: &str) -> (Scenario, Key, Measure) {
 
 fn contents(engine: &mut dyn Engine, pieces: &[Piece]) -> Vec<(Vec<i64>, Record)> {
     let content = |piece: &Piece| {
-        let mut ids = engine.row_ids(&piece.rows).unwrap();
+        let mut ids = engine.fetch(&piece.rows).unwrap();
         ids.sort_unstable();
         (ids, piece.record.clone())
     };
@@ -86,18 +88,20 @@ fn two_rounds(
     measure: &Measure,
     jobs: &[(Range<u64>, u64)],
 ) -> Vec<(Vec<i64>, Record)> {
-    let (last, first) = jobs.split_last().unwrap();
+    let ((last, first), how) = (jobs.split_last().unwrap(), Rewrite::sort(&key.order, measure));
     let job =
         |(ids, capacity): &(Range<u64>, u64)| Job::stream(Rows::fresh(ids.clone()), *capacity);
-    let pieces = write::sort(engine, first.iter().map(job).collect(), &key.order, measure).unwrap();
+    let pieces = write::rewrite(engine, first.iter().map(job).collect(), how).unwrap().concat();
     let mut found = contents(engine, &pieces);
     let mut rows = Rows::fresh(last.0.clone());
     pieces.into_iter().for_each(|piece| rows.append(piece.rows));
-    let pieces = write::sort(engine, vec![Job::stream(rows, last.1)], &key.order, measure).unwrap();
+    let pieces = write::rewrite(engine, vec![Job::stream(rows, last.1)], how).unwrap().concat();
     found.extend(contents(engine, &pieces));
-    let ranges: Vec<Range<u64>> = jobs.iter().map(|(ids, _)| ids.clone()).collect();
+    let fresh = jobs.iter().map(|(ids, _)| Rows::fresh(ids.clone()));
+    let sets: Vec<Rows> =
+        fresh.chain([pieces.into_iter().map(|piece| piece.rows).collect()]).collect();
     found.extend(
-        engine.generate(&ranges, measure).unwrap().into_iter().map(|record| (vec![], record)),
+        engine.measure(&sets, measure, &[]).unwrap().into_iter().map(|record| (vec![], record)),
     );
     found
 }
@@ -220,12 +224,12 @@ proptest! {
             for at in 0..count {
                 let mut ids = stream[at * stream.len() / count..(at + 1) * stream.len() / count].to_vec();
                 ids.sort_unstable();
-                expected.push((ids.clone(), reference.record(&ids, &measure)));
+                expected.push((ids.clone(), reference.record(&ids.iter().map(|&id| vec![id]).collect::<Vec<_>>(), &measure, &[])));
             }
         }
         for mut engine in both_engines(&Setup { max_page_rows: 2500, ..setup(&scenario) }) {
-            let pieces = write::sorted(&mut *engine, Rows::fresh(0..rows), (writers, capacity), &key.order, &measure);
-            prop_assert!(contents(&mut *engine, &pieces.unwrap()) == expected, "{}", engine.report());
+            let pieces = write::sorted(&mut *engine, vec![(Rows::fresh(0..rows), writers)], capacity, Rewrite::sort(&key.order, &measure));
+            prop_assert!(contents(&mut *engine, &pieces.unwrap().concat()) == expected, "{}", engine.report());
         }
     }
 
@@ -244,7 +248,7 @@ fn a_round_of_many_jobs_is_one_read_back() {
     let [_, mut gpu] = both_engines(&setup(&scenario));
     let jobs =
         (0..20).map(|job| Job::stream(Rows::fresh(job * 100_000..(job + 1) * 100_000), 3000));
-    gpu.sort(jobs.collect(), &key.order, &measure).unwrap();
+    gpu.rewrite(jobs.collect(), Rewrite::sort(&key.order, &measure)).unwrap();
     // A gather, five levels of four stages, and a measure.
     assert_eq!((gpu.report().read_backs, gpu.report().dispatches), (1, 22));
 }

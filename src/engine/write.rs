@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Engine, Job, Measure, Piece, Reducer, Rows, oversize};
+use super::{Engine, Job, Measure, Piece, Reducer, Rewrite, Rows, oversize};
 use crate::Result;
 use crate::program::Node;
 
@@ -34,57 +34,119 @@ pub fn unsorted_count(rows: u64, writers: u64, capacity: u64) -> u64 {
 }
 
 impl Job {
-    /// Sorts `rows` into the fewest partitions that hold them.
+    /// Cuts `rows` into the fewest partitions that hold them.
     pub fn stream(rows: Rows, capacity: u64) -> Self {
-        Self { sizes: sizes(cut(0..rows.count(), capacity)), rows }
+        Self::streams(rows, 1, capacity)
+    }
+
+    /// Splits `rows` evenly among `writers`, and cuts the share of each.
+    pub fn streams(rows: Rows, writers: u64, capacity: u64) -> Self {
+        Self { sizes: sizes(rows.count(), writers, capacity), rows }
     }
 }
 
-fn sizes(ranks: impl Iterator<Item = Range<u64>>) -> Vec<u64> {
-    ranks.map(|ranks| ranks.end - ranks.start).collect()
+pub fn sizes(rows: u64, writers: u64, capacity: u64) -> Vec<u64> {
+    unsorted(0..rows, writers, capacity).map(|ranks| ranks.end - ranks.start).collect()
 }
 
-/// Runs jobs of any size.
-pub fn sort(
-    engine: &mut dyn Engine,
-    jobs: Vec<Job>,
-    order: &[Node],
-    measure: &Measure,
-) -> Result<Vec<Piece>> {
+/// Runs jobs of any size, and gives the pieces of each.
+pub fn rewrite(engine: &mut dyn Engine, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Vec<Piece>>> {
+    let counts: Vec<usize> = jobs.iter().map(|job| job.sizes.len()).collect();
     let (mut pieces, mut batch) = (Vec::new(), Vec::new());
-    for job in jobs {
-        if job.rows.count() <= engine.sort_capacity() {
+    for job in jobs.into_iter().filter(|job| job.rows.count() > 0) {
+        if job.rows.count() <= engine.max_job_rows() {
             batch.push(job);
         } else {
-            pieces.extend(engine.sort(std::mem::take(&mut batch), order, measure)?);
-            pieces.extend(oversize::sort(engine, job, order, measure)?);
+            pieces.extend(engine.rewrite(std::mem::take(&mut batch), how)?);
+            pieces.extend(oversize::rewrite(engine, job, how)?);
         }
     }
-    pieces.extend(engine.sort(batch, order, measure)?);
-    Ok(pieces)
+    pieces.extend(engine.rewrite(batch, how)?);
+    let mut pieces = pieces.into_iter();
+    Ok(counts.into_iter().map(|count| pieces.by_ref().take(count).collect()).collect())
 }
 
-/// A sorted write in `writers` streams, whose boundaries move forward until they split no key.
-///
-/// It first cuts as if none had to move, and then recuts only the pieces that this got wrong.
+/// Writes each set of rows through its number of writers: sorted by `order`, or else in id order.
+pub fn whole(
+    engine: &mut dyn Engine,
+    writes: Vec<(Rows, u64)>,
+    capacity: u64,
+    (order, by_id): (Option<&[Node]>, &[Node]),
+    measure: &Measure,
+) -> Result<Vec<Vec<Piece>>> {
+    if let Some(order) = order {
+        return sorted(engine, writes, capacity, Rewrite::sort(order, measure));
+    }
+    let fresh = writes.iter().map(|(rows, writers)| {
+        Some(unsorted(rows.as_fresh()?, *writers, capacity).map(Rows::fresh).collect())
+    });
+    let Some(partitions) = fresh.collect::<Option<Vec<Vec<Rows>>>>() else {
+        let jobs = writes.into_iter().map(|(rows, writers)| Job::streams(rows, writers, capacity));
+        return rewrite(engine, jobs.collect(), Rewrite::sort(by_id, measure));
+    };
+    // Consecutive ids are in order already, and stay unstored.
+    let mut records = engine.measure(&partitions.concat(), measure, &[])?.into_iter();
+    let pieces = |own: Vec<Rows>| {
+        own.into_iter().zip(&mut records).map(|(rows, record)| Piece { rows, record }).collect()
+    };
+    Ok(partitions.into_iter().map(pieces).collect())
+}
+
+/// Sorted writes, each in its number of streams, whose boundaries move forward until they split no
+/// key. It first cuts as if none had to move, and then recuts only the pieces that this got wrong.
 pub fn sorted(
     engine: &mut dyn Engine,
-    rows: Rows,
-    (writers, capacity): (u64, u64),
-    order: &[Node],
-    measure: &Measure,
-) -> Result<Vec<Piece>> {
-    if writers == 1 {
-        return sort(engine, vec![Job::stream(rows, capacity)], order, measure);
+    writes: Vec<(Rows, u64)>,
+    capacity: u64,
+    how: Rewrite,
+) -> Result<Vec<Vec<Piece>>> {
+    let writers: Vec<u64> = writes.iter().map(|&(_, writers)| writers).collect();
+    let guesses =
+        writes.into_iter().map(|(rows, writers)| Job::streams(rows, writers, capacity)).collect();
+    if writers.iter().all(|&writers| writers == 1) {
+        return rewrite(engine, guesses, how);
     }
-    let (count, key) = (rows.count(), &order[..order.len() - 1]);
-    let mut extended = measure.clone();
-    let (least, greatest) =
-        (extended.add(Reducer::Ties(key.into())), extended.add(Reducer::Greatest(key.into())));
-    let guess: Vec<Range<u64>> = unsorted(0..count, writers, capacity).collect();
-    let mut pieces =
-        sort(engine, vec![Job { rows, sizes: sizes(guess.iter().cloned()) }], order, &extended)?;
+    let (key, mut extended) = (&how.order[..how.order.len() - 1], how.measure.clone());
+    let key_places =
+        [Reducer::Ties(key.into()), Reducer::Greatest(key.into())].map(|end| extended.add(end));
+    let guessed = rewrite(engine, guesses, Rewrite { measure: &extended, ..how })?;
 
+    let (mut plans, mut jobs) = (Vec::new(), Vec::new());
+    for (pieces, writers) in guessed.into_iter().zip(writers) {
+        let (ends, mut kept, mut rank) =
+            (true_ends(&pieces, writers, capacity, &key_places), Vec::new(), 0);
+        for Piece { rows, record } in pieces {
+            let sizes = sizes_within(rank..rank + rows.count(), &ends);
+            rank += rows.count();
+            if sizes.len() == 1 {
+                kept.push(Some(Piece { rows, record: record[..how.measure.width()].into() }));
+            } else {
+                kept.extend(sizes.iter().map(|_| None));
+                jobs.push(Job { rows, sizes });
+            }
+        }
+        plans.push((kept, ends));
+    }
+    let mut recut = rewrite(engine, jobs, how)?.into_iter().flatten();
+    let finish = |(kept, ends): (Vec<Option<Piece>>, Vec<u64>)| {
+        join(
+            kept.into_iter().filter_map(|piece| piece.or_else(|| recut.next())),
+            &ends,
+            how.measure,
+        )
+    };
+    Ok(plans.into_iter().map(finish).collect())
+}
+
+/// Where the partitions of a sorted write end, given pieces that were cut at unmoved boundaries.
+fn true_ends(
+    pieces: &[Piece],
+    writers: u64,
+    capacity: u64,
+    [least, greatest]: &[Range<usize>; 2],
+) -> Vec<u64> {
+    let count = pieces.iter().map(|piece| piece.rows.count()).sum();
+    let guess: Vec<Range<u64>> = unsorted(0..count, writers, capacity).collect();
     // Where a boundary at the start of each piece ends up.
     let mut moved = vec![count; pieces.len() + 1];
     for at in (0..pieces.len()).rev() {
@@ -100,25 +162,7 @@ pub fn sorted(
     }
     let move_on = |rank: u64| moved[guess.partition_point(|ranks| ranks.start < rank)];
     let streams = split(0..count, writers).map(|stream| move_on(stream.start)..move_on(stream.end));
-    let ends: Vec<u64> =
-        streams.flat_map(|stream| cut(stream, capacity)).map(|ranks| ranks.end).collect();
-
-    for piece in &mut pieces {
-        piece.record = piece.record[..measure.width()].into();
-    }
-    let (mut kept, mut jobs) = (Vec::new(), Vec::new());
-    for (piece, ranks) in pieces.into_iter().zip(guess) {
-        match sizes_within(ranks, &ends) {
-            whole if whole.len() == 1 => kept.push(Some(piece)),
-            sizes => {
-                kept.extend(sizes.iter().map(|_| None));
-                jobs.push(Job { rows: piece.rows, sizes });
-            }
-        }
-    }
-    let mut recut = sort(engine, jobs, order, measure)?.into_iter();
-    let fragments = kept.into_iter().filter_map(|piece| piece.or_else(|| recut.next()));
-    Ok(join(fragments, &ends, measure))
+    streams.flat_map(|stream| cut(stream, capacity)).map(|ranks| ranks.end).collect()
 }
 
 /// The lengths that the ascending `ends` divide `ranks` into.

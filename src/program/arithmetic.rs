@@ -158,7 +158,7 @@ mod tests {
             let plan = Plan::new(&program, &outputs);
             for value in values {
                 let expected = [value.div_euclid(divisor), value.rem_euclid(divisor)];
-                prop_assert_eq!(plan.evaluator().single(&[Input::Uniform(value)]), expected);
+                prop_assert_eq!(plan.evaluator(&[]).single(&[Input::Uniform(value)]), expected);
             }
         }
 
@@ -174,7 +174,7 @@ mod tests {
             let index = program.step_index(&starts, x);
             let plan = Plan::new(&program, &[index]);
             let probes: Vec<i64> = starts.iter().flat_map(|&at| [at, (at - 1).max(0)]).collect();
-            let mut evaluator = plan.evaluator();
+            let mut evaluator = plan.evaluator(&[]);
             evaluator.run(&[Input::Wide(&probes)], probes.len());
             for (lane, &x) in probes.iter().enumerate() {
                 let expected = starts.iter().rposition(|&start| start <= x).unwrap();

@@ -44,11 +44,10 @@ pub trait Lane: Pod + Ord + Into<i64> + Send + Sync {
     fn wrap(value: i64) -> Self;
     /// `(self - low) >> shift`, which must fit.
     fn steps_above(self, low: Self, shift: u32) -> u32;
-    fn input(values: &[Self]) -> Input<'_>;
 }
 
 macro_rules! lane {
-    ($type:ty, $unsigned:ty, $variant:ident) => {
+    ($type:ty, $unsigned:ty) => {
         impl Lane for $type {
             const MIN: Self = <$type>::MIN;
             const MAX: Self = <$type>::MAX;
@@ -60,14 +59,11 @@ macro_rules! lane {
             fn steps_above(self, low: Self, shift: u32) -> u32 {
                 (self.wrapping_sub(low) as $unsigned).wrapping_shr(shift) as u32
             }
-            fn input(values: &[Self]) -> Input<'_> {
-                Input::$variant(values)
-            }
         }
     };
 }
-lane!(u32, u32, Narrow);
-lane!(i64, u64, Wide);
+lane!(u32, u32);
+lane!(i64, u64);
 
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
@@ -76,6 +72,17 @@ pub enum Input<'a> {
     Counting(i64),
     Narrow(&'a [u32]),
     Wide(&'a [i64]),
+    /// The first of every so many values.
+    Strided(&'a [i64], usize),
+}
+
+impl<'a> Input<'a> {
+    /// An input for each lane of rows that lie end to end.
+    pub fn interleaved(rows: &'a [i64], lanes: usize) -> impl Iterator<Item = Self> {
+        (0..lanes).map(move |lane| {
+            if lanes == 1 { Self::Wide(rows) } else { Self::Strided(&rows[lane..], lanes) }
+        })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -158,13 +165,19 @@ impl Plan {
         Self { steps, outputs, registers }
     }
 
+    /// How many steps the first `outputs` outputs take.
+    pub fn steps(&self, outputs: usize) -> usize {
+        self.outputs[..outputs].last().map_or(0, |&(_, end)| end)
+    }
+
     pub fn outputs(&self) -> usize {
         self.outputs.len()
     }
 
-    pub fn evaluator(&self) -> Evaluator<'_> {
+    pub fn evaluator<'a>(&'a self, uniforms: &'a [i64]) -> Evaluator<'a> {
         Evaluator {
             plan: self,
+            uniforms,
             registers: bytemuck::zeroed_vec(self.registers),
             uniform: vec![false; self.registers],
             rows: 0,
@@ -202,22 +215,23 @@ macro_rules! with_result {
 /// The registers of one thread.
 pub struct Evaluator<'a> {
     plan: &'a Plan,
+    pub uniforms: &'a [i64],
     registers: Vec<Register>,
     uniform: Vec<bool>,
     rows: usize,
 }
 
 impl Evaluator<'_> {
-    /// Computes every output for 1 to [`BATCH`] rows.
+    /// Computes every output for 1 to [`BATCH`] rows. Inputs that are left out are zero.
     pub fn run(&mut self, inputs: &[Input], rows: usize) {
         self.run_first(self.plan.outputs.len(), inputs, rows);
     }
 
     /// Computes only the first `outputs` outputs.
     pub fn run_first(&mut self, outputs: usize, inputs: &[Input], rows: usize) {
-        let outputs = &self.plan.outputs[..outputs];
-        let steps = &self.plan.steps[..outputs.last().map_or(0, |&(_, end)| end)];
-        execute(steps, &mut self.registers, &mut self.uniform, inputs, rows);
+        let (steps, outputs) =
+            (&self.plan.steps[..self.plan.steps(outputs)], &self.plan.outputs[..outputs]);
+        execute(steps, &mut self.registers, &mut self.uniform, (inputs, self.uniforms), rows);
         for (slot, _) in outputs.iter().filter(|(slot, _)| self.uniform[slot.register]) {
             with_result!(self.registers[slot.register], slot.narrow, rows, |out| out.fill(out[0]));
         }
@@ -243,7 +257,9 @@ impl Evaluator<'_> {
 }
 
 vectorised! {
-fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], inputs: &[Input], rows: usize) {
+fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], given: (&[Input], &[i64]), rows: usize) {
+    let (inputs, uniforms) = given;
+    let input = |index: usize| inputs.get(index).copied().unwrap_or(Input::Uniform(0));
     let padded = rows.next_multiple_of(CHUNK);
     for step in steps {
         let Slot { register, narrow } = step.result;
@@ -255,7 +271,7 @@ fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], inp
             source.lanes(slot.narrow, if uniform[slot.register] { CHUNK } else { padded })
         };
         let same_for_all = match step.op {
-            Op::Input(index, _) => matches!(inputs[index], Input::Uniform(_)),
+            Op::Input(index, _) => matches!(input(index), Input::Uniform(_)),
             // Rows usually come from one load at a time, which makes all its settings uniform.
             Op::StepIndex(..) => with_lanes!(operand(0), |x| {
                 let (least, greatest) = extremes(x);
@@ -265,7 +281,8 @@ fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], inp
         };
         let count = if same_for_all { CHUNK } else { padded };
         with_result!(result, narrow, count, |out| match step.op {
-            Op::Input(index, _) => load(out, inputs[index], rows),
+            Op::Input(index, _) => load(out, input(index), rows),
+            Op::Uniform(index, _) => out.fill(Lane::wrap(uniforms[index])),
             Op::Constant(value) => out.fill(Lane::wrap(value)),
             Op::Binary(Binary::Div, ..) if step.fits_double => {
                 with_lanes!(operand(0), |a| with_lanes!(operand(1), |b| zip(out, a, b, divide_as_doubles)));
@@ -278,8 +295,7 @@ fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], inp
             Op::Hash32(stream, _) => with_lanes!(operand(0), |x| map(out, x, |x| hash32(stream, x).into())),
             Op::Hash64(stream, _) => with_lanes!(operand(0), |x| map(out, x, |x| hash64(stream, x))),
             Op::Lookup(..) => {
-                let (table, last) = (&*step.tables[0], step.tables[0].len() - 1);
-                with_lanes!(operand(0), |x| map(out, x, |x| table[(x as usize).min(last)]));
+                with_lanes!(operand(0), |x| look_up(out, x, &step.tables[0]));
             }
             Op::StepIndex(..) if same_for_all => out.fill(Lane::wrap(step.search(operand(0).get(0)))),
             Op::StepIndex(..) => with_lanes!(operand(0), |x| map(out, x, |x| step.search(x))),
@@ -321,6 +337,9 @@ fn load<T: Lane>(out: &mut [T], input: Input, rows: usize) {
         Input::Narrow(values) => {
             real.iter_mut().zip(values).for_each(|(out, &value)| *out = T::wrap(value.into()));
         }
+        Input::Strided(values, stride) => {
+            real.iter_mut().enumerate().for_each(|(at, out)| *out = T::wrap(values[at * stride]));
+        }
         Input::Wide(values) => {
             real.iter_mut().zip(values).for_each(|(out, &value)| *out = T::wrap(value));
         }
@@ -340,6 +359,14 @@ fn chunk<T>(values: &[T], index: usize) -> &[T; CHUNK] {
 fn map<T: Lane, X: Lane>(out: &mut [T], x: &[X], function: impl Fn(i64) -> i64) {
     for (out, &x) in out.iter_mut().zip(x) {
         *out = T::wrap(function(x.into()));
+    }
+}
+
+/// Gathers are no faster than plain loads, so this stays out of the vectorised code.
+#[inline(never)]
+fn look_up<T: Lane, X: Lane>(out: &mut [T], indices: &[X], table: &[i64]) {
+    for (out, indices) in out.as_chunks_mut::<8>().0.iter_mut().zip(indices.as_chunks::<8>().0) {
+        *out = indices.map(|index| T::wrap(table[index.into() as usize]));
     }
 }
 

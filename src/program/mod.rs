@@ -62,7 +62,10 @@ impl Program {
         self.intern(Op::Constant(value), Interval::new(value, value))
     }
 
-    /// A value supplied at run time. Input 0 is the row id.
+    pub fn uniform(&mut self, index: usize, range: Interval) -> Node {
+        self.push(Op::Uniform(index, range), range)
+    }
+
     pub fn input(&mut self, index: usize, range: Interval) -> Node {
         self.push(Op::Input(index, range), range)
     }

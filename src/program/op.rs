@@ -59,7 +59,10 @@ impl Interval {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
+    /// Differs from row to row.
     Input(usize, Interval),
+    /// The same for all rows of a run.
+    Uniform(usize, Interval),
     Constant(i64),
     Binary(Binary, Node, Node),
     Select(Node, Node, Node),
@@ -72,7 +75,7 @@ pub enum Op {
 impl Op {
     pub fn operands(self) -> SmallVec<[Node; 3]> {
         match self {
-            Self::Input(..) | Self::Constant(_) => smallvec![],
+            Self::Input(..) | Self::Uniform(..) | Self::Constant(_) => smallvec![],
             Self::Binary(_, a, b) => smallvec![a, b],
             Self::Select(condition, a, b) => smallvec![condition, a, b],
             Self::Hash32(_, x) | Self::Hash64(_, x) => smallvec![x],

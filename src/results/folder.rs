@@ -11,14 +11,26 @@ use super::Manifest;
 use crate::{Error, Result};
 
 pub const SUMMARY: &str = "summary.json";
+pub const SUMMARY_CSV: &str = "summary.csv";
+pub const QUANTITIES: &str = "quantities.json";
 pub const MANIFEST: &str = "manifest.json";
 pub const TIMELINE: &str = "timeline.parquet";
 pub const QUERIES: &str = "queries.parquet";
 pub const PARTITIONS: &str = "partitions.parquet";
 pub const ROWS: &str = "rows.parquet";
 /// What a result may hold, with what file managers leave in any folder that is opened.
-const FILES: [&str; 8] =
-    [SUMMARY, MANIFEST, TIMELINE, QUERIES, PARTITIONS, ROWS, ".DS_Store", "Thumbs.db"];
+const FILES: [&str; 10] = [
+    SUMMARY,
+    SUMMARY_CSV,
+    QUANTITIES,
+    MANIFEST,
+    TIMELINE,
+    QUERIES,
+    PARTITIONS,
+    ROWS,
+    ".DS_Store",
+    "Thumbs.db",
+];
 
 /// Dropped unfinished, it leaves nothing behind.
 pub struct Folder {
@@ -47,9 +59,16 @@ impl Folder {
     }
 
     pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let text =
+            serde_json::to_string_pretty(value).map_err(Error::writing(&self.destination))?;
+        self.write_text(name, &(text + "\n"))
+    }
+
+    pub fn write_text(&self, name: &str, text: &str) -> Result<()> {
         let (mut file, path) = self.create(name)?;
-        let text = serde_json::to_string_pretty(value).map_err(Error::writing(&path))?;
-        writeln!(file, "{text}").and_then(|()| file.sync_all()).map_err(Error::writing(&path))
+        file.write_all(text.as_bytes())
+            .and_then(|()| file.sync_all())
+            .map_err(Error::writing(&path))
     }
 
     pub fn publish(self) -> Result<()> {

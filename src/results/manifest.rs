@@ -2,21 +2,21 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::summary::FORMAT;
 use crate::engine::EngineReport;
-use crate::scenario::{File, Scenario};
+use crate::scenario::Scenario;
 use crate::table::hex;
 
 /// How to reproduce a run.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
     /// Always `clustersim`. It marks a folder as a result that may be replaced.
-    pub generator: &'static str,
+    pub generator: String,
     /// The version that ran.
-    pub version: &'static str,
+    pub version: String,
     /// The version of the result folder's layout.
     pub format: u32,
     /// The files that were read.
@@ -26,10 +26,12 @@ pub struct Manifest {
     /// The layouts that ran.
     pub layouts: Vec<String>,
     /// With overrides and defaults filled in.
-    scenario: File,
+    pub scenario: serde_json::Value,
+    /// The scenario file, as it was read.
+    pub source: String,
     /// The engine, the device and its driver.
     pub device: EngineReport,
-    /// Rows generated, plus rows sorted once for each time that they were.
+    /// Rows that the engine generated, tested or rewrote, once for each time that it did.
     pub rows_simulated: u64,
     /// From opening the device to writing the last table.
     pub wall_seconds: f64,
@@ -38,7 +40,7 @@ pub struct Manifest {
 }
 
 /// A file that a run read.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InputFile {
     /// Its name, without its folder.
     pub name: String,
@@ -62,13 +64,14 @@ impl Manifest {
             .to_string_lossy()
             .into_owned();
         Self {
-            generator: Self::GENERATOR,
-            version: env!("CARGO_PKG_VERSION"),
+            generator: Self::GENERATOR.into(),
+            version: env!("CARGO_PKG_VERSION").into(),
             format: FORMAT,
             inputs: vec![InputFile { name, sha256: hex(&Sha256::digest(&source.text)) }],
             overrides: source.overrides.clone(),
             layouts: scenario.layouts.iter().map(|layout| layout.name.clone()).collect(),
-            scenario: scenario.file.clone(),
+            scenario: serde_json::json!(scenario.file),
+            source: source.text.clone(),
             device,
             rows_simulated,
             wall_seconds: wall.as_secs_f64(),

@@ -1,10 +1,13 @@
 //! What a run leaves behind: its summary, its manifest and its Parquet tables.
 
+mod csv;
 pub(crate) mod folder;
 mod manifest;
 mod parquet;
+mod stored;
 mod summary;
 pub(crate) mod tables;
 
 pub use manifest::{InputFile, Manifest};
-pub use summary::{Credits, LayoutSummary, Owed, QuerySummary, RunCost, StorageSummary, Summary};
+pub(crate) use summary::Findings;
+pub use summary::{Dollars, LayoutSummary, Owed, QuerySummary, StorageSummary, Summary};

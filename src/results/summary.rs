@@ -1,14 +1,21 @@
 //! `summary.json`: each layout's quantities, and what they cost.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::pricing::Pricing;
-use crate::scenario::{Estimate, Layout, Query, Scenario, Service};
-use crate::simulate::{History, Simulation};
-use crate::table::{ClusteringInformation, Scan};
+use crate::pricing::{Comparison, Credits, Pricing, Verdict};
+use crate::scenario::{Estimate, Scenario, Service};
+use crate::simulate::{Quantities, StatementSummary};
+use crate::table::ClusteringInformation;
 
 /// The version of the result folder's layout.
 pub const FORMAT: u32 = 1;
+
+/// `quantities.json`: what a run found, before any price.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Findings {
+    pub warnings: Vec<String>,
+    pub layouts: Vec<Quantities>,
+}
 
 /// What a run found.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +30,10 @@ pub struct Summary {
     pub warnings: Vec<String>,
     /// In the scenario's order. The first is the baseline.
     pub layouts: Vec<LayoutSummary>,
+    /// Which to choose.
+    pub verdict: Verdict,
+    /// Each budget that a layout exceeds.
+    pub over_budget: Vec<String>,
 }
 
 /// One layout, from the start of the run to its end.
@@ -30,10 +41,12 @@ pub struct Summary {
 pub struct LayoutSummary {
     /// The layout's name.
     pub name: String,
-    /// Its clustering key, if it has one.
+    /// Its clustering key at the end, if it has one.
     pub cluster_by: Option<String>,
     /// The service that keeps it.
     pub service: Service,
+    /// False if it needs another service than the table has.
+    pub can_be_bought: bool,
     /// Rows at the end.
     pub rows: u64,
     /// Partitions at the end.
@@ -52,23 +65,19 @@ pub struct LayoutSummary {
     pub optima_ceiling_credits: Option<f64>,
     /// What the service still has to do at the end.
     pub owed: Owed,
-    /// The cost of the run, owed work included, at the low, middle and high rates.
-    pub run_cost: RunCost,
-    /// The table's size.
+    /// At the end.
     pub storage: StorageSummary,
+    /// When the service last caught up; `None` if that left too little of the run to measure.
+    pub days_to_settle: Option<f64>,
+    /// What it costs, owed work included.
+    pub dollars: Dollars,
+    /// Against the first layout.
+    #[serde(flatten)]
+    pub comparison: Comparison,
     /// In the scenario's order.
     pub queries: Vec<QuerySummary>,
-}
-
-/// Credits by cost line.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Credits {
-    /// Automatic clustering.
-    pub clustering: f64,
-    /// Writing the loads.
-    pub loading: f64,
-    /// Warehouse time spent on queries.
-    pub queries: f64,
+    /// Deletes, and then updates.
+    pub statements: Vec<StatementSummary>,
 }
 
 /// Reclustering left over at the end.
@@ -80,25 +89,27 @@ pub struct Owed {
     pub credits: f64,
 }
 
-/// What a layout cost over the simulated span.
+/// Each with every rate low, in the middle, and high.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct RunCost {
-    /// Clustering alone.
-    pub clustering_credits: Estimate,
-    /// Every line.
-    pub credits: Estimate,
-    /// Every line, in dollars.
-    pub dollars: Estimate,
+pub struct Dollars {
+    /// Getting there, and whatever else happens only once.
+    pub one_off: Estimate,
+    /// Once settled.
+    pub monthly: Estimate,
+    /// The one-off cost and twelve months.
+    pub twelve_months: Estimate,
 }
 
 /// Stored bytes.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct StorageSummary {
-    /// Of the table at the end.
+    /// Of the table, its derived tables and its search index.
     pub live_bytes: u64,
+    /// Of replaced partitions, in Time Travel and Fail-safe.
+    pub retained_bytes: u64,
 }
 
-/// One query under one layout. All but `credits` and the percentile are means over its draws.
+/// One query under one layout. Unless they say otherwise, these are means over the run.
 #[derive(Clone, Debug, Serialize)]
 pub struct QuerySummary {
     /// The query's name.
@@ -115,98 +126,116 @@ pub struct QuerySummary {
     pub seconds: f64,
     /// Of all its runs.
     pub credits: f64,
+    /// The share of partitions scanned once the layout has settled.
+    pub settled_share_scanned: f64,
+    /// The time of one run then.
+    pub settled_seconds: f64,
 }
 
 impl Summary {
-    pub(crate) fn new(scenario: &Scenario, simulation: &Simulation) -> Self {
-        let layouts = scenario.layouts.iter().zip(&simulation.histories);
+    pub(crate) fn new(scenario: &Scenario, findings: &Findings) -> Self {
+        let priced: Vec<Pricing> = scenario
+            .layouts
+            .iter()
+            .zip(&findings.layouts)
+            .map(|(layout, found)| Pricing::new(scenario, layout, found))
+            .collect();
+        let layouts: Vec<LayoutSummary> =
+            priced.iter().map(|&pricing| LayoutSummary::new(pricing, priced[0])).collect();
         Self {
             format: FORMAT,
             scenario: scenario.name().to_owned(),
             exact: true,
-            warnings: simulation.warnings.clone(),
-            layouts: layouts
-                .map(|(layout, history)| LayoutSummary::new(scenario, simulation, layout, history))
+            warnings: findings.warnings.clone(),
+            verdict: Verdict::new(&priced),
+            over_budget: priced
+                .iter()
+                .zip(&layouts)
+                .flat_map(|(pricing, layout)| layout.over_budget(pricing))
                 .collect(),
+            layouts,
         }
     }
 }
 
 impl LayoutSummary {
-    fn new(
-        scenario: &Scenario,
-        simulation: &Simulation,
-        layout: &Layout,
-        history: &History,
-    ) -> Self {
-        let pricing = Pricing(scenario);
-        let mut scans = vec![Vec::new(); scenario.queries.len()];
-        simulation
-            .draws
-            .iter()
-            .zip(&history.scans)
-            .for_each(|(draw, &scan)| scans[draw.query].push(scan));
-        let queries: Vec<QuerySummary> = scenario
-            .queries
-            .iter()
-            .zip(scans)
-            .map(|(query, scans)| QuerySummary::new(&pricing, query, scans))
-            .collect();
-
-        let [clustering, owed] =
-            [history.work, history.owed].map(|work| pricing.clustering(layout.service, work));
-        let loading = pricing.loading(scenario.rows());
-        let querying = queries.iter().fold(0.0, |sum, query| sum + query.credits);
-        let credits =
-            clustering + owed + loading + Estimate { low: querying, mid: querying, high: querying };
-        let billable_rows = if layout.cluster_by.is_some() { history.billable_rows } else { 0 };
-        let bytes = |rows| scenario.storage.bytes(rows).round() as u64;
+    fn new(pricing: Pricing, first: Pricing) -> Self {
+        let Pricing { scenario, layout, found, .. } = pricing;
+        let queries = scenario.queries.iter().zip(&found.queries).zip(pricing.query_credits()).map(
+            |((query, scans), credits)| QuerySummary {
+                name: query.name.clone(),
+                partitions_scanned: scans.mean.partitions,
+                partitions_total: scans.mean.partitions_total,
+                partitions_scanned_p95: scans.partitions_p95,
+                bytes_scanned: scans.mean.bytes,
+                seconds: pricing.query_seconds(query, scans.mean.bytes),
+                credits,
+                settled_share_scanned: scans.settled.share(),
+                settled_seconds: pricing.query_seconds(query, scans.settled.bytes),
+            },
+        );
+        let queries: Vec<QuerySummary> = queries.collect();
+        let range = |figure: fn(Pricing) -> f64| {
+            Estimate::over_rates(scenario, |rates| figure(pricing.at(rates)))
+        };
+        let last_key = layout.rekeys.last().map_or(&layout.cluster_by, |(_, key)| key);
         Self {
             name: layout.name.clone(),
-            cluster_by: layout.cluster_by.as_ref().map(|key| key.sql.clone()),
+            cluster_by: last_key.as_ref().map(|key| key.sql.clone()),
             service: layout.service,
-            rows: history.rows,
-            partitions: history.partitions,
-            rows_rewritten: history.work.rows_rewritten,
-            bytes_rewritten: bytes(history.work.rows_rewritten),
-            digest: history.digest.clone(),
-            clustering_information: history.clustering_information.clone(),
+            can_be_bought: pricing.can_be_bought(),
+            rows: found.rows,
+            partitions: found.partitions,
+            rows_rewritten: found.rows_rewritten,
+            bytes_rewritten: scenario.storage.bytes(found.rows_rewritten).round() as u64,
+            digest: found.digest.clone(),
+            clustering_information: found.clustering_information.clone(),
             credits: Credits {
-                clustering: clustering.mid,
-                loading: loading.mid,
-                queries: querying,
+                queries: queries.iter().fold(0.0, |sum, query| sum + query.credits),
+                ..pricing.credits(found.usage)
             },
             optima_ceiling_credits: (layout.service == Service::Optima)
-                .then(|| pricing.optima(billable_rows).mid),
-            owed: Owed { rows: history.owed.rows_rewritten, credits: owed.mid },
-            run_cost: RunCost {
-                clustering_credits: clustering + owed,
-                credits,
-                dollars: pricing.dollars(credits),
+                .then(|| pricing.optima(scenario.storage.bytes(found.rows_billable))),
+            owed: Owed { rows: found.rows_owed, credits: pricing.credits(found.owed).total() },
+            storage: StorageSummary {
+                live_bytes: pricing.live_bytes().round() as u64,
+                retained_bytes: found.retained_bytes.round() as u64,
             },
-            storage: StorageSummary { live_bytes: bytes(history.rows) },
+            days_to_settle: found.days_to_settle,
+            dollars: Dollars {
+                one_off: range(|at| at.one_off()),
+                monthly: range(|at| at.monthly()),
+                twelve_months: range(|at| at.twelve_months()),
+            },
+            comparison: Comparison::new(pricing, first),
             queries,
+            statements: found.statements.clone(),
         }
     }
-}
 
-impl QuerySummary {
-    fn new(pricing: &Pricing, query: &Query, mut scans: Vec<(Scan, u64)>) -> Self {
-        scans.sort_by_key(|(scan, _)| scan.partitions);
-        let mean = |value: fn(&(Scan, u64)) -> u64| {
-            scans.iter().map(|scan| u128::from(value(scan))).sum::<u128>() as f64
-                / scans.len() as f64
+    fn over_budget(&self, pricing: &Pricing) -> Vec<String> {
+        let budget = pricing.layout.budget;
+        let depth = self.clustering_information.as_ref().map_or(0.0, |found| found.average_depth);
+        let own = [
+            (
+                "monthly_dollars".to_owned(),
+                self.dollars.monthly.mid,
+                budget.monthly_dollars.map(|limit| limit.0),
+            ),
+            ("depth".to_owned(), depth, budget.depth.map(|limit| limit.0)),
+        ];
+        let shares = self.queries.iter().map(|query| {
+            (
+                format!("share_scanned of `{}`", query.name),
+                query.settled_share_scanned,
+                budget.share_scanned.map(|limit| limit.0),
+            )
+        });
+        let exceeded = |(name, value, limit): (String, f64, Option<f64>)| {
+            limit.filter(|&limit| value > limit).map(|limit| {
+                format!("layout `{}`: {name} is {value:.4}, over its budget of {limit}", self.name)
+            })
         };
-        let rows = mean(|(scan, _)| scan.rows);
-        let seconds = pricing.query_seconds(query, rows);
-        Self {
-            name: query.name.clone(),
-            partitions_scanned: mean(|(scan, _)| scan.partitions),
-            partitions_total: mean(|&(_, total)| total),
-            partitions_scanned_p95: scans[(scans.len() * 95).div_ceil(100) - 1].0.partitions,
-            bytes_scanned: rows * pricing.0.storage.row_bytes,
-            seconds,
-            credits: pricing.warehouse_credits(seconds * pricing.query_runs(query)),
-        }
+        own.into_iter().chain(shares).filter_map(exceeded).collect()
     }
 }

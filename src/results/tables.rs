@@ -3,13 +3,13 @@
 use super::folder::{self, Folder};
 use super::parquet::{BATCH_ROWS, Columns, ParquetFile, counts, instants, reals, texts, typed};
 use crate::engine::Engine;
-use crate::pricing::Pricing;
+use crate::pricing::{Credits, Pricing};
 use crate::program::Node;
 use crate::program::lanes::{BATCH, Input, Plan};
 use crate::scenario::{Layout, Scenario};
 use crate::simulate::{Observer, Phase, Simulation, Snapshot};
 use crate::sql::{BOUND_BYTES, Datum};
-use crate::table::{Partition, Table};
+use crate::table::{Partition, Table, Tuple};
 use crate::{Error, Progress, Result};
 
 fn layout_column(layout: &Layout, rows: usize) -> (String, arrow_array::ArrayRef) {
@@ -17,7 +17,7 @@ fn layout_column(layout: &Layout, rows: usize) -> (String, arrow_array::ArrayRef
 }
 
 pub fn write_timeline(folder: &Folder, scenario: &Scenario, simulation: &Simulation) -> Result<()> {
-    let (mut file, pricing) = (ParquetFile::create(folder, folder::TIMELINE)?, Pricing(scenario));
+    let mut file = ParquetFile::create(folder, folder::TIMELINE)?;
     for (layout, history) in scenario.layouts.iter().zip(&simulation.histories) {
         let each = || history.timeline.iter();
         let phase = |snapshot: &Snapshot| match snapshot.phase {
@@ -26,7 +26,7 @@ pub fn write_timeline(folder: &Folder, scenario: &Scenario, simulation: &Simulat
             Phase::After => "after",
             Phase::End => "end",
         };
-        file.write(vec![
+        let mut columns = vec![
             layout_column(layout, each().len()),
             instants("time", each().map(|snapshot| snapshot.time)),
             texts("phase", each().map(phase)),
@@ -34,16 +34,21 @@ pub fn write_timeline(folder: &Folder, scenario: &Scenario, simulation: &Simulat
             counts("partitions", each().map(|snapshot| snapshot.partitions)),
             reals("depth", each().map(|snapshot| snapshot.clustering.unzip().0)),
             reals("overlaps", each().map(|snapshot| snapshot.clustering.unzip().1)),
-            counts("rows_rewritten", each().map(|snapshot| snapshot.work.rows_rewritten)),
+            counts("rows_rewritten", each().map(|snapshot| snapshot.rows_rewritten)),
+        ];
+        let pricing = Pricing::new(scenario, layout, &history.quantities);
+        let lines = Credits::default()
+            .lines()
+            .into_iter()
+            .enumerate()
+            .filter(|(_, (line, _))| *line != "queries");
+        columns.extend(lines.map(|(at, (line, _))| {
             reals(
-                "clustering_credits",
-                each().map(|snapshot| Some(pricing.clustering(layout.service, snapshot.work).mid)),
-            ),
-            reals(
-                "loading_credits",
-                each().map(|snapshot| Some(pricing.loading(snapshot.rows).mid)),
-            ),
-        ])?;
+                &format!("{line}_credits"),
+                each().map(|snapshot| Some(pricing.credits(snapshot.usage).lines()[at].1)),
+            )
+        }));
+        file.write(columns)?;
     }
     file.finish()
 }
@@ -59,11 +64,11 @@ pub fn write_queries(folder: &Folder, scenario: &Scenario, simulation: &Simulati
                     "query",
                     draws.iter().map(|(draw, _)| scenario.queries[draw.query].name.as_str()),
                 ),
-                instants("time", draws.iter().map(|(draw, _)| draw.time())),
+                instants("time", draws.iter().map(|(draw, _)| draw.time)),
                 texts("sql", draws.iter().map(|(draw, _)| draw.sql.as_str())),
-                counts("partitions_scanned", draws.iter().map(|(_, (scan, _))| scan.partitions)),
-                counts("partitions_total", draws.iter().map(|(_, (_, total))| *total)),
-                counts("rows_scanned", draws.iter().map(|(_, (scan, _))| scan.rows)),
+                counts("partitions_scanned", draws.iter().map(|(_, scan)| scan.partitions)),
+                counts("partitions_total", draws.iter().map(|(_, scan)| scan.partitions_total)),
+                reals("bytes_scanned", draws.iter().map(|(_, scan)| Some(scan.bytes))),
             ]
         })?;
     }
@@ -119,12 +124,17 @@ impl Observer for EndTables<'_> {
             partition_columns(self.scenario, layout, partitions)
         })?;
         let Some(file) = &mut self.rows else { return Ok(()) };
-        let mut rows: Vec<(u64, i64)> = Vec::new();
+        let (mut rows, scenario) = (Vec::new(), self.scenario);
         for (number, partition) in partitions {
             self.progress.check()?;
-            let mut ids = engine.row_ids(&partition.rows)?;
-            ids.sort_unstable();
-            rows.extend(ids.into_iter().map(|id| (number, id)));
+            let first = rows.len();
+            rows.extend(
+                engine
+                    .fetch(&partition.rows)?
+                    .chunks(scenario.format.lanes())
+                    .map(|lanes| (number, Tuple::from_slice(lanes))),
+            );
+            rows[first..].sort_unstable_by_key(|(_, lanes)| scenario.id_in(lanes));
             if rows.len() >= BATCH_ROWS {
                 file.write_all(&std::mem::take(&mut rows), |rows| {
                     row_columns(self.scenario, layout, rows)
@@ -181,19 +191,23 @@ fn shorten(mut text: String, up: bool) -> String {
     text
 }
 
-fn row_columns(scenario: &Scenario, layout: &Layout, rows: &[(u64, i64)]) -> Columns {
-    let ids: Vec<i64> = rows.iter().map(|&(_, id)| id).collect();
+fn row_columns(scenario: &Scenario, layout: &Layout, rows: &[(u64, Tuple)]) -> Columns {
+    let (width, lanes) = (
+        scenario.format.lanes(),
+        rows.iter().flat_map(|(_, lanes)| lanes).copied().collect::<Vec<i64>>(),
+    );
     let mut columns = vec![
         layout_column(layout, rows.len()),
         counts("partition", rows.iter().map(|&(number, _)| number)),
-        counts("row_id", ids.iter().map(|&id| id as u64)),
+        counts("row_id", rows.iter().map(|(_, lanes)| scenario.id_in(lanes))),
     ];
     for column in scenario.columns.values() {
         let plan = Plan::new(&scenario.program, &column.value.nodes().collect::<Vec<Node>>());
-        let mut evaluator = plan.evaluator();
-        let values = ids.chunks(BATCH).flat_map(|ids| {
-            evaluator.run(&[Input::Wide(ids)], ids.len());
-            (0..ids.len())
+        let mut evaluator = plan.evaluator(&[]);
+        let values = lanes.chunks(BATCH * width).flat_map(|batch| {
+            evaluator
+                .run(&Input::interleaved(batch, width).collect::<Vec<_>>(), batch.len() / width);
+            (0..batch.len() / width)
                 .map(|lane| column.value.ty.decode_nullable(&evaluator.row(lane)))
                 .collect::<Vec<_>>()
         });

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use toml::Spanned;
 
-use super::file::{self, Arrival};
-use super::schedule::{Clock, Schedule, outside_calendar};
+use super::file;
+use super::schedule::{Cadence, Clock, Schedule, outside_calendar};
+use super::settings::Arrival;
 use super::source::{Checked, Problem};
 use super::units::Period;
 use super::{MAX_ROWS, too_many_rows};
@@ -20,6 +21,7 @@ pub struct Load {
     pub writers: u64,
     /// Which `[[load]]` this is; `None` for the existing table.
     pub feed: Option<usize>,
+    pub cadence: Cadence,
     window: Range<i64>,
     arrival: Arrival,
 }
@@ -41,6 +43,7 @@ pub fn plan(file: &file::File, clock: Clock, schedules: &[Schedule]) -> Checked<
             ids: 0..existing.rows.get_ref().0,
             writers: existing.writers.0,
             feed: None,
+            cadence: Cadence::Once,
             window: covers.after(clock.start, -1).ok_or_else(|| outside_calendar(entry))?
                 ..clock.start,
             arrival: existing.arrival,
@@ -62,6 +65,7 @@ pub fn plan(file: &file::File, clock: Clock, schedules: &[Schedule]) -> Checked<
                 ids: 0..rows,
                 writers: load.writers.0,
                 feed: Some(feed),
+                cadence: schedule.cadence(k.min(schedule.in_run)),
                 window,
                 arrival: load.arrival,
             });

@@ -20,6 +20,7 @@ pub struct Column {
     /// As the scenario spells it.
     pub name: String,
     pub value: Value,
+    pub is_updated: bool,
 }
 
 /// One way to compute a column: for the rows of one feed, or of any other.
@@ -58,7 +59,7 @@ pub fn compile(
     }
 
     for name in dependency_order(&definitions)? {
-        let draws = Draws { stream: stream(stream(seed, "column"), name), counter: id };
+        let draws = Draws::new(stream(stream(seed, "column"), name), id);
         let mut column: Option<Value> = None;
         for Definition { feed, source, expr } in &definitions[name] {
             let applies = feed.map(|feed| {
@@ -78,7 +79,11 @@ pub fn compile(
     let column = |name: &String| {
         (
             fold_name(name),
-            Column { name: name.replace('"', ""), value: scope.columns[&fold_name(name)].clone() },
+            Column {
+                name: name.replace('"', ""),
+                value: scope.columns[&fold_name(name)].clone(),
+                is_updated: false,
+            },
         )
     };
     Ok(file.columns.keys().map(column).collect())

@@ -1,134 +1,210 @@
-//! Compiles keys, and the layouts that use them.
-
-use std::collections::BTreeSet;
+//! Compiles the ways to keep the table.
 
 use toml::Spanned;
 
-use super::file::{self, Policy, Service};
+use super::keys::Key;
+use super::queries::View;
+use super::schedule::Schedule;
+use super::settings::{Budget, Policy, Service};
 use super::source::{Checked, Problem};
-use super::units::KeyText;
-use crate::program::{Node, Program};
-use crate::sql::{self, Compiler, Scope};
+use super::{Context, Storage, file};
+use crate::sql::{SqlError, fold_name};
 
-/// The Classic service sees this much of each string.
-const CLASSIC_BYTES: usize = 5;
-const MAX_KEY_WORDS: usize = 40;
-
-#[derive(Clone, Debug)]
-pub struct Key {
-    /// Its terms, as SQL.
-    pub sql: String,
-    pub columns: BTreeSet<String>,
-    /// What rows are sorted by: its words, and then the id.
-    pub order: Vec<Node>,
-    /// The same words, packed, for a partition's least and greatest tuple.
-    pub tuple: Vec<Node>,
-    /// Equal for keys that mean the same, however they are spelled or cut.
-    identity: Vec<Node>,
-}
-
-impl Key {
-    pub fn is(&self, other: &Self) -> bool {
-        self.identity == other.identity
-    }
-}
-
-/// A way to keep the table.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub name: String,
     pub service: Service,
     pub policy: Policy,
+    pub budget: Budget,
     pub cluster_by: Option<Key>,
+    /// In time order.
+    pub rekeys: Vec<(i64, Option<Key>)>,
+    /// From and until. They do not overlap.
+    pub suspensions: Vec<(i64, Option<i64>)>,
+    pub sort_on_load: Option<Key>,
+    pub batches: Option<Schedule>,
+    pub rebuild: Option<Write>,
+    pub searched: Vec<String>,
+    /// Each with its index among the views.
+    pub derived: Vec<(usize, Write)>,
     /// The key that depth is reported on.
     pub measure: Option<Key>,
 }
 
+/// A table that is written whole, on a schedule.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub schedule: Schedule,
+    pub order_by: Option<Key>,
+    pub writers: u64,
+    pub storage: Storage,
+}
+
 impl Layout {
+    pub fn clustering_keys(&self) -> impl DoubleEndedIterator<Item = &Key> {
+        self.cluster_by.iter().chain(self.rekeys.iter().flat_map(|(_, key)| key))
+    }
+
+    /// Those whose tuples its partitions record.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.cluster_by.iter().chain(&self.measure)
+        self.clustering_keys().chain(&self.measure)
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = &Write> {
+        self.rebuild.iter().chain(self.derived.iter().map(|(_, write)| write))
+    }
+
+    /// Those of all its keys.
+    pub fn columns(&self) -> impl Iterator<Item = &String> {
+        let sort_keys = self.writes().flat_map(|write| &write.order_by).chain(&self.sort_on_load);
+        self.keys().chain(sort_keys).flat_map(|key| &key.columns)
     }
 }
 
-pub struct KeyCompiler<'a> {
-    pub program: &'a mut Program,
-    pub scope: &'a Scope,
-    pub id: Node,
-}
-
-impl KeyCompiler<'_> {
-    /// As `service` sees it, or with whole values. An empty key is no key.
-    pub fn key(
-        &mut self,
-        text: Option<&Spanned<KeyText>>,
-        service: Option<Service>,
-    ) -> Checked<Option<Key>> {
-        let Some(text) = text.filter(|text| !text.get_ref().0.trim().is_empty()) else {
-            return Ok(None);
-        };
-        let terms = sql::parse_key(&text.get_ref().0).map_err(Problem::in_sql(text))?;
-        let mut compiler = Compiler::new(self.program, self.scope, None);
-        let (mut identity, mut words) = (Vec::new(), Vec::new());
-        for (_, expr) in &terms {
-            let whole = compiler.compile(expr).map_err(Problem::in_sql(text))?;
-            if expr.columns().next().is_none() {
-                return Err(Problem::at(text, "each term of a key must use a column")
-                    .help("a column's name takes no single quotes"));
-            }
-            identity.extend(compiler.sort_words(&whole));
-            let seen = match service {
-                Some(Service::Classic) => {
-                    compiler.order_by_bytes(&whole, CLASSIC_BYTES).map_err(Problem::in_sql(text))?
-                }
-                _ => whole,
-            };
-            words.extend(compiler.sort_words(&seen));
-        }
-        if words.len() > MAX_KEY_WORDS {
-            return Err(Problem::at(text, format!("a key is limited to {MAX_KEY_WORDS} words"))
-                .help("a term takes one, a UUID five, and NULLs one more"));
-        }
-        Ok(Some(Key {
-            sql: terms.iter().map(|(sql, _)| sql.as_str()).collect::<Vec<_>>().join(", "),
-            columns: terms.iter().flat_map(|(_, expr)| expr.columns()).map(str::to_owned).collect(),
-            tuple: self.program.pack(&words),
-            order: words.into_iter().chain([self.id]).collect(),
-            identity,
-        }))
-    }
-
+impl Context<'_> {
     pub fn layouts(
         &mut self,
         file: &file::File,
-        service: Service,
-        policy: Policy,
+        storage: Storage,
+        views: &[View],
     ) -> Checked<Vec<Layout>> {
         let no_key = [Spanned::new(0..0, file::Layout::default())];
-        let sorted_by =
-            file.existing.as_ref().and_then(|existing| existing.get_ref().sorted_by.as_ref());
         let mut layouts: Vec<Layout> = Vec::new();
         for entry in if file.layout.is_empty() { &no_key[..] } else { &file.layout } {
-            let layout = entry.get_ref();
-            let service = layout.service.unwrap_or(service);
-            let cluster_by = self.key(layout.cluster_by.as_ref(), Some(service))?;
-            let measure = match (&layout.measure, &cluster_by) {
-                (None, Some(key)) => Some(key.clone()),
-                (measure, _) => self.key(measure.as_ref().or(sorted_by), Some(service))?,
-            };
-            let unnamed = || cluster_by.as_ref().map_or("no key", |key| &key.sql).to_owned();
-            let name = layout.name.as_ref().map_or_else(unnamed, |name| name.0.clone());
-            if layouts.iter().any(|other| other.name == name) {
-                return Err(Problem::at(entry, format!("two layouts are named `{name}`"))
+            let layout = self.layout(entry, file, storage, views)?;
+            if layouts.iter().any(|other| other.name == layout.name) {
+                return Err(Problem::at(entry, format!("two layouts are named `{}`", layout.name))
                     .help("give each its own name"));
             }
-            layouts.push(Layout {
-                name,
-                service,
-                policy: policy.with(layout.policy),
-                cluster_by,
-                measure,
-            });
+            layouts.push(layout);
         }
         Ok(layouts)
+    }
+
+    fn layout(
+        &mut self,
+        entry: &Spanned<file::Layout>,
+        file: &file::File,
+        storage: Storage,
+        views: &[View],
+    ) -> Checked<Layout> {
+        let (layout, clock) = (entry.get_ref(), self.clock);
+        let service = layout.service.unwrap_or(file.table.get_ref().service);
+        let cluster_by = self.key(layout.cluster_by.as_ref(), Some(service))?;
+        let mut rekeys = Vec::new();
+        for rekey in &layout.rekey {
+            let key = self.key(rekey.cluster_by.as_ref(), Some(service))?;
+            match clock.within(&rekey.at)? {
+                late if late > clock.end => {
+                    return Err(Problem::at(&rekey.at, "this is after `end`"));
+                }
+                at => rekeys.push((at, key)),
+            }
+        }
+        rekeys.sort_by_key(|&(at, _)| at);
+
+        let rebuild = layout.rebuild.as_ref().map(|entry| {
+            let file::Rebuild { at, every, from, until, order_by, writers } = entry.get_ref();
+            let schedule = Schedule::new(clock, entry, (at, every.as_ref(), from, until))?;
+            Checked::Ok(Write {
+                schedule,
+                order_by: self.key(order_by.as_ref(), None)?,
+                writers: writers.0,
+                storage,
+            })
+        });
+        let (rebuild, mut derived) = (rebuild.transpose()?, Vec::new());
+        for entry in &layout.derived {
+            let file::Derived { name, every, order_by, writers, row_bytes, .. } = entry.get_ref();
+            let view = views
+                .iter()
+                .position(|view| view.name == fold_name(&name.0))
+                .expect("views are made from these");
+            if derived.iter().any(|&(other, _)| other == view) {
+                return Err(Problem::at(entry, format!("this layout derives `{}` twice", name.0)));
+            }
+            let (schedule, order_by) =
+                (Schedule::every(clock, entry, every)?, self.key(order_by.as_ref(), None)?);
+            let storage =
+                row_bytes.as_ref().map_or(Ok(storage), |size| storage.with_row_bytes(size))?;
+            derived.push((view, Write { schedule, order_by, writers: writers.0, storage }));
+        }
+
+        let unnamed = || cluster_by.as_ref().map_or("no key", |key| &key.sql).to_owned();
+        let mut compiled = Layout {
+            name: layout.name.as_ref().map_or_else(unnamed, |name| name.0.clone()),
+            policy: Policy::default().with(file.policy).with(layout.policy),
+            budget: file.budget.with(layout.budget),
+            suspensions: self.suspensions(&layout.suspend)?,
+            sort_on_load: self.key(layout.sort_on_load.as_ref(), None)?,
+            batches: layout
+                .batch_loads
+                .as_ref()
+                .map(|every| Schedule::every(clock, entry, every))
+                .transpose()?,
+            searched: self.searched(layout)?,
+            measure: None,
+            service,
+            cluster_by,
+            rekeys,
+            rebuild,
+            derived,
+        };
+        let last_key = compiled.clustering_keys().next_back().cloned();
+        if let (Some(suspension), None) = (layout.suspend.first(), &last_key) {
+            return Err(Problem::at(suspension, "there is no clustering to suspend")
+                .help("give this layout a cluster_by"));
+        }
+        let order_by =
+            layout.rebuild.as_ref().and_then(|rebuild| rebuild.get_ref().order_by.as_ref());
+        let sort_key = order_by
+            .or(layout.sort_on_load.as_ref())
+            .or(file.existing.as_ref().and_then(|existing| existing.get_ref().sorted_by.as_ref()));
+        compiled.measure = match (&layout.measure, last_key) {
+            (None, Some(key)) => Some(key),
+            (measure, _) => self.key(measure.as_ref().or(sort_key), Some(service))?,
+        };
+        if let (Some(_), None) = (layout.budget.depth, &compiled.measure) {
+            return Err(Problem::at(entry, "a depth budget needs a key to measure")
+                .help("add measure = \"...\""));
+        }
+        Ok(compiled)
+    }
+
+    fn suspensions(
+        &self,
+        entries: &[Spanned<file::Suspension>],
+    ) -> Checked<Vec<(i64, Option<i64>)>> {
+        let mut spans = Vec::new();
+        for file::Suspension { from, until } in entries.iter().map(Spanned::get_ref) {
+            let window = self.clock.window(Some(from), until.as_ref())?;
+            spans.push((window.start, until.as_ref().map(|_| window.end)));
+        }
+        spans.sort_by_key(|&(from, _)| from);
+        spans.dedup_by(|next, joined| {
+            let overlaps = joined.1.is_none_or(|until| next.0 <= until);
+            joined.1 =
+                if overlaps { joined.1.zip(next.1).map(|(a, b)| a.max(b)) } else { joined.1 };
+            overlaps
+        });
+        Ok(spans)
+    }
+
+    fn searched(&self, layout: &file::Layout) -> Checked<Vec<String>> {
+        let mut columns = indexmap::IndexSet::new();
+        for entry in &layout.search_optimization {
+            let (name, known) =
+                (fold_name(&entry.get_ref().0), self.scope.columns.keys().map(String::as_str));
+            if !self.scope.columns.contains_key(&name) {
+                return Err(Problem::in_sql(entry)(SqlError::unknown(
+                    "column",
+                    &name,
+                    known,
+                    "declare it under [columns]",
+                )));
+            }
+            columns.insert(name);
+        }
+        Ok(columns.into_iter().collect())
     }
 }

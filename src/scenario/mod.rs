@@ -2,11 +2,17 @@
 
 mod arrivals;
 mod columns;
+mod compile;
 mod file;
+mod keys;
 mod layouts;
+mod params;
 mod queries;
+mod row_state;
 mod schedule;
+mod settings;
 mod source;
+mod statements;
 mod storage;
 mod units;
 
@@ -19,23 +25,25 @@ use indexmap::IndexMap;
 
 pub(crate) use arrivals::Load;
 pub(crate) use columns::Column;
-pub use file::Service;
-pub(crate) use file::{File, Policy};
-pub(crate) use layouts::{Key, Layout};
-pub(crate) use queries::Query;
-pub(crate) use schedule::Clock;
+pub(crate) use file::File;
+pub(crate) use keys::Key;
+pub(crate) use layouts::{Layout, Write};
+pub(crate) use params::{Params, uniforms};
+pub(crate) use queries::{Lookup, Query, View};
+pub(crate) use schedule::{Cadence, Clock, Schedule};
+pub(crate) use settings::Policy;
+pub use settings::Service;
+pub(crate) use statements::{Effect, Reach, Statement};
 pub(crate) use storage::Storage;
 pub use units::Estimate;
 
-use self::layouts::KeyCompiler;
-use self::queries::{Parsed, QueryCompiler};
-use self::schedule::Schedule;
-use self::source::{Checked, Problem, Source};
+use self::compile::Context;
+use self::source::Source;
+use crate::engine::RowFormat;
 use crate::engine::write::unsorted_count;
 use crate::error::did_you_mean;
-use crate::program::{Interval, Program};
-use crate::sql::Scope;
-use crate::table::{Schema, inputs};
+use crate::program::{Node, Program};
+use crate::table::Schema;
 use crate::{Error, Result};
 
 const MAX_FILE_BYTES: usize = 4 << 20;
@@ -60,8 +68,12 @@ pub struct Scenario {
     pub(crate) clock: Clock,
     pub(crate) storage: Storage,
     pub(crate) program: Arc<Program>,
+    pub(crate) format: RowFormat,
+    /// The order of an unsorted write.
+    by_id: Vec<Node>,
     pub(crate) columns: IndexMap<String, Column>,
     pub(crate) schema: Schema,
+    pub(crate) feeds: Vec<Schedule>,
     /// The existing table, if it has rows, and then every load.
     pub(crate) loads: Vec<Load>,
     /// The order of the existing table.
@@ -69,9 +81,13 @@ pub struct Scenario {
     /// The key that the existing table is clustered by, and paid for.
     pub(crate) paid_key: Option<Key>,
     pub(crate) filtered_columns: BTreeSet<String>,
+    /// Deletes, and then updates.
+    pub(crate) statements: Vec<Statement>,
+    pub(crate) views: Vec<View>,
     pub(crate) queries: Vec<Query>,
     pub(crate) layouts: Vec<Layout>,
-    pub(crate) warnings: Vec<String>,
+    pruned_by: BTreeSet<String>,
+    filter_warnings: Vec<String>,
 }
 
 impl Scenario {
@@ -98,7 +114,7 @@ impl Scenario {
             Source { path: path.to_owned(), text: text.to_owned(), overrides: overrides.to_vec() };
         source
             .parse()
-            .and_then(|file| Self::compile(source.clone(), file))
+            .and_then(|file| compile::compile(source.clone(), file))
             .map_err(|problem| source.render(problem))
     }
 
@@ -107,13 +123,8 @@ impl Scenario {
         self.file.name.as_ref().map_or("", |name| &name.0)
     }
 
-    /// What is legal but probably not meant, or limits how far the result can be trusted.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
-    }
-
-    /// The rows of the table at the end.
-    pub fn rows(&self) -> u64 {
+    /// The existing rows and those of every load, before any are deleted.
+    pub fn rows_loaded(&self) -> u64 {
         self.loads.last().map_or(0, |load| load.ids.end)
     }
 
@@ -129,6 +140,20 @@ impl Scenario {
         Ok(self)
     }
 
+    /// The id of a stored row, which takes the low bits of its first lane.
+    pub(crate) fn id_in(&self, lanes: &[i64]) -> u64 {
+        lanes[0] as u64 & (self.rows_loaded().next_power_of_two() - 1)
+    }
+
+    pub(crate) fn existing(&self) -> Option<&Load> {
+        self.loads.first().filter(|load| load.feed.is_none())
+    }
+
+    /// What a write is ordered by: its key if it has one, and the id if not.
+    pub(crate) fn order<'a>(&'a self, key: Option<&'a Key>) -> (Option<&'a [Node]>, &'a [Node]) {
+        (key.map(|key| &key.order[..]), &self.by_id)
+    }
+
     /// The partitions that the loads write, before any are packed or reclustered.
     pub(crate) fn partitions_loaded(&self) -> u64 {
         self.loads
@@ -137,102 +162,13 @@ impl Scenario {
             .sum()
     }
 
-    fn compile(source: Source, mut file: File) -> Checked<Self> {
-        let stem = Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy();
-        file.name.get_or_insert(units::Text(stem.into_owned()));
-        let policy = Policy::default().with(file.policy);
-        file.policy = policy.fields();
-        let (clock, storage) = (Clock::new(&file)?, Storage::resolve(&mut file)?);
-        let mut warnings = Vec::new();
-        let loads = arrivals::plan(&file, clock, &schedules(&file, clock, &mut warnings)?)?;
-
-        let mut program = Program::default();
-        let rows = loads.last().map_or(0, |load| load.ids.end);
-        let id = program.input(inputs::ROW_ID, Interval::new(0, rows.max(1) as i64 - 1));
-        let origin = arrivals::Origin::new(&mut program, &loads, id);
-        let columns = columns::compile(&file, &mut program, &origin, id)?;
-        let values = columns.iter().map(|(name, column)| (name.clone(), column.value.clone()));
-        let scope = Scope { columns: values.collect(), ..Scope::default() };
-
-        let mut keys = KeyCompiler { program: &mut program, scope: &scope, id };
-        let existing = file.existing.as_ref();
-        let sorted_by =
-            keys.key(existing.and_then(|existing| existing.get_ref().sorted_by.as_ref()), None)?;
-        let clustered = existing.filter(|existing| existing.get_ref().clustered);
-        if let (Some(existing), None) = (clustered, &sorted_by) {
-            return Err(Problem::at(existing, "`clustered` needs `sorted_by`")
-                .help("name the table's present key"));
-        }
-        let service = file.table.as_ref().map(|table| table.get_ref().service).unwrap_or_default();
-        let layouts = keys.layouts(&file, service, policy)?;
-
-        let parsed: Vec<Parsed> = file.query.iter().map(Parsed::new).collect::<Checked<_>>()?;
-        let filtered_columns: BTreeSet<String> =
-            parsed.iter().flat_map(|query| query.filter.columns()).map(str::to_owned).collect();
-        let all_keys: Vec<&Key> = layouts.iter().flat_map(Layout::keys).chain(&sorted_by).collect();
-        let mentioned = |name: &String| {
-            filtered_columns.contains(name) || all_keys.iter().any(|key| key.columns.contains(name))
-        };
-        let schema =
-            Schema::new(&mut program, id, columns.iter().filter(|(name, _)| mentioned(name)));
-        let seed = file.seed as u64;
-        let queries = QueryCompiler {
-            program: &mut program,
-            columns: &scope,
-            schema: &schema,
-            clock,
-            seed,
-            warnings: &mut warnings,
-        }
-        .queries(&parsed)?;
-
-        let scenario = Self {
-            paid_key: clustered.and(sorted_by.clone()),
-            program: Arc::new(program),
-            source,
-            file,
-            clock,
-            storage,
-            columns,
-            schema,
-            loads,
-            sorted_by,
-            filtered_columns,
-            queries,
-            layouts,
-            warnings,
-        };
-        match scenario.partitions_loaded() {
-            0..=MAX_PARTITIONS => Ok(scenario),
-            partitions => Err(Problem::new(format!(
-                "this writes {partitions} partitions, and the limit is 50 million"
-            ))
-            .help("use fewer rows or writers, or a larger partition_size")),
-        }
+    /// The most partitions that any one table starts with.
+    fn most_partitions(&self) -> u64 {
+        let writes = self.layouts.iter().flat_map(Layout::writes);
+        let whole = writes
+            .map(|write| unsorted_count(self.rows_loaded(), write.writers, write.storage.capacity));
+        whole.fold(self.partitions_loaded(), u64::max)
     }
-}
-
-fn schedules(file: &File, clock: Clock, warnings: &mut Vec<String>) -> Checked<Vec<Schedule>> {
-    let schedules: Vec<Schedule> =
-        file.load.iter().map(|load| Schedule::new(clock, load)).collect::<Checked<_>>()?;
-    let draws = file.query.iter().map(|query| query.get_ref().draws.0);
-    if schedules.iter().map(|schedule| schedule.count).chain(draws).fold(0, u64::saturating_add)
-        > MAX_EVENTS
-    {
-        return Err(Problem::new(too_many_events())
-            .help("loads and query draws count; make fewer of either"));
-    }
-    for (index, (load, schedule)) in file.load.iter().zip(&schedules).enumerate() {
-        if schedule.count == 0 || schedule.firing(1) > clock.end {
-            let name = load
-                .get_ref()
-                .name
-                .as_ref()
-                .map_or(index.to_string(), |name| format!("`{}`", name.0));
-            warnings.push(format!("load {name} never fires before `end`; a schedule first fires one `every` after `from`"));
-        }
-    }
-    Ok(schedules)
 }
 
 #[cfg(test)]

@@ -1,185 +1,200 @@
-//! Compiles each query's parameters, and its filter as a test on partition bounds.
+//! Compiles queries, and the filters of derived tables, as tests on partition bounds.
 
 use std::collections::BTreeSet;
 
 use toml::Spanned;
 
-use super::file;
-use super::schedule::Clock;
+use super::params::{Params, Sql};
 use super::source::{Checked, Problem};
-use super::units::Text;
-use crate::program::{Interval, Node, Program, stream};
-use crate::sql::{
-    self, Compiler, Draws, Expr, Pruner, Scope, SqlError, Template, Value, fold_name,
-};
-use crate::table::{Schema, inputs};
-use crate::time::SECOND;
+use super::{Clock, Context, file};
+use crate::error::did_you_mean;
+use crate::program::{Node, stream};
+use crate::sql::{Compiler, Expr, Pruner, Scope, Template, Value, fold_name};
 
 #[derive(Clone, Debug)]
 pub struct Query {
     pub name: String,
     pub per_day: f64,
     pub window: Clock,
+    /// Whether it is still asked when the run ends, and so is a running cost.
+    pub recurs: bool,
     pub draws: u64,
-    pub fixed_seconds: f64,
-    /// Bytes a second, for each node.
-    pub scan_rate: f64,
-    pub stream: u64,
+    pub fixed_time: f64,
+    /// Bytes a second for each node, if it has a rate of its own.
+    pub scan_rate: Option<f64>,
     pub template: Template,
-    pub params: Vec<(String, Value)>,
-    /// 1 for a row that the parameters cannot be taken from, since it has a NULL in one.
-    pub row_is_unusable: Node,
-    /// 1 for a partition that is scanned.
-    pub scans: Node,
+    pub params: Params,
+    /// The derived table that it reads.
+    pub view: Option<usize>,
+    /// 1 for a partition that is scanned: of the derived table, and of the table itself.
+    pub scans: [Node; 2],
+    pub lookup: Lookup,
 }
 
-/// A query whose filter has been read, but not yet compiled.
-pub struct Parsed<'a> {
-    entry: &'a Spanned<file::Query>,
-    text: Spanned<Text>,
-    pub filter: Expr,
+/// The part of a filter that search optimization can serve.
+#[derive(Clone, Debug)]
+pub enum Lookup {
+    Equal { column: String, value: Value },
+    All(Vec<Self>),
+    Any(Vec<Self>),
+    Other,
 }
 
-impl<'a> Parsed<'a> {
-    pub fn new(entry: &'a Spanned<file::Query>) -> Checked<Self> {
-        let text = entry
-            .get_ref()
-            .filter
-            .clone()
-            .unwrap_or_else(|| Spanned::new(entry.span(), Text("true".into())));
-        let filter = sql::parse(&text.get_ref().0).map_err(Problem::in_sql(&text))?;
-        Ok(Self { entry, text, filter })
-    }
+/// Which rows a derived table holds. That is the same in every layout that has it.
+#[derive(Clone, Debug)]
+pub struct View {
+    pub name: String,
+    /// Tests of a row, and of a partition.
+    pub matches: Node,
+    pub may_match: Node,
+    /// Puts the matching rows first.
+    pub order: Vec<Node>,
 }
 
-pub struct QueryCompiler<'a> {
-    pub program: &'a mut Program,
-    pub columns: &'a Scope,
-    pub schema: &'a Schema,
-    pub clock: Clock,
-    pub seed: u64,
-    pub warnings: &'a mut Vec<String>,
-}
-
-impl QueryCompiler<'_> {
-    pub fn queries(&mut self, parsed: &[Parsed]) -> Checked<Vec<Query>> {
-        let mut names = BTreeSet::new();
-        let compile = |(index, parsed): (usize, &Parsed)| {
-            let name = parsed
-                .entry
-                .get_ref()
-                .name
-                .as_ref()
-                .map_or(format!("query {}", index + 1), |name| name.0.clone());
-            match names.insert(name.clone()) {
-                true => self.query(name, parsed),
-                false => Err(Problem::at(parsed.entry, format!("two queries are named `{name}`"))
-                    .help("give each its own name")),
-            }
-        };
-        parsed.iter().enumerate().map(compile).collect()
-    }
-
-    fn query(&mut self, name: String, parsed: &Parsed) -> Checked<Query> {
-        let Parsed { entry, text, filter } = parsed;
-        let query = entry.get_ref();
-        let window = self.clock.window(query.from.as_ref(), query.until.as_ref())?;
-        let window =
-            Clock { start: window.start.min(self.clock.end), end: window.end.min(self.clock.end) };
-        if query.fixed_time.months > 0 {
-            return Err(
-                Problem::at(entry, "`fixed_time` cannot be months").help("write \"1 second\"")
-            );
-        }
-        let stream = stream(stream(self.seed, "query"), &name);
-        let mut scope = self.columns.clone();
-        scope.now =
-            Some(self.program.input(inputs::NOW, Interval::new(self.clock.start, self.clock.end)));
-        let sampled = self.bind_params(&mut scope, parsed, stream)?;
-        let never = self.program.constant(0);
-        let row_is_unusable = sampled
-            .iter()
-            .fold(never, |any, column| self.program.or(any, scope.columns[column].null));
-
+impl Context<'_> {
+    /// 1 for a partition that may hold a match; and the terms that could not prune.
+    pub fn prune(&mut self, filter: &Sql, scope: &Scope) -> Checked<(Node, BTreeSet<String>)> {
         let bounds = self.schema.bounds(self.program);
-        let mut pruner = Pruner::new(self.program, &scope, bounds);
-        let scans = pruner.may_be(filter, true).map_err(Problem::in_sql(text))?;
-        self.warnings.extend(pruner.unpruned.iter().map(|term| {
+        let mut pruner = Pruner::new(self.program, scope, bounds);
+        let test = pruner.may_be(&filter.expr, true).map_err(|error| filter.blame(error))?;
+        self.pruned_by.append(&mut pruner.pruned_by);
+        Ok((test, pruner.unpruned))
+    }
+
+    pub fn prune_and_warn(&mut self, filter: &Sql, scope: &Scope, owner: &str) -> Checked<Node> {
+        let (test, unpruned) = self.prune(filter, scope)?;
+        self.warnings.extend(unpruned.iter().map(|term| {
             format!(
-                "query `{name}`: its test on {term} cannot prune, so it keeps every partition. To prune, \
+                "{owner}: its test on {term} cannot prune, so it keeps every partition. To prune, \
                  compare one column, or a function that keeps its order, with a constant"
             )
         }));
-        let used: BTreeSet<&str> = filter.params().collect();
+        Ok(test)
+    }
+
+    pub fn views(&mut self, file: &file::File) -> Checked<Vec<View>> {
+        let mut views: Vec<View> = Vec::new();
+        let (_, scope) = Params::bind(
+            self.program,
+            (&self.scope, self.id, self.clock),
+            &file::Params::new(),
+            &mut [],
+            0,
+        )?;
+        for entry in file.layout.iter().flat_map(|layout| &layout.get_ref().derived) {
+            let (name, filter) =
+                (fold_name(&entry.get_ref().name.0), Sql::filter(entry.get_ref().filter.as_ref())?);
+            let (matches, (may_match, _)) =
+                (filter.matches(self.program, &scope)?, self.prune(&filter, &scope)?);
+            match views.iter().find(|view| view.name == name) {
+                None => views.push(View {
+                    name,
+                    matches,
+                    may_match,
+                    order: vec![self.program.not(matches), self.id],
+                }),
+                Some(same) if same.matches == matches => {}
+                Some(_) => {
+                    return Err(Problem::at(
+                        entry,
+                        format!("`{name}` has another `where` in an earlier layout"),
+                    )
+                    .help("a name stands for the same rows everywhere; give this one its own"));
+                }
+            }
+        }
+        Ok(views)
+    }
+
+    pub fn queries(&mut self, file: &file::File, views: &[View]) -> Checked<Vec<Query>> {
+        let mut names = BTreeSet::new();
+        let compile = |(number, entry): (usize, &Spanned<file::Query>)| {
+            let name = entry
+                .get_ref()
+                .name
+                .as_ref()
+                .map_or(format!("query {number}"), |name| name.0.clone());
+            match names.insert(name.clone()) {
+                true => self.query(name, entry.get_ref(), views),
+                false => Err(Problem::at(entry, format!("two queries are named `{name}`"))
+                    .help("give each its own name")),
+            }
+        };
+        (1..).zip(&file.query).map(compile).collect()
+    }
+
+    fn query(&mut self, name: String, query: &file::Query, views: &[View]) -> Checked<Query> {
+        let find = |table: &Spanned<super::units::Text>| {
+            let typed = fold_name(&table.get_ref().0);
+            views.iter().position(|view| view.name == typed).ok_or_else(|| {
+                let help = did_you_mean(&typed, views.iter().map(|view| view.name.as_str()));
+                Problem::at(table, format!("no layout derives a table named `{typed}`"))
+                    .help(help.unwrap_or("leave `table` out to query the table itself".into()))
+            })
+        };
+        let view = query.table.as_ref().map(find).transpose()?;
+        let Clock { start, end } = self.clock.window(query.from.as_ref(), query.until.as_ref())?;
+        if start > self.clock.end {
+            self.warnings.push(format!(
+                "query `{name}` starts after `end`, so it is judged by the table at `end`"
+            ));
+        }
+        let mut filter = Sql::filter(query.filter.as_ref())?;
+        let own_stream = stream(stream(self.seed, "query"), &name);
+        let (mut params, scope) = Params::bind(
+            self.program,
+            (&self.scope, self.id, self.clock),
+            &query.params,
+            &mut [&mut filter],
+            own_stream,
+        )?;
+        let mut scans = [self.prune_and_warn(&filter, &scope, &format!("query `{name}`"))?; 2];
+        if let Some(view) = view.map(|view| &views[view]) {
+            scans[1] = self.program.and(scans[1], view.may_match);
+            params.row_is_unusable = self.program.or(params.row_is_unusable, view.order[0]);
+        }
         Ok(Query {
             per_day: query.per_day.0,
-            window,
+            window: Clock { start: start.min(self.clock.end), end: end.min(self.clock.end) },
+            recurs: end >= self.clock.end,
             draws: query.draws.0,
-            fixed_seconds: query.fixed_time.micros as f64 / SECOND as f64,
-            scan_rate: query.scan_rate.bytes_per_second,
-            stream,
-            template: Template::new(&text.get_ref().0),
-            params: used
-                .into_iter()
-                .map(|name| (name.to_owned(), scope.params[name].clone()))
-                .collect(),
-            row_is_unusable,
+            fixed_time: query.fixed_time.length(),
+            scan_rate: query.scan_rate.map(|rate| rate.bytes_per_second),
+            template: Template::new(&filter.text.get_ref().0),
+            lookup: self.lookup(&filter.expr, &scope),
+            params,
+            view,
             scans,
             name,
         })
     }
 
-    /// Gives the columns that are read from a random row.
-    fn bind_params(
-        &mut self,
-        scope: &mut Scope,
-        parsed: &Parsed,
-        query_stream: u64,
-    ) -> Checked<BTreeSet<String>> {
-        let query = parsed.entry.get_ref();
-        let counter = self.program.input(inputs::DRAW, Interval::new(0, query.draws.0 as i64 - 1));
-        let mut from_row: BTreeSet<String> = scope.columns.keys().cloned().collect();
-        let mut used: BTreeSet<String> = parsed.filter.params().map(str::to_owned).collect();
-        let mut sampled = BTreeSet::new();
-        scope.params = scope.columns.clone();
-        for (name, source) in &query.params {
-            let (name, expr) = (
-                fold_name(name),
-                sql::parse(&source.get_ref().0).map_err(Problem::in_sql(source))?,
-            );
-            let draws = Draws { stream: stream(query_stream, &name), counter };
-            let value = Compiler::new(self.program, scope, Some(draws))
-                .compile(&expr)
-                .map_err(Problem::in_sql(source))?;
-            let row_params = expr.params().filter(|param| from_row.contains(*param));
-            sampled.extend(expr.columns().chain(row_params).map(str::to_owned));
-            used.extend(expr.params().map(str::to_owned));
-            from_row.remove(&name);
-            scope.params.insert(name, value);
+    fn lookup(&mut self, term: &Expr, scope: &Scope) -> Lookup {
+        let Expr::Call(name, args) = term else { return Lookup::Other };
+        let mut equal = |column: &String, fixed: &Expr| {
+            let (mut compiler, own) =
+                (Compiler::new(self.program, scope, None), &scope.columns[column]);
+            let value = compiler.compile(fixed).ok().filter(|_| fixed.is_fixed())?;
+            let value = match own.ty.is_text() {
+                true => Some(value).filter(|value| value.ty.is_text())?,
+                false => compiler.unify(&[value, own.clone()]).ok()?.swap_remove(0),
+            };
+            Some(Lookup::Equal { column: column.clone(), value })
+        };
+        match (name.as_str(), &args[..]) {
+            ("=", [Expr::Column(column), fixed] | [fixed, Expr::Column(column)]) => {
+                equal(column, fixed).unwrap_or(Lookup::Other)
+            }
+            ("in", [Expr::Column(column), options @ ..]) => Lookup::Any(
+                options.iter().map(|fixed| equal(column, fixed).unwrap_or(Lookup::Other)).collect(),
+            ),
+            ("and", terms) => {
+                Lookup::All(terms.iter().map(|term| self.lookup(term, scope)).collect())
+            }
+            ("or", terms) => {
+                Lookup::Any(terms.iter().map(|term| self.lookup(term, scope)).collect())
+            }
+            _ => Lookup::Other,
         }
-        if let Some(missing) =
-            parsed.filter.params().find(|param| !scope.params.contains_key(*param))
-        {
-            let (known, help) = (
-                scope.params.keys().map(String::as_str),
-                format!("define it: params.{missing} = \"uniform(1, 30)\""),
-            );
-            return Err(Problem::in_sql(&parsed.text)(SqlError::unknown(
-                "parameter",
-                missing,
-                known,
-                &help,
-            )));
-        }
-        if let Some((name, source)) =
-            query.params.iter().find(|(name, _)| !used.contains(&fold_name(name)))
-        {
-            return Err(Problem::at(source, format!("the parameter `{name}` is never used"))
-                .help(format!("write :{name} in `where`, or remove it")));
-        }
-        sampled.extend(
-            parsed.filter.params().filter(|param| from_row.contains(*param)).map(str::to_owned),
-        );
-        Ok(sampled)
     }
 }

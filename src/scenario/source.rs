@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::file::{File, NOT_BUILT};
+use super::file::File;
 use crate::Error;
 use crate::error::did_you_mean;
 use crate::sql::SqlError;
@@ -77,7 +77,6 @@ impl Source {
             let fail = |cause| Problem { place: Some(place.clone()), ..Problem::new(cause) };
             set(root.get_mut(), setting, &place).map_err(fail)?;
         }
-        refuse_unbuilt(root.get_ref(), "")?;
         Ok(serde::Deserialize::deserialize(toml::de::Deserializer::from(root))?)
     }
 
@@ -113,21 +112,6 @@ impl Source {
     }
 }
 
-fn refuse_unbuilt(table: &DeTable, section: &str) -> Checked<()> {
-    for (key, value) in table {
-        let path = format!("{section}{}", key.get_ref());
-        if NOT_BUILT.contains(&path.as_str()) {
-            return Err(Problem::at(key, format!("`{path}` is not built yet"))
-                .help("remove it; docs/scenarios.md lists what this version simulates"));
-        }
-        let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |items| items);
-        for inner in items.iter().filter_map(|item| item.get_ref().as_table()) {
-            refuse_unbuilt(inner, &format!("{path}."))?;
-        }
-    }
-    Ok(())
-}
-
 /// Applies `path=value`. An item of a list is named by its index or its `name`.
 fn set<'a>(
     mut table: &mut DeTable<'a>,
@@ -137,15 +121,15 @@ fn set<'a>(
     let (path, text) =
         setting.split_once('=').ok_or("expected path=value, such as existing.rows=2B")?;
     let (mut steps, text) = (path.split('.').map(str::trim), text.trim());
-    let is_sql_string =
-        text.starts_with('\'') && steps.clone().any(|step| matches!(step, "columns" | "params"));
+    let is_sql_string = text.starts_with('\'')
+        && steps.clone().any(|step| matches!(step, "columns" | "params" | "set"));
     let parsed = DeValue::parse(text).ok().filter(|_| !is_sql_string);
     let value = relocate(parsed.map_or(DeValue::String(text.into()), Spanned::into_inner), place);
 
     let mut step = steps.next().unwrap_or_default();
     while let Some(mut next) = steps.next() {
         let empty = || relocate(DeValue::Table(DeTable::new()), place);
-        let is_list = matches!(step, "load" | "query" | "layout");
+        let is_list = matches!(step, "load" | "update" | "delete" | "query" | "layout");
         if is_list && !table.contains_key(step) {
             return Err(format!("the scenario has no [[{step}]]"));
         }

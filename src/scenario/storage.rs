@@ -5,9 +5,11 @@ use toml::Spanned;
 use super::file::File;
 use super::source::{Checked, Problem};
 use super::units::{Amount, Bytes};
+use crate::time::DAY;
 
 const PARTITION_BYTES: f64 = 16.0 * 1024.0 * 1024.0;
 const COMPRESSION: f64 = 4.0;
+const FAIL_SAFE: f64 = 7.0 * DAY as f64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Storage {
@@ -16,13 +18,15 @@ pub struct Storage {
     pub compression: f64,
     /// The rows of a full partition.
     pub capacity: u64,
+    partition_bytes: f64,
+    /// How long a replaced partition is kept: Time Travel, and then Fail-safe.
+    pub retention: f64,
 }
 
 impl Storage {
     /// Also writes the defaults that it used into `file`.
     pub fn resolve(file: &mut File) -> Checked<Self> {
-        let entry = file.table.get_or_insert_with(|| Spanned::new(0..0, Default::default()));
-        let (place, table) = (Spanned::new(entry.span(), ()), entry.get_mut());
+        let (place, table) = (Spanned::new(file.table.span(), ()), file.table.get_mut());
         let existing = file.existing.as_ref().map(Spanned::get_ref);
         let rows = existing.map_or(0, |existing| existing.rows.get_ref().0);
         let stands_in = |place: std::ops::Range<usize>, name: &str, other: &str, given: bool| {
@@ -55,39 +59,51 @@ impl Storage {
                     ));
                 }
             };
-        let capacity = match existing.and_then(|existing| existing.partitions.as_ref()) {
-            Some(partitions) => {
-                stands_in(
-                    partitions.span(),
-                    "partitions",
-                    "partition_size",
-                    table.partition_size.is_some(),
-                )?;
-                rows.div_ceil(partitions.get_ref().0)
-            }
-            None => {
-                let size = table
-                    .partition_size
-                    .get_or_insert(Spanned::new(place.span(), Bytes(PARTITION_BYTES)));
-                // Decimal sizes that divide exactly can fall just short in binary.
-                match (size.get_ref().0 / row_bytes * (1.0 + 4.0 * f64::EPSILON)) as u64 {
-                    0 => {
-                        return Err(Problem::at(size, "a partition must hold at least one row")
-                            .help("raise partition_size, or lower row_bytes"));
-                    }
-                    capacity => capacity.min(super::MAX_ROWS * 16),
+        let (capacity, partition_bytes) =
+            match existing.and_then(|existing| existing.partitions.as_ref()) {
+                Some(partitions) => {
+                    stands_in(
+                        partitions.span(),
+                        "partitions",
+                        "partition_size",
+                        table.partition_size.is_some(),
+                    )?;
+                    let capacity = rows.div_ceil(partitions.get_ref().0);
+                    (capacity, capacity as f64 * row_bytes)
                 }
-            }
-        };
+                None => {
+                    let size = table
+                        .partition_size
+                        .get_or_insert(Spanned::new(place.span(), Bytes(PARTITION_BYTES)));
+                    (capacity(size.get_ref().0, row_bytes, size)?, size.get_ref().0)
+                }
+            };
         let compression = table.compression.get_or_insert(Spanned::new(0..0, Amount(COMPRESSION)));
         if compression.get_ref().0 < 1.0 {
             return Err(Problem::at(compression, "`compression` must be at least 1")
                 .help("it is raw bytes over stored bytes"));
         }
-        Ok(Self { row_bytes, compression: compression.get_ref().0, capacity })
+        let compression = compression.get_ref().0;
+        let retention = table.time_travel.length() + if table.transient { 0.0 } else { FAIL_SAFE };
+        Ok(Self { row_bytes, compression, capacity, partition_bytes, retention })
+    }
+
+    /// Of a copy with other columns.
+    pub fn with_row_bytes(self, size: &Spanned<Bytes>) -> Checked<Self> {
+        let row_bytes = size.get_ref().0;
+        Ok(Self { row_bytes, capacity: capacity(self.partition_bytes, row_bytes, size)?, ..self })
     }
 
     pub fn bytes(self, rows: u64) -> f64 {
         rows as f64 * self.row_bytes
+    }
+}
+
+fn capacity(partition_bytes: f64, row_bytes: f64, place: &Spanned<Bytes>) -> Checked<u64> {
+    // Decimal sizes that divide exactly can fall just short in binary.
+    match (partition_bytes / row_bytes * (1.0 + 4.0 * f64::EPSILON)) as u64 {
+        0 => Err(Problem::at(place, "a partition must hold at least one row")
+            .help("raise partition_size, or lower row_bytes")),
+        capacity => Ok(capacity.min(super::MAX_ROWS * 16)),
     }
 }

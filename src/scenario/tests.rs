@@ -78,12 +78,66 @@ fn a_mistake_shows_its_line_its_cause_and_a_suggestion() {
 }
 
 #[test]
-fn fields_that_are_not_built_are_refused() {
-    for path in file::NOT_BUILT {
-        let setting =
-            format!("{}=1", path.replace("layout.", "layout.0.").replace("query.", "query.0."));
-        assert!(with(&[&setting]).unwrap_err().to_string().contains("is not built yet"), "{path}");
+fn fields_that_cannot_apply_are_refused_rather_than_ignored() {
+    let cases = [
+        ("delete=[{at='start', set.region=\"'a'\"}]", "a delete has no `set`"),
+        ("update=[{at='start', reload=true}]", "only a delete"),
+        ("delete=[{at='start', writers=4}]", "reload = true"),
+        ("update=[{at='start', rows=1, fraction=0.5}]", "not both"),
+        ("update=[{at='start', set.regoin='1'}]", "did you mean `region`"),
+        ("update=[{at='start', set.at='true'}]", "expected a date"),
+        ("update=[{every='1 hour', set.region=\"region || 'x'\"}]", "no bound on them"),
+        ("update=[{at='start', where='at > (select 1)'}]", "subquery"),
+        ("query.0.params.days=1", "never used"),
+        ("query.0.params.region={draw='region', count=2}", "is a list"),
+        ("query.0.table=recent", "no layout derives"),
+        ("layout=[{suspend=[{from='start'}]}]", "no clustering to suspend"),
+        ("layout.0.search_optimization=['regoin']", "did you mean `region`"),
+        ("layout.0.rekey=[{at='1 year'}]", "after `end`"),
+        (
+            "layout=[{name=1, derived=[{name='a', every='1 day'}]}, {derived=[{name='A', every='1 day', where='false'}]}]",
+            "another `where`",
+        ),
+    ];
+    for (setting, cause) in cases {
+        let message = with(&[setting]).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn a_doubtful_key_gets_a_warning_with_its_remedy() {
+    let warnings = |key: &str, service: &str| {
+        let (key, service) =
+            (format!("layout.0.cluster_by={key}"), format!("table.service={service}"));
+        with(&[
+            &key,
+            &service,
+            "load.0.rows=1M",
+            "columns.id='ORDER-' || lpad(uniform(1, 999), 6, '0')",
+        ])
+        .unwrap()
+        .warnings()
+        .join("\n")
+    };
+    assert!(
+        warnings("region, id", "classic").contains("first 5 bytes of id, which all rows share")
+    );
+    assert!(warnings("region, at", "optima").contains("nearly unique"));
+    assert!(warnings("hash(region), id", "optima").contains("serves no filter"));
+    assert_eq!(
+        warnings("region, id", "optima") + &warnings("region, substr(id, 10)", "classic"),
+        ""
+    );
+}
+
+#[test]
+fn a_row_grows_only_by_what_updates_can_store() {
+    let format = |set: &str| {
+        with(&["load.0.rows=80M", &format!("update=[{{every='1 day', {set}}}]")]).unwrap().format
+    };
+    assert_eq!(format("set.region=\"'c'\""), RowFormat::Narrow);
+    assert_eq!(format("set.at='current_timestamp'"), RowFormat::Wide(2));
 }
 
 #[test]
@@ -95,7 +149,7 @@ fn overrides_reach_any_field_and_are_blamed_for_their_mistakes() {
         "columns.REGION='x'",
     ])
     .unwrap();
-    assert_eq!((scenario.rows(), scenario.columns.len()), (1_506_000, 2));
+    assert_eq!((scenario.rows_loaded(), scenario.columns.len()), (1_506_000, 2));
     for (setting, cause) in [
         ("load.0.rowz=1", "did you mean `rows`"),
         ("load.3.rows=1", "there are 1"),

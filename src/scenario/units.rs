@@ -95,6 +95,12 @@ reads!(Amount, "a number from 0 to 10^15", "4 or 0.5", |value| {
         .map(Self)
 });
 
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Share(pub f64);
+reads!(Share, "a share from 0 to 1", "0.3 for 30%", |value| real(value)
+    .filter(|share| (0.0..=1.0).contains(share))
+    .map(Self));
+
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Growth(pub f64);
 reads!(Growth, "a growth rate above -1", "0.3 for 30%", |value| real(value)
@@ -140,6 +146,11 @@ reads!(Period, "a span of time", "\"5 minutes\" or \"1 month\"", |value| Self::p
 impl Period {
     pub const fn micros(micros: i64) -> Self {
         Self { months: 0, micros }
+    }
+
+    /// With months at their average length.
+    pub fn length(self) -> f64 {
+        self.months as f64 * time::MONTH + self.micros as f64
     }
 
     fn parse(text: &str) -> Option<Self> {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::engine::{id_bytes, write};
+use crate::engine::write;
 use crate::program::lanes::{Input, Plan};
 use crate::scenario::{Key, Layout, Load, Scenario};
 use crate::{Error, Result};
@@ -18,7 +18,7 @@ const DRAW_BYTES: u64 = 200;
 pub struct Forecast {
     /// The scenario's name.
     pub scenario: String,
-    /// Rows at the end.
+    /// Rows loaded, with the existing ones.
     pub rows: u64,
     /// Their stored bytes.
     pub bytes: u64,
@@ -32,8 +32,8 @@ pub struct Forecast {
     pub layouts: Vec<String>,
     /// An estimate of the peak memory on the CPU engine.
     pub memory_bytes: u64,
-    /// The part of that which holds row ids, and lies on the card when there is one.
-    pub row_id_bytes: u64,
+    /// The part of that which holds rewritten rows, and lies on the card when there is one.
+    pub stored_row_bytes: u64,
     /// As [`Scenario::warnings`].
     pub warnings: Vec<String>,
 }
@@ -41,59 +41,62 @@ pub struct Forecast {
 impl Scenario {
     /// Sizes the run, at once and with no GPU.
     pub fn forecast(&self) -> Forecast {
-        let sorted = self.sorted_existing().map_or(0, |(existing, _)| existing.rows());
-        let peak_ids = |(index, layout): (usize, &Layout)| {
-            let Some(key) = &layout.cluster_by else { return sorted };
-            let probe = Plan::new(&self.program, &key.tuple);
-            let stays_sorted = |load: &Load| {
-                load.feed.is_none() && self.sorted_by.as_ref().is_some_and(|order| order.is(key))
-            };
-            let rewritten = self
-                .loads
-                .iter()
-                .filter(|load| !stays_sorted(load) && !self.arrives_in_order(load, layout, &probe));
-            let rewritten: u64 = rewritten.map(Load::rows).sum();
-            // The last layout frees the sorted table as it rewrites it.
-            let stored = if index + 1 == self.layouts.len() {
-                (sorted + rewritten).min(self.rows())
-            } else {
-                sorted + rewritten
-            };
-            stored
-                + (rewritten / 4).min(layout.policy.job_size.saturating_mul(self.storage.capacity))
-        };
-        let ids = self
-            .layouts
-            .iter()
-            .enumerate()
-            .map(peak_ids)
-            .max()
-            .unwrap_or(0)
-            .max(sorted + sorted / 8);
-        let (partitions, row_id_bytes) = (self.partitions_loaded(), ids * id_bytes(self.rows()));
+        let peaks =
+            self.layouts.iter().enumerate().map(|(index, layout)| {
+                self.peak_stored_rows(layout, index + 1 == self.layouts.len())
+            });
+        let (partitions, stored_row_bytes) =
+            (self.partitions_loaded(), peaks.max().unwrap_or(0) * self.format.bytes());
         let key_words: usize =
             self.layouts.iter().flat_map(Layout::keys).map(|key| key.tuple.len()).sum();
         let record_bytes = 8 * (3 * self.schema.measure.width() + 4 * key_words) as u64;
         let draws: u64 = self.queries.iter().map(|query| query.draws).sum();
         Forecast {
             scenario: self.name().to_owned(),
-            rows: self.rows(),
-            bytes: self.storage.bytes(self.rows()).round() as u64,
+            rows: self.rows_loaded(),
+            bytes: self.storage.bytes(self.rows_loaded()).round() as u64,
             loads: self.loads.iter().filter(|load| load.feed.is_some()).count() as u64,
             partitions,
             rows_per_partition: self.storage.capacity,
             layouts: self.layouts.iter().map(|layout| layout.name.clone()).collect(),
             memory_bytes: BASE_BYTES
-                + row_id_bytes
+                + stored_row_bytes
                 + partitions * (PARTITION_BYTES + record_bytes)
                 + draws * (DRAW_BYTES + 24 * self.layouts.len() as u64),
-            row_id_bytes,
-            warnings: self.warnings.clone(),
+            stored_row_bytes,
+            warnings: self.warnings(),
         }
     }
 
-    pub(crate) fn sorted_existing(&self) -> Option<(&Load, &Key)> {
-        self.loads.first().filter(|load| load.feed.is_none()).zip(self.sorted_by.as_ref())
+    /// Rows take memory once something has rewritten them, and twice while it does.
+    fn peak_stored_rows(&self, layout: &Layout, is_last: bool) -> u64 {
+        let (all, existing) = (self.rows_loaded(), self.existing().map_or(0, Load::rows));
+        let sorted = if self.sorted_by.is_some() { existing } else { 0 };
+        let rewritten_by = |key: &Key| {
+            let probe = Plan::new(&self.program, &key.tuple);
+            let stays_sorted = |load: &Load| {
+                load.feed.is_none() && self.sorted_by.as_ref().is_some_and(|order| order.is(key))
+            };
+            self.loads
+                .iter()
+                .filter(|load| !stays_sorted(load) && !self.arrives_in_order(load, layout, &probe))
+                .map(Load::rows)
+                .sum::<u64>()
+        };
+        let changes = !self.statements.is_empty();
+        let rebuilt =
+            layout.rebuild.as_ref().is_some_and(|rebuild| changes || rebuild.order_by.is_some());
+        let on_load = if layout.sort_on_load.is_some() { all - existing } else { 0 };
+        let rewritten = if rebuilt || changes {
+            all
+        } else {
+            layout.clustering_keys().map(rewritten_by).fold(on_load, u64::max)
+        };
+        // The last layout frees the sorted table as it rewrites it.
+        let stored = if is_last { (sorted + rewritten).min(all) } else { sorted + rewritten };
+        let copied = (rebuilt && changes) || !layout.derived.is_empty();
+        let job = (rewritten / 4).min(layout.policy.job_size.saturating_mul(self.storage.capacity));
+        stored + if copied { all } else { job.max(sorted / 8) }
     }
 
     /// Whether a large load's partitions overlap too little to be rewritten, judging by a few.
@@ -104,7 +107,7 @@ impl Scenario {
         if count < SAMPLE.max(2 * pile) || (load.feed.is_none() && self.sorted_by.is_some()) {
             return false;
         }
-        let (size, mut evaluator) = (load.rows() / count, probe.evaluator());
+        let (size, mut evaluator) = (load.rows() / count, probe.evaluator(&[]));
         let mut extent = |partition: u64| {
             let ids: Vec<i64> = (0..SAMPLE)
                 .map(|at| (load.ids.start + partition * size + at * size / SAMPLE) as i64)

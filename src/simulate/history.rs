@@ -1,29 +1,30 @@
-//! Steps one layout through the run: its loads, its upkeep and its queries, in time order.
+//! Steps one layout through the run: its agenda, its upkeep and its queries, in time order.
 
-use serde::Serialize;
-
-use super::draws::Draw;
+use super::agenda::{Action, Agenda, Commit};
+use super::ledger::Ledger;
+use super::quantities::{Quantities, Scans, StatementSummary};
 use super::upkeep::{Upkeep, Work};
-use super::written::Written;
-use super::{Observer, service};
-use crate::engine::Engine;
-use crate::program::lanes::{Evaluator, Plan};
-use crate::scenario::{Layout, Load, Scenario};
-use crate::table::{ClusteringInformation, Scan};
+use super::usage::{Meter, Usage};
+use super::written::{Reader, Written};
+use super::{Observer, search, service};
+use crate::engine::{Engine, Piece};
+use crate::program::lanes::Plan;
+use crate::scenario::{Cadence, Key, Layout, Scenario, Schedule};
+use crate::table::{Scan, Table};
+use crate::time::DAY;
 use crate::{Progress, Result};
 
-/// The timeline follows at most this many loads.
-const MAX_SAMPLED_LOADS: usize = 250;
+/// The timeline follows at most this many instants at which something happens.
+const MAX_SAMPLED: usize = 250;
 
 /// Where a snapshot falls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// The existing table.
     Start,
-    /// A load has just committed, and is not yet reclustered.
+    /// A load or a change has just committed, and is not yet reclustered.
     Before,
-    /// The service has come to rest, or the next load is about to commit.
+    /// The service has come to rest, or the next change is about to commit.
     After,
     /// The end of the run.
     End,
@@ -37,160 +38,352 @@ pub struct Snapshot {
     pub partitions: u64,
     /// The averages of depth and overlaps, if there is a key to measure.
     pub clustering: Option<(f64, f64)>,
-    pub work: Work,
+    pub rows_rewritten: u64,
+    pub usage: Usage,
 }
 
-/// The physical quantities of one layout's run. Nothing here has a price.
+/// What happened under one layout. Nothing here has a price.
 #[derive(Debug, Default)]
 pub struct History {
     pub timeline: Vec<Snapshot>,
-    /// For each draw: what it scanned, and how many partitions there were.
-    pub scans: Vec<(Scan, u64)>,
-    pub digest: String,
-    pub clustering_information: Option<ClusteringInformation>,
-    pub rows: u64,
-    pub partitions: u64,
-    /// Up to the end.
-    pub work: Work,
-    /// After the end, until the service rests.
-    pub owed: Work,
-    /// The rows that Optima could bill.
-    pub billable_rows: u64,
+    /// One for each of the ledger's draws.
+    pub scans: Vec<Scan>,
+    pub quantities: Quantities,
     pub reached_level_cap: bool,
+    /// Whether the service caught up once, but never rested in the second half of the run.
+    pub is_starved: bool,
 }
 
-pub struct Stepper<'a> {
+/// A layout's run in progress. `changes.rs` and `rebuilds.rs` hold more of its steps.
+pub struct Life<'a, 'l> {
     pub scenario: &'a Scenario,
     pub layout: &'a Layout,
-    pub draws: &'a [Draw],
-    pub engine: &'a mut dyn Engine,
-    pub progress: &'a Progress,
-}
-
-struct State<'a> {
-    upkeep: Upkeep<'a>,
-    tests: Vec<Evaluator<'a>>,
-    history: History,
-    /// Whether the last sampled load still needs its second snapshot.
+    pub engine: &'l mut dyn Engine,
+    pub ledger: &'l mut Ledger<'a>,
+    progress: &'l Progress,
+    pub upkeep: Upkeep<'a>,
+    /// By their index among the views.
+    pub derived: Vec<Option<Table<'a>>>,
+    /// The key of the table's latest sorted write.
+    pub last_sort: Option<&'a Key>,
+    pub meter: Meter,
+    pub history: History,
+    pub firings: usize,
+    /// The pruning test of each query.
+    tests: Vec<Plan>,
+    /// Whether the last sampled instant still needs its second snapshot.
     awaiting_rest: bool,
+    /// Whether the service is suspended, with work to come back to.
+    paused: bool,
+    last_rest: i64,
 }
 
-impl Stepper<'_> {
+impl<'a, 'l> Life<'a, 'l> {
+    pub fn new(
+        scenario: &'a Scenario,
+        layout: &'a Layout,
+        engine: &'l mut dyn Engine,
+        ledger: &'l mut Ledger<'a>,
+        progress: &'l Progress,
+    ) -> Self {
+        let is_derived =
+            |view: Option<usize>| layout.derived.iter().any(|&(own, _)| Some(own) == view);
+        let tests = scenario.queries.iter().map(|query| {
+            Plan::new(&scenario.program, &[query.scans[usize::from(!is_derived(query.view))]])
+        });
+        let statements = scenario.statements.iter().map(|statement| StatementSummary {
+            name: statement.name.clone(),
+            ..Default::default()
+        });
+        let quantities = Quantities {
+            name: layout.name.clone(),
+            statements: statements.collect(),
+            ..Quantities::default()
+        };
+        Self {
+            upkeep: Upkeep::new(scenario, layout),
+            derived: scenario.views.iter().map(|_| None).collect(),
+            last_sort: scenario.sorted_by.as_ref(),
+            meter: Meter::new(scenario.clock, scenario.storage.retention),
+            history: History { quantities, ..History::default() },
+            firings: 0,
+            tests: tests.collect(),
+            awaiting_rest: false,
+            paused: false,
+            last_rest: scenario.clock.start,
+            scenario,
+            layout,
+            engine,
+            ledger,
+            progress,
+        }
+    }
+
     pub fn run(
-        &mut self,
+        mut self,
         written: &mut Written,
         is_last: bool,
         observer: &mut dyn Observer,
     ) -> Result<History> {
-        let Scenario { clock, storage, loads, program, queries, .. } = self.scenario;
-        let plans: Vec<Plan> =
-            queries.iter().map(|query| Plan::new(program, &[query.scans])).collect();
-        let (upkeep, tests) =
-            (Upkeep::new(self.scenario, self.layout), plans.iter().map(Plan::evaluator).collect());
-        let mut state = State { upkeep, tests, history: History::default(), awaiting_rest: false };
-        let mut reader = written.reader(&state.upkeep.table.measure, is_last);
-        let mut commit = |state: &mut State, load: &Load| {
-            let pieces = reader.next(load, storage.capacity);
-            let (level, paid_for) = self.scenario.standing(self.layout, load, pieces.len());
-            state.history.billable_rows += if paid_for { 0 } else { load.rows() };
-            state.upkeep.load(load.commit, pieces, level, paid_for);
-        };
+        let (clock, agenda) = (self.scenario.clock, Agenda::new(self.scenario, self.layout));
+        let (existing, mut reader) = written.reader(&self.upkeep.table.measure, is_last);
+        self.start(existing)?;
 
-        let (existing, loads) = loads.split_at(loads.partition_point(|load| load.feed.is_none()));
-        existing.iter().for_each(|existing| commit(&mut state, existing));
-        self.snapshot(&mut state, clock.start, Phase::Start)?;
-        let instants: Vec<&[Load]> = loads.chunk_by(|a, b| a.commit == b.commit).collect();
-        let share = |index: usize| index * MAX_SAMPLED_LOADS / instants.len();
+        let instants: Vec<&[(i64, Action)]> = agenda.events.chunk_by(|a, b| a.0 == b.0).collect();
+        let share = |index: usize| index * MAX_SAMPLED / instants.len();
+        let mut commits = &agenda.commits[..];
+        // A load reads no rows, so jobs can run ahead of it. Nothing else lets them.
+        let mut horizons = agenda
+            .events
+            .iter()
+            .filter(|(_, action)| !matches!(action, Action::Load))
+            .map(|&(time, _)| time)
+            .peekable();
         for (index, together) in instants.iter().enumerate() {
-            let time = together[0].commit;
-            self.advance(&mut state, time - 1)?;
-            together.iter().for_each(|load| commit(&mut state, load));
+            let time = together[0].0;
+            while horizons.next_if(|&horizon| horizon < time).is_some() {}
+            self.advance(time - 1, horizons.peek().copied().unwrap_or(clock.end + 1))?;
+            for &(_, action) in *together {
+                self.act(time, action, &mut reader, &mut commits)?;
+            }
+            self.upkeep.wake(time);
             if share(index) != share(index + 1) {
-                self.snapshot(&mut state, time, Phase::Before)?;
+                self.snapshot(time, Phase::Before)?;
             }
         }
-        self.advance(&mut state, clock.end)?;
-        self.snapshot(&mut state, clock.end, Phase::End)?;
+        self.advance(clock.end, clock.end + 1)?;
+        self.snapshot(clock.end, Phase::End)?;
+        observer.table_at_end(self.layout, &self.upkeep.table, self.engine)?;
+        self.finish()
+    }
 
-        let State { mut upkeep, mut history, .. } = state;
-        observer.table_at_end(self.layout, &upkeep.table, self.engine)?;
-        history.clustering_information = upkeep.table.clustering_information(self.engine)?.cloned();
-        history.digest = upkeep.table.digest();
-        (history.rows, history.partitions) = (upkeep.table.rows(), upkeep.table.partition_count());
-        history.work = std::mem::take(&mut upkeep.work);
-        while upkeep.next_event().is_some() {
-            self.progress.check()?;
-            upkeep.step(self.engine, i128::MAX)?;
+    fn start(&mut self, existing: Vec<Piece>) -> Result<()> {
+        let (Scenario { clock, paid_key, .. }, rows) =
+            (self.scenario, self.scenario.existing().map_or(0, |existing| existing.rows()));
+        let paid_for =
+            self.upkeep.key().zip(paid_key.as_ref()).is_some_and(|(own, paid)| own.is(paid));
+        self.upkeep.write(existing, self.last_sort, if paid_for { 0 } else { rows });
+        self.note_unbilled(if paid_for { 0 } else { rows });
+        self.meter.charge(clock.start, Cadence::Once, self.indexing(rows));
+        self.meter.disturb(clock.start, Cadence::Once, rows);
+        (0..self.layout.derived.len())
+            .try_for_each(|index| self.derive(clock.start, index).map(drop))?;
+        self.snapshot(clock.start, Phase::Start)
+    }
+
+    fn act(
+        &mut self,
+        time: i64,
+        action: Action,
+        reader: &mut Reader,
+        commits: &mut &[Commit],
+    ) -> Result<()> {
+        match action {
+            Action::Rekey(index) => {
+                let (key, rows) = (self.layout.rekeys[index].1.as_ref(), self.upkeep.table.rows());
+                if !self.upkeep.key().zip(key).is_some_and(|(old, new)| old.is(new)) {
+                    self.upkeep.set_key(time, key);
+                    self.note_unbilled(rows);
+                    self.meter.disturb(time, Cadence::Once, rows);
+                }
+            }
+            Action::Suspend(_) | Action::Resume => {
+                self.upkeep.set_suspended(time, matches!(action, Action::Suspend(_)));
+                self.meter.disturb(time, Cadence::Once, 0);
+                self.paused = matches!(action, Action::Suspend(true));
+            }
+            Action::Load => {
+                let pieces = reader.next(
+                    self.engine,
+                    (self.scenario, self.layout),
+                    &self.upkeep.table.measure,
+                    commits,
+                )?;
+                let commit = commits.split_off_first().expect("each load has a commit");
+                let shares = self.scenario.loads[commit.loads.clone()]
+                    .iter()
+                    .map(|load| (load.cadence, load.rows()));
+                self.load(time, pieces, shares);
+            }
+            Action::Statement(index, k) => self.run_statement(time, index, k)?,
+            Action::Rebuild(cadence) => self.rebuild(time, cadence)?,
+            Action::Derive(index, cadence) => {
+                let usage = self.derive(time, index)?;
+                self.meter.charge(time, cadence, usage);
+            }
         }
-        history.owed = upkeep.work;
-        history.reached_level_cap =
-            upkeep.table.in_written_order().any(|partition| partition.level >= service::MAX_LEVEL);
-        Ok(history)
+        Ok(())
+    }
+
+    /// `shares` are the loads in these pieces, each with its cadence and its rows.
+    pub fn load(
+        &mut self,
+        time: i64,
+        pieces: Vec<Piece>,
+        shares: impl IntoIterator<Item = (Cadence, u64)>,
+    ) {
+        let (key, mut total) = (self.layout.sort_on_load.as_ref(), 0);
+        for (cadence, rows) in shares {
+            let mut usage = self.indexing(rows);
+            *(if key.is_some() { &mut usage.loaded_sorted } else { &mut usage.loaded_plain }) =
+                self.scenario.storage.bytes(rows);
+            self.meter.charge(time, cadence, usage);
+            self.meter.disturb(time, cadence, rows);
+            total += rows;
+        }
+        self.upkeep.write(pieces, key, total);
+        self.note_unbilled(total);
+        self.last_sort = key.or(self.last_sort);
+    }
+
+    /// What search optimization makes of rows that are written.
+    pub fn indexing(&self, rows: u64) -> Usage {
+        Usage { indexed: rows as f64 * self.layout.searched.len() as f64, ..Usage::default() }
+    }
+
+    pub fn note_unbilled(&mut self, rows: u64) {
+        self.history.quantities.rows_billable += if self.upkeep.key().is_some() { rows } else { 0 };
+    }
+
+    fn usage_of(&self, work: Work) -> Usage {
+        let [rewritten, billed] =
+            [work.rows_rewritten, work.rows_billed].map(|rows| self.scenario.storage.bytes(rows));
+        Usage { rewritten, billed, replaced: rewritten, ..self.indexing(work.rows_rewritten) }
     }
 
     /// Takes every tick, commit and draw up to and including `until`.
-    fn advance(&mut self, state: &mut State, until: i64) -> Result<()> {
+    fn advance(&mut self, until: i64, horizon: i64) -> Result<()> {
         loop {
             self.progress.check()?;
-            let draw =
-                self.draws.get(state.history.scans.len()).filter(|draw| draw.time() <= until);
-            let event = state
-                .upkeep
-                .next_event()
-                .filter(|&time| time <= draw.map_or(until, Draw::time).into());
-            match (event, draw) {
-                (Some(time), _) => {
-                    state.upkeep.step(self.engine, i128::from(self.scenario.clock.end) + 1)?;
-                    if state.awaiting_rest && state.upkeep.is_at_rest() {
-                        self.snapshot(state, time as i64, Phase::After)?;
+            let next_draw = self.history.scans.len();
+            let draw_time = self
+                .ledger
+                .draws
+                .get(next_draw)
+                .map(|draw| draw.time)
+                .filter(|&time| time <= until);
+            match self.upkeep.next_event().filter(|&time| time <= draw_time.unwrap_or(until).into())
+            {
+                Some(time) => {
+                    let (time, work) =
+                        (time as i64, self.upkeep.step(self.engine, horizon.into())?);
+                    self.history.quantities.rows_rewritten += work.rows_rewritten;
+                    self.meter.charge_service(time, self.usage_of(work));
+                    if self.upkeep.is_at_rest() && !self.paused {
+                        self.meter.rest(time);
+                        self.last_rest = time;
+                    }
+                    if self.upkeep.is_at_rest() && self.awaiting_rest {
+                        self.snapshot(time, Phase::After)?;
                     }
                 }
-                (None, Some(draw)) => {
-                    let table = &state.upkeep.table;
-                    state.history.scans.push((
-                        table.scan(&mut state.tests[draw.query], draw.inputs),
-                        table.partition_count(),
-                    ));
+                None if draw_time.is_some() => {
+                    let draw = self.ledger.draw(next_draw);
+                    let derived = self.scenario.queries[draw.query]
+                        .view
+                        .and_then(|view| self.derived[view].as_ref());
+                    self.history.scans.push(
+                        derived
+                            .unwrap_or(&self.upkeep.table)
+                            .scan(&self.tests[draw.query], &draw.uniforms),
+                    );
                 }
-                (None, None) if state.awaiting_rest => {
-                    return self.snapshot(state, until, Phase::After);
-                }
-                (None, None) => return Ok(()),
+                None if self.awaiting_rest => return self.snapshot(until, Phase::After),
+                None => return Ok(()),
             }
         }
     }
 
-    fn snapshot(&mut self, state: &mut State, time: i64, phase: Phase) -> Result<()> {
-        let Upkeep { table, work, .. } = &mut state.upkeep;
+    fn snapshot(&mut self, time: i64, phase: Phase) -> Result<()> {
+        let table = &mut self.upkeep.table;
         let clustering = table
             .clustering_information(self.engine)?
             .map(|found| (found.average_depth, found.average_overlaps));
-        let (rows, partitions) = (table.rows(), table.partition_count());
-        state.history.timeline.push(Snapshot {
+        let (rows, partitions, rows_rewritten) =
+            (table.rows(), table.partition_count(), self.history.quantities.rows_rewritten);
+        self.history.timeline.push(Snapshot {
             time,
             phase,
             rows,
             partitions,
             clustering,
-            work: *work,
+            rows_rewritten,
+            usage: self.meter.total,
         });
-        state.awaiting_rest = phase == Phase::Before;
+        self.history.quantities.depths.extend(clustering.map(|(depth, _)| depth));
+        self.awaiting_rest = phase == Phase::Before;
         Ok(())
     }
-}
 
-impl Scenario {
-    /// The level that a load's partitions land at, and whether Optima has been paid for them.
-    fn standing(&self, layout: &Layout, load: &Load, partitions: usize) -> (u32, bool) {
-        let own_key = |key: &Option<_>| {
-            load.feed.is_none()
-                && layout
-                    .cluster_by
-                    .as_ref()
-                    .zip(key.as_ref())
-                    .is_some_and(|(own, key)| own.is(key))
+    /// Records the table at the end, lets a running service finish, and splits the costs.
+    fn finish(mut self) -> Result<History> {
+        let (scenario, layout, table) = (self.scenario, self.layout, &mut self.upkeep.table);
+        let mut found = std::mem::take(&mut self.history.quantities);
+        found.clustering_information = table.clustering_information(self.engine)?.cloned();
+        (found.rows, found.partitions, found.digest) =
+            (table.rows(), table.partition_count(), table.digest(layout));
+        found.live_bytes = self
+            .derived
+            .iter()
+            .flatten()
+            .map(Table::bytes)
+            .fold(table.bytes(), |sum, bytes| sum + bytes);
+        found.values_indexed = found.rows * layout.searched.len() as u64;
+        while self.upkeep.next_event().is_some() {
+            self.progress.check()?;
+            let work = self.upkeep.step(self.engine, i128::MAX)?;
+            found.rows_owed += work.rows_rewritten;
+            found.owed += self.usage_of(work);
+        }
+        self.history.reached_level_cap = self
+            .upkeep
+            .table
+            .in_written_order()
+            .any(|partition| partition.level >= service::MAX_LEVEL);
+
+        let (clock, writes) = (
+            scenario.clock,
+            layout.writes().map(|write| &write.schedule).filter(|schedule| schedule.recurs),
+        );
+        let shared = scenario
+            .feeds
+            .iter()
+            .chain(scenario.statements.iter().map(|statement| &statement.schedule));
+        let writes: Vec<&Schedule> = writes.collect();
+        let cycle = shared
+            .chain(&layout.batches)
+            .filter(|schedule| schedule.recurs)
+            .chain(writes.iter().copied())
+            .map(Schedule::period);
+        let settled = self.meter.settle(clock.end, found.owed, cycle.fold(0.0, f64::max));
+        found.days_to_settle = settled.map(|time| (time - clock.start) as f64 / DAY as f64);
+        let owes_much = found.rows_owed > found.rows_rewritten / 10;
+        self.history.is_starved =
+            settled.is_some() && owes_much && self.last_rest < clock.start.midpoint(clock.end);
+        let Meter { total, one_off, monthly, retained, .. } = self.meter;
+        (found.usage, found.one_off, found.monthly, found.retained_bytes) =
+            (total, one_off, monthly, retained);
+
+        let on_own_table = |query: usize| {
+            scenario.queries[query].view.is_none_or(|view| self.derived[view].is_none())
         };
-        let log8 = partitions.next_power_of_two().ilog2().div_ceil(3);
-        (if own_key(&self.sorted_by) { log8 } else { 0 }, own_key(&self.paid_key))
+        search::narrow(
+            (scenario, self.ledger, self.progress),
+            &layout.searched,
+            &mut self.history.scans,
+            on_own_table,
+        )?;
+        let first_writes =
+            writes.iter().filter_map(|schedule| schedule.firings().next()).map(|(time, _)| time);
+        let settled_from = first_writes
+            .fold(settled.unwrap_or(clock.end).max(clock.start.midpoint(clock.end)), i64::max);
+        let mut scans = vec![Vec::new(); scenario.queries.len()];
+        self.ledger
+            .draws
+            .iter()
+            .zip(&self.history.scans)
+            .for_each(|(draw, &scan)| scans[draw.query].push((draw.time, scan)));
+        found.queries = scans.into_iter().map(|scans| Scans::new(scans, settled_from)).collect();
+        Ok(History { quantities: found, ..self.history })
     }
 }

@@ -1,19 +1,27 @@
 //! The orchestrator: it steps each layout through the scenario, and leaves the rows to an engine.
 
-mod draws;
+mod agenda;
+mod changes;
 mod forecast;
 mod history;
+mod ledger;
 mod level;
+mod quantities;
+mod rebuilds;
+mod search;
 mod service;
 mod upkeep;
+mod usage;
 mod written;
 
-pub use draws::Draw;
 pub use forecast::{Forecast, available_memory, refuse_over};
 pub use history::{History, Phase, Snapshot};
-pub use upkeep::Work;
+pub use ledger::Draw;
+pub use quantities::{Quantities, Scans, StatementSummary};
+pub use usage::Usage;
 
-use self::history::Stepper;
+use self::history::Life;
+use self::ledger::Ledger;
 use self::written::Written;
 use crate::engine::Engine;
 use crate::scenario::{Layout, Scenario};
@@ -44,41 +52,60 @@ pub fn simulate(
     progress: &Progress,
     observer: &mut dyn Observer,
 ) -> Result<Simulation> {
-    // A first guess, for the progress bar: a key rewrites each row twice.
+    // A first guess, for the progress bar: a key rewrites each row twice, and a rebuild once.
+    let passes = |layout: &Layout| {
+        2 * layout.clustering_keys().count() as u64
+            + layout.writes().map(|write| write.schedule.in_run).sum::<u64>()
+    };
     let work_from = |first: usize| {
-        let keyed = scenario.layouts[first..].iter().filter(|layout| layout.cluster_by.is_some());
-        2 * scenario.rows() * keyed.count() as u64
+        scenario.layouts[first..]
+            .iter()
+            .map(passes)
+            .sum::<u64>()
+            .saturating_mul(scenario.rows_loaded())
+            .min(1 << 62)
     };
     progress.set_stage("loading");
-    progress.expect_more(scenario.rows() + work_from(0));
-    let mut warnings = scenario.warnings.clone();
-    let draws = draws::draw_all(scenario, &mut warnings);
-    let mut written = Written::new(scenario, engine)?;
+    progress.expect_more(scenario.rows_loaded() + work_from(0));
+    let (mut ledger, mut written) = (Ledger::new(scenario), Written::new(scenario, engine)?);
 
-    let mut histories = Vec::new();
+    let (mut histories, mut warnings) = (Vec::new(), scenario.warnings());
     for (index, layout) in scenario.layouts.iter().enumerate() {
         progress.set_stage(&layout.name);
         progress.expect_more(work_from(index));
         let is_last = index + 1 == scenario.layouts.len();
-        let history = Stepper { scenario, layout, draws: &draws, engine, progress }.run(
+        let history = Life::new(scenario, layout, engine, &mut ledger, progress).run(
             &mut written,
             is_last,
             observer,
         )?;
-        if history.owed.rows_rewritten > 0 {
-            warnings.push(format!(
-                "layout `{}`: the service has not caught up by `end`, so depth and scans are not yet at rest. \
-                 What it has left is reported as owed; a later `end` lets it finish",
-                layout.name
-            ));
+        let mut warn = |text: &str| warnings.push(format!("layout `{}`: {text}", layout.name));
+        if history.quantities.days_to_settle.is_none() {
+            warn(
+                "the run is too short for it to settle, or the service never catches up, so its monthly cost is rough. Try a later `end`",
+            );
+        }
+        if history.is_starved {
+            warn(
+                "the service never gets a free tick, so depth and scans will keep growing past `end`. Load less often, as with batch_loads",
+            );
         }
         if history.reached_level_cap {
-            warnings.push(format!("layout `{}`: some rows were rewritten {} times and then left alone; raise job_size", layout.name, service::MAX_LEVEL));
+            warn(&format!(
+                "some rows were rewritten {} times and then left alone; raise job_size",
+                service::MAX_LEVEL
+            ));
         }
         histories.push(history);
     }
+    for (index, query) in scenario.queries.iter().enumerate() {
+        let missed = ledger.draws.iter().filter(|draw| draw.query == index && draw.missed).count();
+        warnings.extend((missed > 0).then(|| {
+            format!("query `{}`: {missed} draws found no live row to take their parameters from. Give those under `params`", query.name)
+        }));
+    }
     progress.expect_more(0);
-    Ok(Simulation { draws, histories, warnings })
+    Ok(Simulation { draws: ledger.draws, histories, warnings })
 }
 
 #[cfg(test)]

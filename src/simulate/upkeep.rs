@@ -4,16 +4,16 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::service::Service;
 use crate::Result;
-use crate::engine::{Engine, Job, Piece, Rows, write};
-use crate::scenario::{Layout, Scenario};
+use crate::engine::{Engine, Job, Piece, Rewrite, Rows, write};
+use crate::scenario::{Key, Layout, Policy, Scenario};
 use crate::table::{Extent, Partition, PartitionId, Table};
 use crate::time::SECOND;
 
-/// What the service has done.
+/// What the service did in one step.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Work {
     pub rows_rewritten: u64,
-    /// Those rewritten for the first time since they were loaded or the key was new.
+    /// Those that Optima had not billed before.
     pub rows_billed: u64,
 }
 
@@ -26,89 +26,131 @@ struct Pending {
 
 /// A table, and everything that keeps it in shape.
 pub struct Upkeep<'a> {
-    scenario: &'a Scenario,
-    layout: &'a Layout,
     pub table: Table<'a>,
-    service: Option<Service>,
+    policy: Policy,
+    first_tick: i128,
+    service: Option<(&'a Key, Service)>,
+    suspended: bool,
     /// Level-0 partitions under half full that no job has claimed.
     small: BTreeSet<PartitionId>,
     pending: VecDeque<Pending>,
     /// The earliest that the next round may start.
     free_at: i128,
     at_rest: bool,
-    pub work: Work,
 }
 
 impl<'a> Upkeep<'a> {
     pub fn new(scenario: &'a Scenario, layout: &'a Layout) -> Self {
-        let mut table = Table::new(scenario, layout);
-        let service = (layout.cluster_by.as_ref()).map(|key| {
-            Service::new(
-                layout.policy,
-                scenario.storage.capacity,
-                Extent::add(&mut table.measure, key),
-            )
-        });
-        let (small, pending, free_at) =
-            (BTreeSet::new(), VecDeque::new(), scenario.clock.start.into());
-        Self {
-            scenario,
-            layout,
+        let (table, start) = (Table::new(scenario, layout), scenario.clock.start);
+        let (small, pending, policy) = (BTreeSet::new(), VecDeque::new(), layout.policy);
+        let (first_tick, free_at) = (start.into(), start.into());
+        let mut upkeep = Self {
             table,
-            service,
+            policy,
+            first_tick,
+            service: None,
+            suspended: false,
             small,
             pending,
             free_at,
             at_rest: true,
-            work: Work::default(),
-        }
+        };
+        upkeep.set_key(start, layout.cluster_by.as_ref());
+        upkeep
+    }
+
+    pub fn key(&self) -> Option<&'a Key> {
+        self.service.as_ref().map(|&(key, _)| key)
     }
 
     pub fn is_at_rest(&self) -> bool {
         self.at_rest
     }
 
-    pub fn load(&mut self, time: i64, pieces: Vec<Piece>, level: u32, paid_for: bool) {
-        for piece in pieces {
-            let unbilled = if paid_for { 0 } else { piece.rows.count() };
-            self.add(piece, level, unbilled);
+    /// A new key resets every level, and makes every row unbilled.
+    pub fn set_key(&mut self, time: i64, key: Option<&'a Key>) {
+        self.cancel_round(time);
+        let service = |key| {
+            Service::new(
+                self.policy,
+                self.table.storage.capacity,
+                Extent::add(&mut self.table.measure, key),
+            )
+        };
+        self.service = key.zip(key.map(service));
+        if key.is_some() {
+            self.table.start_over();
+            self.table.ids().into_iter().for_each(|id| self.offer(id));
         }
+    }
+
+    pub fn set_suspended(&mut self, time: i64, suspended: bool) {
+        self.cancel_round(time);
+        self.suspended = suspended;
+    }
+
+    fn cancel_round(&mut self, time: i64) {
+        if !self.pending.is_empty() {
+            self.free_at = time.into();
+        }
+        std::mem::take(&mut self.pending).into_iter().for_each(|job| self.give_up(job));
+        self.wake(time);
+    }
+
+    pub fn wake(&mut self, time: i64) {
         self.free_at = self.free_at.max(time.into());
         self.at_rest = false;
     }
 
+    /// Adds a write's partitions, and shares its `unbilled` rows among them.
+    pub fn write(&mut self, pieces: Vec<Piece>, sorted_by: Option<&Key>, unbilled: u64) {
+        let on_own_key = self.key().zip(sorted_by).is_some_and(|(own, key)| own.is(key));
+        let level =
+            if on_own_key { pieces.len().next_power_of_two().ilog2().div_ceil(3) } else { 0 };
+        let (total, mut before) = (pieces.iter().map(|piece| piece.rows.count()).sum(), 0);
+        for piece in pieces {
+            let after = before + piece.rows.count();
+            self.add(
+                piece,
+                level,
+                pro_rata(unbilled, after, total) - pro_rata(unbilled, before, total),
+            );
+            before = after;
+        }
+    }
+
     /// When the next job commits or the next round starts. Ticks that would find nothing are skipped.
     pub fn next_event(&self) -> Option<i128> {
-        let (start, tick) =
-            (i128::from(self.scenario.clock.start), i128::from(self.layout.policy.tick));
+        let (start, tick) = (self.first_tick, i128::from(self.policy.tick));
         let next_tick = || start + (self.free_at - start + tick - 1) / tick * tick;
         self.pending.front().map(|job| job.commit).or_else(|| (!self.at_rest).then(next_tick))
     }
 
     /// Takes the next event. The rows of the table may be read at `horizon`, but not before it.
-    pub fn step(&mut self, engine: &mut dyn Engine, horizon: i128) -> Result<()> {
+    pub fn step(&mut self, engine: &mut dyn Engine, horizon: i128) -> Result<Work> {
         match (self.pending.front(), self.next_event()) {
-            (Some(job), _) => {
-                if job.outputs.is_empty() {
-                    self.run_jobs(engine, horizon)?;
-                }
-                self.commit();
+            (Some(job), _) if job.outputs.is_empty() && self.is_intact(job) => {
+                self.run_jobs(engine, horizon)?
             }
-            (None, Some(tick)) => self.tick(tick),
-            (None, None) => {}
+            (None, Some(tick)) => {
+                self.tick(tick);
+                return Ok(Work::default());
+            }
+            _ => {}
         }
-        Ok(())
+        Ok(self.pending.pop_front().map(|job| self.commit(job)).unwrap_or_default())
     }
 
     fn tick(&mut self, time: i128) {
-        let jobs = self.service.as_mut().map_or(Vec::new(), |service| service.round(&self.table));
-        let mut rows = 0;
+        let running = self.service.as_mut().filter(|_| !self.suspended);
+        let (jobs, mut rows) =
+            (running.map_or(Vec::new(), |(_, service)| service.round(&self.table)), 0);
         self.free_at = time + 1;
         for inputs in jobs {
             rows += inputs.iter().map(|&id| self.table.get(id).count).sum::<u64>();
             inputs.iter().for_each(|id| _ = self.small.remove(id));
-            let micros = self.scenario.storage.bytes(rows) / self.layout.policy.bytes_per_second
-                * SECOND as f64;
+            let micros =
+                self.table.storage.bytes(rows) / self.policy.bytes_per_second * SECOND as f64;
             self.free_at = time + i128::from((micros.ceil() as i64).max(1));
             self.pending.push_back(Pending { commit: self.free_at, inputs, outputs: Vec::new() });
         }
@@ -116,49 +158,68 @@ impl<'a> Upkeep<'a> {
         self.at_rest = self.pending.is_empty() && !packed;
     }
 
+    fn is_intact(&self, job: &Pending) -> bool {
+        job.inputs.iter().all(|&id| self.table.is_live(id))
+    }
+
     /// Sorts, as one batch, the jobs that commit before `horizon`.
     fn run_jobs(&mut self, engine: &mut dyn Engine, horizon: i128) -> Result<()> {
-        let order = &self.layout.cluster_by.as_ref().expect("only a key makes jobs").order;
-        let due = self.pending.partition_point(|job| job.commit < horizon);
-        let job = |pending: &Pending| {
-            let mut rows = Rows::default();
-            pending.inputs.iter().for_each(|&id| rows.append(self.table.take_rows(id)));
-            Job::stream(rows, self.scenario.storage.capacity)
+        let order = &self.key().expect("only a key makes jobs").order;
+        let due = 0..self.pending.partition_point(|job| job.commit < horizon);
+        let due: Vec<usize> = due.filter(|&at| self.is_intact(&self.pending[at])).collect();
+        let job = |&at: &usize| {
+            let rows = self.pending[at].inputs.iter().map(|&id| self.table.take_rows(id)).collect();
+            Job::stream(rows, self.table.storage.capacity)
         };
-        let jobs: Vec<Job> = self.pending.range(..due).map(job).collect();
-        let counts: Vec<usize> = jobs.iter().map(|job| job.sizes.len()).collect();
-        let mut pieces = write::sort(engine, jobs, order, &self.table.measure)?.into_iter();
-        self.pending
-            .iter_mut()
-            .zip(counts)
-            .for_each(|(job, count)| job.outputs.extend(pieces.by_ref().take(count)));
+        let jobs = due.iter().map(job).collect();
+        let outputs = write::rewrite(engine, jobs, Rewrite::sort(order, &self.table.measure))?;
+        due.into_iter().zip(outputs).for_each(|(at, outputs)| self.pending[at].outputs = outputs);
         Ok(())
     }
 
-    fn commit(&mut self) {
-        let Some(Pending { inputs, outputs, .. }) = self.pending.pop_front() else { return };
-        let level = self.table.get(inputs[0]).level + 1;
-        for input in inputs.into_iter().map(|id| self.table.remove(id)) {
-            self.work.rows_rewritten += input.count;
-            self.work.rows_billed += input.unbilled;
+    fn commit(&mut self, job: Pending) -> Work {
+        let mut work = Work::default();
+        if job.outputs.is_empty() {
+            self.give_up(job);
+            return work;
         }
-        outputs.into_iter().for_each(|piece| self.add(piece, level, 0));
+        let level = self.table.get(job.inputs[0]).level + 1;
+        for input in job.inputs.into_iter().map(|id| self.table.remove(id)) {
+            work.rows_rewritten += input.count;
+            work.rows_billed += input.unbilled;
+        }
+        job.outputs.into_iter().for_each(|piece| self.add(piece, level, 0));
+        work
+    }
+
+    /// What is left of a dropped job's input is open to later rounds.
+    fn give_up(&mut self, job: Pending) {
+        for id in job.inputs {
+            if self.table.is_live(id) {
+                self.offer(id);
+            }
+        }
     }
 
     fn add(&mut self, piece: Piece, level: u32, unbilled: u64) {
-        let partition = self.table.add(piece, level, unbilled);
-        if level == 0 && partition.count * 2 < self.scenario.storage.capacity {
-            self.small.insert(partition.id);
+        let id = self.table.add(piece, level, unbilled).id;
+        self.offer(id);
+    }
+
+    fn offer(&mut self, id: PartitionId) {
+        let partition = self.table.get(id);
+        if partition.level == 0 && partition.count * 2 < self.table.storage.capacity {
+            self.small.insert(id);
         }
-        if let Some(service) = &mut self.service {
+        if let Some((_, service)) = &mut self.service {
             service.add(partition);
         }
     }
 
-    fn remove(&mut self, id: PartitionId) -> Partition {
+    pub fn remove(&mut self, id: PartitionId) -> Partition {
         let partition = self.table.remove(id);
         self.small.remove(&id);
-        if let Some(service) = &mut self.service {
+        if let Some((_, service)) = &mut self.service {
             service.remove(&partition);
         }
         partition
@@ -168,7 +229,7 @@ impl<'a> Upkeep<'a> {
     fn pack(&mut self) -> bool {
         let small: Vec<(PartitionId, u64)> =
             self.small.iter().map(|&id| (id, self.table.get(id).count)).collect();
-        let (capacity, mut filled) = (self.scenario.storage.capacity, 0);
+        let (capacity, mut filled) = (self.table.storage.capacity, 0);
         let fits = |last: &(_, u64), next: &(_, u64)| {
             filled += last.1;
             let fits = filled + next.1 <= capacity;
@@ -189,4 +250,9 @@ impl<'a> Upkeep<'a> {
         }
         packed
     }
+}
+
+/// `amount * part / whole`, rounded down.
+pub fn pro_rata(amount: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
 }

@@ -59,6 +59,20 @@ impl Expr {
         })
     }
 
+    /// Writes out `x in (:list)` with the list's `count` items, named `list#0` and so on.
+    pub fn spread(&mut self, list: &str, count: usize) {
+        let Self::Call(name, args) = self else { return };
+        if name == "in" && args.len() == 2 && matches!(&args[1], Self::Param(own) if own == list) {
+            args.splice(1.., (0..count).map(|item| Self::Param(format!("{list}#{item}"))));
+        }
+        args.iter_mut().for_each(|arg| arg.spread(list, count));
+    }
+
+    /// Whether this is known before the table is read.
+    pub fn is_fixed(&self) -> bool {
+        !self.parts().any(|part| matches!(part, Self::Column(_) | Self::Subquery))
+    }
+
     pub fn reads_clock(&self) -> bool {
         self.parts().any(|part| matches!(part, Self::Call(name, _) if name.starts_with("current_")))
     }

@@ -22,8 +22,8 @@ impl Compiler<'_> {
         };
         let value = match (name, args) {
             ("seq8", [] | [_]) => {
-                let counter = self.next_draws()?.counter;
-                self.not_null(Type::Number(0), counter)
+                let sequence = self.next_draws()?.sequence;
+                self.not_null(Type::Number(0), sequence)
             }
             ("random", [] | [_]) => {
                 let draws = self.next_draws()?;

@@ -8,7 +8,7 @@ use crate::program::{Binary, Node};
 
 impl Compiler<'_> {
     /// The same values, coerced to one type.
-    pub(super) fn unify(&mut self, values: &[Value]) -> Result<Vec<Value>> {
+    pub fn unify(&mut self, values: &[Value]) -> Result<Vec<Value>> {
         let typed: Vec<&Value> = values.iter().filter(|value| value.ty != Type::Null).collect();
         let any = |test: fn(&Type) -> bool| typed.iter().any(|value| test(&value.ty));
         let each = |this: &mut Self, convert: &dyn Fn(&mut Self, &Value) -> Result<Value>| {
@@ -43,10 +43,7 @@ impl Compiler<'_> {
     fn share_dictionary(&mut self, values: &[&Value]) -> Result<Vec<Value>> {
         let lists: Option<Vec<Vec<String>>> =
             values.iter().map(|value| self.listed(value)).collect();
-        let lists = lists.ok_or_else(|| {
-            SqlError::new("these strings are built in different ways, and cannot be mixed")
-                .help("give them the same prefix, padding and suffix")
-        })?;
+        let Some(lists) = lists else { return self.mix(values) };
         let mut dictionary = lists.concat();
         dictionary.sort_unstable();
         dictionary.dedup();
@@ -64,6 +61,19 @@ impl Compiler<'_> {
         Ok(values.iter().zip(ranks).map(recoded).collect())
     }
 
+    /// `value` as it is stored in a column of type `ty`.
+    pub fn assigned(&mut self, value: &Value, ty: &Type) -> Result<Value> {
+        match ty {
+            _ if value.ty == Type::Null => Ok(value.clone()),
+            Type::Null => Ok(value.clone()),
+            Type::Boolean => self.boolean(value),
+            Type::Number(scale) => self.rescale(value, (*scale).into(), Rounding::HalfAway),
+            Type::Date => self.date(value),
+            Type::Timestamp => self.timestamp(value),
+            Type::Text(_) => self.text(value),
+        }
+    }
+
     pub(super) fn boolean(&mut self, value: &Value) -> Result<Value> {
         let truth = match &value.ty {
             Type::Boolean | Type::Null => value.word(),
@@ -77,7 +87,7 @@ impl Compiler<'_> {
     }
 
     /// 1 where a condition is `wanted`, and so not NULL.
-    pub(super) fn is(&mut self, condition: &Value, wanted: bool) -> Result<Node> {
+    pub fn is(&mut self, condition: &Value, wanted: bool) -> Result<Node> {
         let truth = self.boolean(condition)?.word();
         let agrees = if wanted { truth } else { self.program.not(truth) };
         let known = self.program.not(condition.null);

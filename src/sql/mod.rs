@@ -6,6 +6,7 @@ mod expr;
 mod functions;
 mod generators;
 mod logic;
+mod mixed;
 mod number;
 mod parse;
 mod prune;
@@ -74,6 +75,14 @@ pub struct Scope {
 pub struct Draws {
     pub stream: u64,
     pub counter: Node,
+    /// What `seq8()` gives.
+    pub sequence: Node,
+}
+
+impl Draws {
+    pub fn new(stream: u64, counter: Node) -> Self {
+        Self { stream, counter, sequence: counter }
+    }
 }
 
 pub struct Compiler<'a> {
@@ -98,9 +107,12 @@ impl<'a> Compiler<'a> {
             Expr::Column(name) => {
                 look_up("column", &self.scope.columns, name, "declare it under [columns]")
             }
-            Expr::Param(name) => {
-                look_up("parameter", &self.scope.params, name, "only a query has parameters")
-            }
+            Expr::Param(name) => look_up(
+                "parameter",
+                &self.scope.params,
+                name,
+                "only queries and statements have parameters",
+            ),
             Expr::Call(name, args) => self.call(name, args).map_err(|error| error.near(name)),
             Expr::List(_) | Expr::Weights(_) => {
                 Err(SqlError::new("only `choice` and `quantiles` take a list or an object"))

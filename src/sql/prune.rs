@@ -26,6 +26,8 @@ pub struct Pruner<'a> {
     has_null: HashMap<String, Node>,
     /// The columns of each term that cannot prune.
     pub unpruned: BTreeSet<String>,
+    /// The columns whose bounds some term can use.
+    pub pruned_by: BTreeSet<String>,
 }
 
 impl<'a> Pruner<'a> {
@@ -40,7 +42,14 @@ impl<'a> Pruner<'a> {
             ends[1].columns.insert(name.clone(), bounds.greatest);
             has_null.insert(name, bounds.has_null);
         }
-        Self { program, rows, ends, has_null, unpruned: BTreeSet::new() }
+        Self {
+            program,
+            rows,
+            ends,
+            has_null,
+            unpruned: BTreeSet::new(),
+            pruned_by: BTreeSet::new(),
+        }
     }
 
     fn compiler(&mut self) -> Compiler<'_> {
@@ -51,7 +60,7 @@ impl<'a> Pruner<'a> {
     pub fn may_be(&mut self, term: &Expr, wanted: bool) -> Result<Node> {
         let compare = |op: &str, a: &Expr, b: &Expr| Expr::call(op, [a.clone(), b.clone()]);
         let judged = match term {
-            _ if is_fixed(term) => {
+            _ if term.is_fixed() => {
                 let mut compiler = self.compiler();
                 Some(compiler.compile(term).and_then(|value| compiler.is(&value, wanted))?)
             }
@@ -85,7 +94,7 @@ impl<'a> Pruner<'a> {
                 }
                 (op, [a, b]) if COMPARISONS.contains(&op) => {
                     let op = if wanted { op } else { negated(op) };
-                    match is_fixed(a) {
+                    match a.is_fixed() {
                         true => self.comparison(mirrored(op), b, a)?,
                         false => self.comparison(op, a, b)?,
                     }
@@ -148,7 +157,7 @@ impl<'a> Pruner<'a> {
     }
 
     fn comparison(&mut self, mut op: &str, varying: &Expr, fixed: &Expr) -> Result<Option<Node>> {
-        if !is_fixed(fixed) {
+        if !fixed.is_fixed() {
             return Ok(None);
         }
         let Some((mut least, mut greatest)) = self.span(varying)? else { return Ok(None) };
@@ -186,6 +195,7 @@ impl<'a> Pruner<'a> {
     /// The least and greatest that `expr` can be in a partition, if its column's bounds tell.
     fn span(&mut self, expr: &Expr) -> Result<Option<(Value, Value)>> {
         let Some(rising) = self.trend(expr)? else { return Ok(None) };
+        self.pruned_by.extend(expr.columns().map(str::to_owned));
         let mut at = |end: usize| Compiler::new(self.program, &self.ends[end], None).compile(expr);
         Ok(Some(if rising { (at(0)?, at(1)?) } else { (at(1)?, at(0)?) }))
     }
@@ -197,7 +207,7 @@ impl<'a> Pruner<'a> {
             Expr::Call(name, args) if !has_subquery(expr) => (name.as_str(), args),
             _ => return Ok(None),
         };
-        let varying: Vec<usize> = (0..args.len()).filter(|&at| !is_fixed(&args[at])).collect();
+        let varying: Vec<usize> = (0..args.len()).filter(|&at| !args[at].is_fixed()).collect();
         let [at] = varying[..] else { return Ok(None) };
         let Some(inner) = self.trend(&args[at])? else { return Ok(None) };
         let mut compiler = self.compiler();
@@ -235,11 +245,6 @@ impl<'a> Pruner<'a> {
 
 fn has_subquery(expr: &Expr) -> bool {
     expr.parts().any(|part| *part == Expr::Subquery)
-}
-
-/// Whether `expr` is known before the table is read.
-fn is_fixed(expr: &Expr) -> bool {
-    expr.columns().next().is_none() && !has_subquery(expr)
 }
 
 fn negated(op: &str) -> &'static str {

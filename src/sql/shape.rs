@@ -7,6 +7,12 @@ pub enum Shape {
     /// Fixed-width parts, with a word for each run of digits.
     Pattern(Vec<Part>),
     Numeral(Numeral),
+    /// A pattern or a numeral, and a few other strings in order. Each of those has the words of its
+    /// nearest neighbour, and then a tag that is 0 only for the base's own strings.
+    Mixed {
+        base: Box<Self>,
+        extras: Vec<(Vec<i64>, String)>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +71,46 @@ impl Numeral {
 }
 
 impl Shape {
+    /// `base` with those of the sorted `strings` that it cannot print.
+    pub fn mixed(base: &Self, strings: Vec<String>) -> Self {
+        let foreign: Vec<String> =
+            strings.into_iter().filter(|text| base.encode(text).is_none()).collect();
+        let count = foreign.len() as i64;
+        let place = |(at, text): (i64, String)| match base.first_from(&text) {
+            Some(next) => ([next, vec![at - count]].concat(), text),
+            None => ([base.last(), vec![at + 1]].concat(), text),
+        };
+        Self::Mixed {
+            base: Box::new(base.clone()),
+            extras: (0..).zip(foreign).map(place).collect(),
+        }
+    }
+
+    /// Which of `count` extra strings a tag stands for.
+    pub fn extra_at(tag: i64, count: usize) -> usize {
+        (if tag < 0 { tag + count as i64 } else { tag - 1 }).max(0) as usize
+    }
+
+    pub fn encode(&self, text: &str) -> Option<Vec<i64>> {
+        self.first_from(text).filter(|words| self.print(words) == text)
+    }
+
+    /// The words of a pattern's or a numeral's greatest string.
+    fn last(&self) -> Vec<i64> {
+        let nines = |part: &Part| match part {
+            Part::Digits { radix, width } => Some(radix.power(*width) - 1),
+            Part::Literal(_) => None,
+        };
+        match self {
+            Self::Pattern(parts) => parts.iter().filter_map(nines).collect(),
+            Self::Numeral(numeral) => {
+                let nines = |length| numeral.encode(Radix::Decimal.power(length) - 1, length);
+                nines(1).max(nines(numeral.width))
+            }
+            _ => unreachable!("only these are mixed or searched word by word"),
+        }
+    }
+
     pub fn print(&self, words: &[i64]) -> String {
         match self {
             Self::Dictionary(strings) => strings[words[0] as usize].clone(),
@@ -80,6 +126,10 @@ impl Shape {
                 };
                 parts.iter().map(print).collect()
             }
+            Self::Mixed { base, extras } => match words[words.len() - 1] {
+                0 => base.print(words),
+                tag => extras[Self::extra_at(tag, extras.len())].1.clone(),
+            },
             Self::Numeral(Numeral { prefix, width, suffix, limit }) => {
                 let digits = &format!("{:0width$}", words[0])[..words[1].unsigned_abs() as usize];
                 prefix.chars().chain(digits.chars()).chain(suffix.chars()).take(*limit).collect()
@@ -93,6 +143,10 @@ impl Shape {
             Self::Dictionary(strings) => {
                 strings.iter().max_by_key(|string| string.len()).cloned().unwrap_or_default()
             }
+            Self::Mixed { base, extras } => {
+                let extras = extras.iter().map(|(_, text)| text.clone());
+                extras.chain([base.longest()]).max_by_key(String::len).unwrap_or_default()
+            }
             Self::Pattern(_) => self.print(&[]),
             Self::Numeral(numeral) => self.print(&numeral.encode(0, numeral.width)),
         }
@@ -105,12 +159,19 @@ impl Shape {
             Self::Dictionary(strings) => {
                 first_where(strings.len() as i64, |rank| reaches(&[rank])).map(|rank| vec![rank])
             }
-            Self::Pattern(parts) => {
-                let greatest = parts.iter().filter_map(|part| match part {
-                    Part::Digits { radix, width } => Some(radix.power(*width) - 1),
-                    Part::Literal(_) => None,
-                });
-                let mut words: Vec<i64> = greatest.collect();
+            Self::Mixed { base, extras } => {
+                let extra = extras
+                    .iter()
+                    .find(|(_, extra)| extra.as_str() >= text)
+                    .map(|(words, _)| words.clone());
+                base.first_from(text)
+                    .map(|words| [words, vec![0]].concat())
+                    .into_iter()
+                    .chain(extra)
+                    .min()
+            }
+            Self::Pattern(_) => {
+                let mut words = self.last();
                 for at in 0..words.len() {
                     words[at] = first_where(words[at] + 1, |word| {
                         words[at] = word;

@@ -10,7 +10,7 @@ fn values(columns: &[(&str, &str)], sql: &str, rows: i64) -> Result<Vec<Datum>> 
     let (mut program, mut scope) = (Program::default(), Scope::default());
     let counter = program.input(0, Interval::new(0, rows - 1));
     for (name, sql) in columns.iter().chain([&("result", sql)]) {
-        let draws = Draws { stream: stream(0, name), counter };
+        let draws = Draws::new(stream(0, name), counter);
         let value = Compiler::new(&mut program, &scope, Some(draws)).compile(&parse(sql)?)?;
         scope.columns.insert((*name).to_owned(), value);
     }
@@ -18,7 +18,10 @@ fn values(columns: &[(&str, &str)], sql: &str, rows: i64) -> Result<Vec<Datum>> 
     let nodes: Vec<Node> = value.nodes().collect();
     let expected = evaluate(&program, &nodes, &ids);
     let plan = Plan::new(&program, &nodes);
-    assert_eq!(plan.evaluator().single(&[Input::Uniform(rows - 1)]), expected[expected.len() - 1]);
+    assert_eq!(
+        plan.evaluator(&[]).single(&[Input::Uniform(rows - 1)]),
+        expected[expected.len() - 1]
+    );
     Ok(expected.iter().map(|row| value.ty.decode_nullable(row)).collect())
 }
 
@@ -177,6 +180,9 @@ const STRINGS: &[&str] = &[
     "zipf(1, 9000000)::varchar",
     "'C' || zipf(1, 9000000) || '-x'",
     "concat('user', zipf(1, 9000000), '@example.com')",
+    "coalesce(iff(chance(0.5), null, uuid_string()), 'x')",
+    "iff(chance(0.5), choice('', 'C1', 'C1@', 'D'), 'C' || zipf(1, 9000000) || '@')",
+    "upper(iff(chance(0.3), 'k', iff(chance(0.5), 'k005', 'k' || lpad(uniform(0, 999999), 6, '0')))) || '.'",
     "choice('', 'a', 'ab', 'é', 'è') || uniform(8, 11)",
 ];
 

@@ -127,6 +127,12 @@ impl Compiler<'_> {
 
     pub(super) fn concat(&mut self, a: &Value, b: &Value) -> Result<Value> {
         let (a, b) = (self.text(a)?, self.text(b)?);
+        if let Some(joined) = self.by_parts(&a, |this, a| this.concat(a, &b))? {
+            return Ok(joined);
+        }
+        if let Some(joined) = self.by_parts(&b, |this, b| this.concat(&a, b))? {
+            return Ok(joined);
+        }
         let null = self.program.or(a.null, b.null);
         let as_parts = |this: &Self, value: &Value| match (shape_of(value)?, this.listed(value)) {
             (Shape::Pattern(parts), _) => Some((parts.clone(), value.words.clone())),
@@ -186,6 +192,11 @@ impl Compiler<'_> {
     /// `substr`: positions count from 1, 0 is taken as 1, and a negative one counts from the end.
     pub(super) fn substring(&mut self, value: &Value, position: i64, length: i64) -> Result<Value> {
         let value = self.text(value)?;
+        if let Some(cut) =
+            self.by_parts(&value, |this, part| this.substring(part, position, length))?
+        {
+            return Ok(cut);
+        }
         let window = |chars: usize| {
             let skip = match position {
                 0.. => position.max(1) as usize - 1,
@@ -260,6 +271,9 @@ impl Compiler<'_> {
             Some(Shape::Dictionary(_)) => {
                 self.map_listed(value, cut).ok_or_else(|| too_varied("this"))
             }
+            Some(Shape::Mixed { .. }) => self
+                .by_parts(value, |this, part| this.leading_bytes(part, bytes))?
+                .ok_or_else(|| too_varied("this")),
             Some(shape) => self.substring(value, 1, cut(&shape.longest()).chars().count() as i64),
             None => Ok(value.clone()),
         }
@@ -284,6 +298,9 @@ impl Compiler<'_> {
 
     pub(super) fn change_case(&mut self, value: &Value, upper: bool) -> Result<Value> {
         let value = self.text(value)?;
+        if let Some(changed) = self.by_parts(&value, |this, part| this.change_case(part, upper))? {
+            return Ok(changed);
+        }
         let change = |text: &str| if upper { text.to_uppercase() } else { text.to_lowercase() };
         let hex = if upper { Radix::UpperHex } else { Radix::LowerHex };
         let change_part = |part: &Part| match *part {

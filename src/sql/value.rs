@@ -73,6 +73,23 @@ impl Type {
         }
     }
 
+    /// The words of the value of this type that equals `datum`, if one does.
+    pub fn encode(&self, datum: &Datum) -> Option<Vec<i64>> {
+        let exactly = |word: i64, up: i64, down: i64| {
+            word.checked_mul(up).filter(|word| word % down == 0).map(|word| vec![word / down])
+        };
+        match (self, datum) {
+            (Self::Text(shape), Datum::Text(text)) => shape.encode(text),
+            (Self::Number(own), &Datum::Number(digits, scale)) => exactly(
+                digits,
+                10i64.pow(own.saturating_sub(scale)),
+                10i64.pow(scale.saturating_sub(*own)),
+            ),
+            (Self::Date, &Datum::Timestamp(instant)) => exactly(instant, 1, DAY),
+            _ => datum.word().map(|word| vec![word]),
+        }
+    }
+
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Text(_))
     }

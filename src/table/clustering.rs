@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Overlap;
 
 /// How well a table is clustered on a key, under Snowflake's field names.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClusteringInformation {
     /// The key, as Snowflake prints it.
     pub cluster_by_keys: String,

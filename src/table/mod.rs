@@ -10,21 +10,11 @@ pub use clustering::ClusteringInformation;
 pub use coverage::{Coverage, Tuple};
 pub use schema::{Extent, Schema, Tracked};
 
+use self::schema::ROWS_INPUT;
 use crate::Result;
 use crate::engine::{Engine, Measure, Piece, Record, Rows};
-use crate::program::lanes::{BATCH, Evaluator, Input, with_lanes};
-use crate::scenario::{Key, Layout, Scenario};
-
-/// What the program's inputs stand for.
-pub mod inputs {
-    pub const ROW_ID: usize = 0;
-    pub const NOW: usize = 1;
-    /// Which draw of a query this is.
-    pub const DRAW: usize = 2;
-    /// A partition's row count, and from `RECORD` on, the words of its record.
-    pub const ROWS: usize = 3;
-    pub const RECORD: usize = 4;
-}
+use crate::program::lanes::{BATCH, Input, Lanes, Plan, with_lanes};
+use crate::scenario::{Key, Layout, Scenario, Storage};
 
 /// Counts up in the order that partitions are written.
 pub type PartitionId = usize;
@@ -63,7 +53,7 @@ struct Reported<'a> {
 
 pub struct Table<'a> {
     scenario: &'a Scenario,
-    layout: &'a Layout,
+    pub storage: Storage,
     /// What this layout's partitions record.
     pub measure: Measure,
     partitions: Vec<Partition>,
@@ -79,16 +69,24 @@ pub struct Table<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scan {
     pub partitions: u64,
-    pub rows: u64,
+    pub bytes: f64,
+    pub partitions_total: u64,
 }
 
 impl<'a> Table<'a> {
+    /// One that records only the schema, as a derived table does.
+    pub fn keyless(scenario: &'a Scenario, storage: Storage) -> Self {
+        let measure = scenario.schema.measure.clone();
+        let (partitions, slots, bounds) =
+            (Vec::new(), Vec::new(), vec![Vec::new(); 1 + measure.width()]);
+        Self { scenario, storage, measure, partitions, slots, bounds, reported: None, rows: 0 }
+    }
+
     pub fn new(scenario: &'a Scenario, layout: &'a Layout) -> Self {
-        let mut measure = scenario.schema.measure.clone();
-        let pruned_words = if scenario.queries.is_empty() { 0 } else { 1 + measure.width() };
-        layout.keys().for_each(|key| _ = Extent::add(&mut measure, key));
-        let reported = layout.measure.as_ref().map(|key| {
-            let extent = Extent::add(&mut measure, key);
+        let mut table = Self::keyless(scenario, scenario.storage);
+        layout.keys().for_each(|key| _ = Extent::add(&mut table.measure, key));
+        table.reported = layout.measure.as_ref().map(|key| {
+            let extent = Extent::add(&mut table.measure, key);
             Reported {
                 key,
                 extent,
@@ -97,8 +95,26 @@ impl<'a> Table<'a> {
                 information: None,
             }
         });
-        let (partitions, slots, bounds) = (Vec::new(), Vec::new(), vec![Vec::new(); pruned_words]);
-        Self { scenario, layout, measure, partitions, slots, bounds, reported, rows: 0 }
+        table
+    }
+
+    pub fn bytes(&self) -> f64 {
+        self.storage.bytes(self.rows)
+    }
+
+    pub fn ids(&self) -> Vec<PartitionId> {
+        self.in_written_order().map(|partition| partition.id).collect()
+    }
+
+    pub fn is_live(&self, id: PartitionId) -> bool {
+        self.slots[id].is_some()
+    }
+
+    /// For a new key: every partition is back at level 0, and every row is unbilled.
+    pub fn start_over(&mut self) {
+        self.partitions
+            .iter_mut()
+            .for_each(|partition| (partition.level, partition.unbilled) = (0, partition.count));
     }
 
     pub fn rows(&self) -> u64 {
@@ -131,7 +147,7 @@ impl<'a> Table<'a> {
         if let Some(reported) = &mut self.reported {
             reported.information = None;
             reported.constants += u64::from(partition.is_constant(&reported.extent));
-            if !partition.is_settled(&reported.extent, self.scenario.storage.capacity) {
+            if !partition.is_settled(&reported.extent, self.storage.capacity) {
                 reported.unsettled.add(partition.id, reported.extent.of(&partition.record));
             }
         }
@@ -155,27 +171,63 @@ impl<'a> Table<'a> {
         partition
     }
 
-    /// `test` outputs 1 for a partition that is read; `draw` holds the inputs before `ROWS`.
-    pub fn scan(&self, test: &mut Evaluator, draw: [i64; inputs::ROWS]) -> Scan {
-        let (mut scan, mut inputs) = (Scan::default(), draw.map(Input::Uniform).to_vec());
-        for (batch, counts) in self.bounds[0].chunks(BATCH).enumerate() {
-            inputs.truncate(inputs::ROWS);
+    /// Runs a test of partition bounds on each batch of partitions.
+    fn test(
+        &self,
+        test: &Plan,
+        uniforms: &[i64],
+        mut take: impl FnMut(&[Partition], &[i64], Lanes),
+    ) {
+        let (mut evaluator, mut inputs) =
+            (test.evaluator(uniforms), vec![Input::Uniform(0); ROWS_INPUT]);
+        for (batch, (partitions, counts)) in
+            self.partitions.chunks(BATCH).zip(self.bounds[0].chunks(BATCH)).enumerate()
+        {
+            inputs.truncate(ROWS_INPUT);
             inputs.extend(
                 self.bounds
                     .iter()
                     .map(|column| Input::Wide(&column[batch * BATCH..][..counts.len()])),
             );
-            test.run(&inputs, counts.len());
-            with_lanes!(test.output(0), |read| {
-                scan.partitions += read.iter().map(|&read| read as u64).sum::<u64>();
-                scan.rows += read
+            evaluator.run(&inputs, counts.len());
+            take(partitions, counts, evaluator.output(0));
+        }
+    }
+
+    /// Of the partitions for which `test` outputs 1.
+    pub fn scan(&self, test: &Plan, uniforms: &[i64]) -> Scan {
+        let (mut partitions, mut rows) = (0, 0);
+        self.test(test, uniforms, |_, counts, read| {
+            with_lanes!(read, |read| {
+                partitions += read.iter().map(|&read| read as u64).sum::<u64>();
+                rows += read
                     .iter()
                     .zip(counts)
                     .map(|(&read, &rows)| (read as u64).wrapping_neg() & rows as u64)
                     .sum::<u64>();
-            });
+            })
+        });
+        Scan {
+            partitions,
+            bytes: self.storage.bytes(rows),
+            partitions_total: self.partition_count(),
         }
-        scan
+    }
+
+    /// The partitions for which `test` outputs 1, in the order written.
+    pub fn select(&self, test: &Plan, uniforms: &[i64]) -> Vec<PartitionId> {
+        let mut ids = Vec::new();
+        self.test(test, uniforms, |partitions, _, passes| {
+            ids.extend(
+                partitions
+                    .iter()
+                    .enumerate()
+                    .filter(|&(at, _)| passes.get(at) == 1)
+                    .map(|(_, partition)| partition.id),
+            );
+        });
+        ids.sort_unstable();
+        ids
     }
 
     pub fn clustering_information(
@@ -199,11 +251,10 @@ impl<'a> Table<'a> {
     }
 
     /// A hash of all partition metadata but the columns that only other layouts mention.
-    pub fn digest(&self) -> String {
+    pub fn digest(&self, layout: &Layout) -> String {
         let Scenario { schema, filtered_columns, .. } = self.scenario;
         let mentioned = |name: &String| {
-            filtered_columns.contains(name)
-                || self.layout.keys().any(|key| key.columns.contains(name))
+            filtered_columns.contains(name) || layout.columns().any(|own| own == name)
         };
         let columns: Vec<&Tracked> = schema
             .columns
@@ -212,7 +263,7 @@ impl<'a> Table<'a> {
             .map(|(_, tracked)| tracked)
             .collect();
         let extents: Vec<Extent> =
-            self.layout.keys().map(|key| Extent::add(&mut self.measure.clone(), key)).collect();
+            layout.keys().map(|key| Extent::add(&mut self.measure.clone(), key)).collect();
         let (mut hash, mut words) = (Sha256::new(), Vec::new());
         for Partition { level, count, record, .. } in self.in_written_order() {
             words.extend([i64::from(*level), *count as i64, record[schema.checksum]]);

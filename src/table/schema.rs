@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::inputs;
-use crate::engine::{Measure, Reducer};
+use crate::engine::{Measure, Reducer, RowFormat};
 use crate::program::{Binary, Interval, Node, Program};
 use crate::scenario::{Column, Key};
 use crate::sql::{ColumnBounds, Compiler, Scope, Value};
+
+/// The program's inputs for a partition, past those for a row: its row count, and then its record.
+pub const ROWS_INPUT: usize = RowFormat::MAX_LANES;
+const RECORD_INPUTS: usize = ROWS_INPUT + 1;
 
 /// The part of a record that all layouts share.
 #[derive(Clone, Debug)]
@@ -15,6 +18,8 @@ pub struct Schema {
     pub measure: Measure,
     /// A sum over the ids, which makes the digest depend on exactly which rows a partition holds.
     pub checksum: usize,
+    /// Only statements need it.
+    pub least_id: Option<usize>,
     /// The columns that some key or filter mentions, by folded name.
     pub columns: Vec<(String, Tracked)>,
 }
@@ -57,9 +62,11 @@ impl Schema {
         program: &mut Program,
         id: Node,
         columns: impl Iterator<Item = (&'a String, &'a Column)>,
+        has_statements: bool,
     ) -> Self {
         let mut measure = Measure::default();
         let checksum = measure.add(Reducer::Sum(program.with(Binary::And, id, 0xffff))).start;
+        let least_id = has_statements.then(|| measure.add(Reducer::Least(vec![id])).start);
         let scope = Scope::default();
         let track = |(name, column): (&String, &Column)| {
             let value = &column.value;
@@ -73,7 +80,7 @@ impl Schema {
             (name.clone(), Tracked { column: column.clone(), least, greatest, nulls })
         };
         let columns = columns.map(track).collect();
-        Self { measure, checksum, columns }
+        Self { measure, checksum, least_id, columns }
     }
 
     /// Each column's bounds, as inputs of the program.
@@ -81,11 +88,11 @@ impl Schema {
         let counts = Interval::new(0, i64::MAX);
         let bounds = |(name, tracked): &(String, Tracked)| {
             let nulls = match tracked.nulls {
-                Some(at) => program.input(inputs::RECORD + at, counts),
+                Some(at) => program.input(RECORD_INPUTS + at, counts),
                 None => program.constant(0),
             };
             let (rows, none) = (
-                program.input(inputs::ROWS, Interval::new(1, i64::MAX)),
+                program.input(ROWS_INPUT, Interval::new(1, i64::MAX)),
                 program.with(Binary::Equal, nulls, 0),
             );
             let (null, has_null) = (program.binary(Binary::Equal, nulls, rows), program.not(none));
@@ -94,7 +101,7 @@ impl Schema {
                 let words = place
                     .clone()
                     .zip(&value.words)
-                    .map(|(at, &word)| program.input(inputs::RECORD + at, program.range(word)));
+                    .map(|(at, &word)| program.input(RECORD_INPUTS + at, program.range(word)));
                 Value { ty: value.ty.clone(), words: words.collect(), null }
             };
             (

@@ -3,6 +3,7 @@
 //! A row outside the sample's range joins the nearest bin, so a poor sample is slow, never wrong.
 //! The twin of `shaders/sort_plan.wgsl` and `shaders/sort_digit.wgsl`.
 
+use super::source::{Row, Source};
 use crate::program::lanes::{Evaluator, Lane, extremes, vectorised, with_lanes};
 
 /// A log scale covers this many doublings, from this bin up.
@@ -25,13 +26,13 @@ pub struct Digit {
 }
 
 impl Digit {
-    /// `sample` holds at least two rows, and outputs the id and then the order.
+    /// `sample` holds at least two rows, and outputs the order.
     pub fn plan(sample: &Evaluator, rows: usize, words: usize, max_bins: usize) -> Self {
         // A power law crowds the low end. It is spread out again by the logarithm of a fine digit.
         if let Some(bits) = (max_bins / OCTAVES).checked_ilog2().filter(|&bits| bits >= 4) {
             let (fine, mut bins) =
                 (Self::linear(sample, words, (LOG_FLOOR << (OCTAVES - 1)) as usize), vec![0; rows]);
-            fine.bin_rows(sample, &mut bins);
+            bin_rows(&fine, sample, &mut bins);
             if bins.iter().filter(|&&bin| (bin as usize) < fine.bins / 16).count() > rows / 2 {
                 let shift = f32::MANTISSA_DIGITS - 1 - bits;
                 return Self {
@@ -46,7 +47,7 @@ impl Digit {
 
     fn linear(sample: &Evaluator, words: usize, max_bins: usize) -> Self {
         let (mut fields, mut bins) = (Vec::<Field>::new(), 1);
-        for word in 1..=words {
+        for word in 0..words {
             let (low, high) = with_lanes!(sample.output(word), |values| extremes(values));
             let (width, room) = (high.abs_diff(low), (max_bins / bins) as u64);
             let shift = u64::BITS - (width / room).leading_zeros();
@@ -63,12 +64,12 @@ impl Digit {
 
     /// The evaluator outputs that [`Self::bin_rows`] reads.
     pub fn outputs(&self) -> usize {
-        1 + self.fields.len()
+        self.fields.len()
     }
 
-    /// Gives the bin that all rows share, if they do.
-    pub fn bin_rows(&self, evaluator: &Evaluator, bins: &mut [u32]) -> Option<usize> {
-        bin_rows(self, evaluator, bins)
+    pub fn bin_rows(&self, evaluator: &mut Evaluator, batch: &Source<impl Row>, bins: &mut [u32]) {
+        evaluator.run_first(self.outputs(), &batch.inputs(), batch.len());
+        bin_rows(self, evaluator, bins);
     }
 }
 
@@ -78,16 +79,14 @@ fn logarithm(bin: u32, shift: u32) -> u32 {
 }
 
 vectorised! {
-fn bin_rows(digit: &Digit, evaluator: &Evaluator, bins: &mut [u32]) -> Option<usize> {
+fn bin_rows(digit: &Digit, evaluator: &Evaluator, bins: &mut [u32]) {
     bins.fill(0);
     for (at, field) in digit.fields.iter().enumerate().rev() {
-        with_lanes!(evaluator.output(1 + at), |values| place(field, values, bins));
+        with_lanes!(evaluator.output(at), |values| place(field, values, bins));
     }
     if let Some(shift) = digit.log_shift {
         bins.iter_mut().for_each(|bin| *bin = logarithm(*bin, shift));
     }
-    let shared = bins[0] == bins[bins.len() - 1] && { let (low, high) = extremes(bins); low == high };
-    shared.then_some(bins[0] as usize)
 }
 }
 

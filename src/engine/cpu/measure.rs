@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::memory::Source;
+use super::source::{Row, Source};
 use crate::engine::{Measure, Record, Reducer};
 use crate::program::lanes::{BATCH, Evaluator, Lane, Plan, vectorised, with_lanes};
 use crate::{Progress, Result};
@@ -14,37 +14,41 @@ pub struct Measurer<'a> {
     pub measure: &'a Measure,
     /// Outputs the measure's nodes.
     pub plan: &'a Plan,
+    pub uniforms: &'a [i64],
     pub progress: &'a Progress,
 }
 
 impl Measurer<'_> {
-    pub fn each<Id: Lane>(&self, sources: Vec<Source<Id>>) -> Result<Vec<Record>> {
+    pub fn each<R: Row>(&self, sources: Vec<Source<R>>) -> Result<Vec<Record>> {
         let rows: usize = sources.iter().map(Source::len).sum();
         // Waking another thread costs more than a few thousand rows do.
         let together = (16 * BATCH * sources.len()).div_ceil(rows.max(1)).max(1);
         let sources = sources.into_par_iter().with_min_len(together);
         sources
-            .map_init(|| self.plan.evaluator(), |evaluator, source| self.one(evaluator, &source))
+            .map_init(
+                || self.plan.evaluator(self.uniforms),
+                |evaluator, source| self.one(evaluator, &source),
+            )
             .collect()
     }
 
-    fn one<Id: Lane>(&self, evaluator: &mut Evaluator, source: &Source<Id>) -> Result<Record> {
+    fn one<R: Row>(&self, evaluator: &mut Evaluator, source: &Source<R>) -> Result<Record> {
         let rows = source.len();
         if rows > TASK_ROWS {
             let (first, second) = rayon::join(
                 || self.one(evaluator, &source.slice(0..rows / 2)),
-                || self.one(&mut self.plan.evaluator(), &source.slice(rows / 2..rows)),
+                || self.one(&mut self.plan.evaluator(self.uniforms), &source.slice(rows / 2..rows)),
             );
             let mut record = first?;
             self.measure.merge(&mut record, &second?);
             return Ok(record);
         }
         let mut record = self.measure.empty();
-        for (ids, rows) in source.batches() {
-            evaluator.run(&[ids], rows);
-            reduce(self.measure, evaluator, rows, &mut record);
+        for batch in source.batches() {
+            evaluator.run(&batch.inputs(), batch.len());
+            reduce(self.measure, evaluator, batch.len(), &mut record);
         }
-        self.progress.advance(rows as u64)?;
+        self.progress.check()?;
         Ok(record)
     }
 }

@@ -4,66 +4,119 @@ mod digit;
 mod measure;
 mod memory;
 mod sort;
+mod source;
 mod sweep;
 
 use std::collections::HashMap;
-use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 pub use sweep::sweep;
 
 use self::measure::Measurer;
-use self::memory::{Memory, Source};
+use self::memory::Memory;
 use self::sort::Sorter;
-use super::{Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Rows, Setup};
+use self::source::{Row, Source};
+use super::{
+    Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Rewrite, RowFormat, Rows,
+    Setup,
+};
 use crate::Result;
 use crate::program::Node;
-use crate::program::lanes::{Lane, Plan};
+use crate::program::lanes::{BATCH, Plan, with_lanes};
 
-/// `Id` is the type that stores a row id.
-pub struct CpuEngine<Id> {
+pub fn open(setup: Setup) -> Box<dyn Engine> {
+    fn with<R: Row>(setup: Setup) -> Box<dyn Engine> {
+        Box::new(CpuEngine::<R> { memory: Memory::new(&setup), setup, plans: HashMap::new() })
+    }
+    match setup.format {
+        RowFormat::Narrow => with::<u32>(setup),
+        RowFormat::Wide(1) => with::<[i64; 1]>(setup),
+        RowFormat::Wide(2) => with::<[i64; 2]>(setup),
+        RowFormat::Wide(4) => with::<[i64; 4]>(setup),
+        RowFormat::Wide(_) => with::<[i64; RowFormat::MAX_LANES]>(setup),
+    }
+}
+
+struct CpuEngine<R> {
     setup: Setup,
-    memory: Memory<Id>,
-    plans: HashMap<Vec<Node>, Plan>,
+    memory: Memory<R>,
+    plans: HashMap<Vec<Node>, Arc<Plan>>,
 }
 
-impl<Id: Lane> CpuEngine<Id> {
-    pub fn new(setup: Setup) -> Self {
-        Self { memory: Memory::new(&setup), setup, plans: HashMap::new() }
-    }
-
-    fn prepare(&mut self, outputs: Vec<Node>) -> Vec<Node> {
+impl<R: Row> CpuEngine<R> {
+    fn plan(&mut self, outputs: &[Node]) -> Arc<Plan> {
         self.plans
-            .entry(outputs.clone())
-            .or_insert_with(|| Plan::new(&self.setup.program, &outputs));
-        outputs
+            .entry(outputs.to_vec())
+            .or_insert_with(|| Plan::new(&self.setup.program, outputs).into())
+            .clone()
     }
 }
 
-impl<Id: Lane> Engine for CpuEngine<Id> {
-    fn generate(&mut self, ranges: &[Range<u64>], measure: &Measure) -> Result<Vec<Record>> {
-        let (measured, progress) = (self.prepare(measure.nodes()), &self.setup.progress);
-        let measurer = Measurer { measure, plan: &self.plans[&measured], progress };
-        measurer.each(ranges.iter().map(|ids| Source::<Id>::Fresh(ids.clone())).collect())
+/// Replaces each row by the lanes that `plan` outputs for it.
+fn change<R: Row>(rows: &mut [R], plan: &Plan, uniforms: &[i64]) {
+    rows.par_chunks_mut(BATCH).with_min_len(64).for_each_init(
+        || plan.evaluator(uniforms),
+        |evaluator, rows| {
+            evaluator.run(&Source::Stored(rows).inputs(), rows.len());
+            for lane in 0..plan.outputs() {
+                with_lanes!(evaluator.output(lane), |values| rows
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(row, &value)| row.set(lane, value)));
+            }
+        },
+    );
+}
+
+impl<R: Row> Engine for CpuEngine<R> {
+    fn measure(
+        &mut self,
+        sets: &[Rows],
+        measure: &Measure,
+        uniforms: &[i64],
+    ) -> Result<Vec<Record>> {
+        let (plan, progress) = (&self.plan(&measure.nodes()), &self.setup.progress);
+        let mut records = Vec::new();
+        // In turns, so that progress shows.
+        for sets in sets.chunks(64 * rayon::current_num_threads()) {
+            let sources = sets.iter().flat_map(|rows| self.memory.sources(rows)).collect();
+            let mut parts =
+                Measurer { measure, plan, uniforms, progress }.each(sources)?.into_iter();
+            for rows in sets {
+                let record = records.push_mut(measure.empty());
+                parts
+                    .by_ref()
+                    .take(rows.spans().len())
+                    .for_each(|part| measure.merge(record, &part));
+            }
+            progress.advance(sets.iter().map(Rows::count).sum())?;
+        }
+        Ok(records)
     }
 
-    fn sort(&mut self, jobs: Vec<Job>, order: &[Node], measure: &Measure) -> Result<Vec<Piece>> {
-        let measured = self.prepare(measure.nodes());
-        let ordered = self.prepare([&order[order.len() - 1..], order].concat());
+    fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
+        let Rewrite { measure, uniforms, .. } = how;
+        let [order, lanes, measured] =
+            &[how.order, how.change, &measure.nodes()].map(|nodes| self.plan(nodes));
         let (memory, progress) = (&self.memory, &self.setup.progress);
-        let measurer = Measurer { measure, plan: &self.plans[&measured], progress };
-        let sorter = Sorter { plan: &self.plans[&ordered], memory, progress };
-        let run = |job: Job| {
+        let measurer = Measurer { measure, plan: measured, uniforms, progress };
+        let sorter = Sorter { plan: order, uniforms, memory, progress };
+        let run = |Job { rows, sizes }| {
             let mut blocks =
-                job.sizes.iter().map(|&size| memory.block(size)).collect::<Result<Vec<_>>>()?;
+                sizes.iter().map(|&size| memory.block(size)).collect::<Result<Vec<_>>>()?;
             sorter.distribute(
-                &memory.sources(&job.rows),
-                blocks.iter_mut().map(|block| block.ids()).collect(),
+                &memory.sources(&rows),
+                blocks.iter_mut().map(|block| block.rows()).collect(),
             )?;
-            drop(job);
+            progress.advance(rows.count())?;
+            drop(rows);
+            if !how.change.is_empty() {
+                blocks.iter_mut().for_each(|block| change(block.rows(), lanes, uniforms));
+            }
             let records = measurer
-                .each(blocks.iter_mut().map(|block| Source::Stored(block.ids())).collect())?;
+                .each(blocks.iter_mut().map(|block| Source::Stored(block.rows())).collect())?;
             let pieces = blocks.into_iter().zip(records);
             Ok(pieces.map(|(block, record)| Piece { rows: block.into_rows(), record }).collect())
         };
@@ -76,7 +129,7 @@ impl<Id: Lane> Engine for CpuEngine<Id> {
         Ok(pieces?.into_iter().flatten().collect())
     }
 
-    fn sort_capacity(&self) -> u64 {
+    fn max_job_rows(&self) -> u64 {
         // Histograms count in 32 bits.
         self.setup.max_page_rows.min(u32::MAX.into())
     }
@@ -85,18 +138,15 @@ impl<Id: Lane> Engine for CpuEngine<Id> {
         Ok(sweep(intervals))
     }
 
-    fn row_ids(&mut self, rows: &Rows) -> Result<Vec<i64>> {
-        Ok(self
-            .memory
-            .sources(rows)
-            .iter()
-            .flat_map(|source| (0..source.len()).map(|at| source.id(at)))
-            .collect())
+    fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {
+        let sources = self.memory.sources(rows);
+        let rows = sources.iter().flat_map(|source| (0..source.len()).map(|at| source.row(at)));
+        Ok(rows.flat_map(Row::lanes).collect())
     }
 
     fn report(&self) -> EngineReport {
         let threads = rayon::current_num_threads();
         let name = format!("{threads} thread{}", if threads == 1 { "" } else { "s" });
-        EngineReport { engine: "cpu", name, ..EngineReport::default() }
+        EngineReport { engine: "cpu".into(), name, ..EngineReport::default() }
     }
 }

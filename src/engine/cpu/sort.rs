@@ -4,13 +4,15 @@
 //! aside and dealt again. The twin of `shaders/sort_*.wgsl`.
 
 use std::ops::Range;
+use std::slice::IterMut;
 
 use rayon::prelude::*;
 
 use super::digit::Digit;
-use super::memory::{Block, Memory, Source};
+use super::memory::{Block, Memory};
+use super::source::{Row, Source};
 use crate::program::hash32;
-use crate::program::lanes::{BATCH, Evaluator, Lane, Plan, with_lanes};
+use crate::program::lanes::{BATCH, Evaluator, Plan};
 use crate::{Progress, Result};
 
 const SAMPLE_ROWS: usize = 256;
@@ -18,75 +20,86 @@ const BINS_PER_CUT: usize = 256;
 const MAX_BINS: usize = 1 << 14;
 /// Scattering to more places than this at once thrashes the cache.
 const MAX_GROUPS: usize = 1 << 11;
+/// A key that takes more steps than this has its bins kept from the count for the scatter, at two
+/// bytes a row, unless the job is so large that the memory matters more.
+const CHEAP_KEY_STEPS: usize = 10;
+const MAX_KEPT_BINS: usize = 1 << 27;
 const MIN_TASK_ROWS: usize = 1 << 16;
 
-pub struct Sorter<'a, Id> {
-    /// Outputs the id and then the order.
+pub struct Sorter<'a, R> {
+    /// Outputs the order.
     pub plan: &'a Plan,
-    pub memory: &'a Memory<Id>,
+    pub uniforms: &'a [i64],
+    pub memory: &'a Memory<R>,
     pub progress: &'a Progress,
 }
 
 /// Neighbouring bins that go to one place.
-enum Group<'a, Id> {
-    Final(&'a mut [Id]),
+enum Group<'a, R> {
+    Final(&'a mut [R]),
     /// A bin with a cut in it: where it waits, and where it must end up.
-    Straddling(Block<'a, Id>, Vec<&'a mut [Id]>),
+    Straddling(Block<'a, R>, Vec<&'a mut [R]>),
 }
 
-impl<'a, Id: Lane> Sorter<'a, Id> {
+impl<'a, R: Row> Sorter<'a, R> {
     /// Fills `targets`, in key order, with the rows of `sources`, which are as many.
-    pub fn distribute(&self, sources: &[Source<Id>], targets: Vec<&mut [Id]>) -> Result<()> {
-        self.deal(&mut self.plan.evaluator(), sources, targets)
+    pub fn distribute(&self, sources: &[Source<R>], mut targets: Vec<&mut [R]>) -> Result<()> {
+        if let [only] = &mut targets[..] {
+            sources.iter().for_each(|source| source.copy_to(take(only, source.len())));
+            return Ok(());
+        }
+        self.deal(&mut self.plan.evaluator(self.uniforms), sources, targets)
     }
 
     fn deal<'t>(
         &self,
         evaluator: &mut Evaluator,
-        sources: &[Source<Id>],
-        targets: Vec<&'t mut [Id]>,
+        sources: &[Source<R>],
+        targets: Vec<&'t mut [R]>,
     ) -> Result<()>
     where
         'a: 't,
     {
         let rows: usize = sources.iter().map(Source::len).sum();
         let sample = sample(sources, rows);
-        evaluator.run(&[Id::input(&sample)], sample.len());
+        evaluator.run(&Source::Stored(&sample).inputs(), sample.len());
         if rows == sample.len() {
             self.finish(evaluator, &sample, targets);
             return Ok(());
         }
         let most = if targets.len() > MAX_GROUPS / 2 { MAX_GROUPS } else { MAX_BINS };
         let bins = (BINS_PER_CUT * targets.len()).min(most).min(rows / 8);
-        let digit = Digit::plan(evaluator, sample.len(), self.plan.outputs() - 1, bins);
+        let digit = Digit::plan(evaluator, sample.len(), self.plan.outputs(), bins);
 
         let tasks = tasks(sources, rows);
-        let counts = self.each(evaluator, tasks.iter().collect(), |evaluator, task| {
-            self.count(evaluator, &digit, task)
+        let keep = self.plan.steps(digit.outputs()) > CHEAP_KEY_STEPS && rows <= MAX_KEPT_BINS;
+        let counted = self.each(evaluator, tasks.iter().collect(), |evaluator, task| {
+            self.count(evaluator, &digit, task, keep)
         })?;
+        let (counts, kept): (Vec<_>, Vec<_>) = counted.into_iter().unzip();
         let (mut groups, group_of) = self.group(&counts, targets)?;
 
         // Each task fills its own stretch of every group.
-        let mut free: Vec<&mut [Id]> = groups.iter_mut().map(Group::space).collect();
-        let work = tasks.iter().zip(&counts).map(|(task, counts)| {
+        let mut free: Vec<&mut [R]> = groups.iter_mut().map(Group::space).collect();
+        let work = tasks.iter().zip(&counts).zip(kept).map(|((task, counts), kept)| {
             let mut shares = vec![0; free.len()];
             counts
                 .iter()
                 .zip(&group_of)
                 .for_each(|(&count, &group)| shares[group as usize] += count as usize);
             let cursors = free.iter_mut().zip(shares).map(|(space, share)| take(space, share));
-            (task, cursors.collect::<Vec<_>>())
+            (task, kept, cursors.collect::<Vec<_>>())
         });
-        self.each(evaluator, work.collect(), |evaluator, (task, cursors)| {
-            self.scatter(evaluator, &digit, task, &group_of, cursors)
+        self.each(evaluator, work.collect(), |evaluator, (task, kept, cursors)| {
+            self.scatter(evaluator, &digit, (task, &kept), &group_of, cursors)
         })?;
 
         let straddling = groups.into_iter().filter_map(|group| match group {
             Group::Straddling(block, targets) => Some((block, targets)),
             Group::Final(_) => None,
         });
-        let deal_again = |evaluator: &mut Evaluator, (mut block, targets): (Block<Id>, _)| {
-            self.deal(evaluator, &[Source::Stored(block.ids())], targets)
+        let deal_again = |evaluator: &mut Evaluator, (mut block, targets): (Block<R>, _)| {
+            self.deal(evaluator, &[Source::Stored(block.rows())], targets)
         };
         match tasks.len() {
             1 => straddling.into_iter().try_for_each(|bin| deal_again(evaluator, bin)),
@@ -95,29 +108,29 @@ impl<'a, Id: Lane> Sorter<'a, Id> {
     }
 
     /// In parallel, unless there is only one item.
-    fn each<T: Send, R: Send>(
+    fn each<T: Send, Out: Send>(
         &self,
         evaluator: &mut Evaluator,
         items: Vec<T>,
-        work: impl Fn(&mut Evaluator, T) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
+        work: impl Fn(&mut Evaluator, T) -> Result<Out> + Sync,
+    ) -> Result<Vec<Out>> {
         match items.len() {
             1 => items.into_iter().map(|item| work(evaluator, item)).collect(),
             _ => items
                 .into_par_iter()
-                .map_init(|| self.plan.evaluator(), |own, item| work(own, item))
+                .map_init(|| self.plan.evaluator(self.uniforms), |own, item| work(own, item))
                 .collect(),
         }
     }
 
     /// Ranks a few rows, which `evaluator` holds, by comparing them.
-    fn finish(&self, evaluator: &Evaluator, ids: &[Id], mut targets: Vec<&mut [Id]>) {
+    fn finish(&self, evaluator: &Evaluator, ids: &[R], mut targets: Vec<&mut [R]>) {
         let mut lanes: Vec<(i64, usize)> = (0..ids.len()).map(|lane| (0, lane)).collect();
         let cuts: Vec<usize> = targets
             .iter()
             .scan(0, |end, target| Some(*end + target.len()).inspect(|&next| *end = next))
             .collect();
-        let mut unordered = vec![(0..ids.len(), 1)];
+        let mut unordered = vec![(0..ids.len(), 0)];
         while let Some((Range { start, end }, word)) = unordered.pop() {
             let lanes = &mut lanes[start..end];
             lanes.iter_mut().for_each(|(value, lane)| *value = evaluator.output(word).get(*lane));
@@ -141,26 +154,31 @@ impl<'a, Id: Lane> Sorter<'a, Id> {
         &self,
         evaluator: &mut Evaluator,
         digit: &Digit,
-        task: &[Source<Id>],
-    ) -> Result<Vec<u32>> {
+        task: &[Source<R>],
+        keep: bool,
+    ) -> Result<(Vec<u32>, Vec<u16>)> {
+        let mut kept =
+            Vec::with_capacity(if keep { task.iter().map(Source::len).sum() } else { 0 });
         let (mut counts, mut bins) = (vec![0; digit.bins], [0; BATCH]);
-        for (ids, rows) in task.iter().flat_map(Source::batches) {
+        for batch in task.iter().flat_map(Source::batches) {
             self.progress.check()?;
-            evaluator.run_first(digit.outputs(), &[ids], rows);
-            match digit.bin_rows(evaluator, &mut bins[..rows]) {
+            let rows = batch.len();
+            digit.bin_rows(evaluator, &batch, &mut bins[..rows]);
+            match shared_bin(&bins[..rows]) {
                 Some(shared) => counts[shared] += rows as u32,
                 None => bins[..rows].iter().for_each(|&bin| counts[bin as usize] += 1),
             }
+            kept.extend(bins[..if keep { rows } else { 0 }].iter().map(|&bin| bin as u16));
         }
-        Ok(counts)
+        Ok((counts, kept))
     }
 
     /// Lays the bins over the targets. Gives the groups, and each bin's group.
     fn group<'t>(
         &self,
         counts: &[Vec<u32>],
-        mut targets: Vec<&'t mut [Id]>,
-    ) -> Result<(Vec<Group<'t, Id>>, Vec<u16>)>
+        mut targets: Vec<&'t mut [R]>,
+    ) -> Result<(Vec<Group<'t, R>>, Vec<u16>)>
     where
         'a: 't,
     {
@@ -197,59 +215,72 @@ impl<'a, Id: Lane> Sorter<'a, Id> {
         &self,
         evaluator: &mut Evaluator,
         digit: &Digit,
-        task: &[Source<Id>],
+        (task, mut kept): (&[Source<R>], &[u16]),
         group_of: &[u16],
-        spaces: Vec<&mut [Id]>,
+        spaces: Vec<&mut [R]>,
     ) -> Result<()> {
         let (mut cursors, mut bins): (Vec<_>, _) =
             (spaces.into_iter().map(|space| space.iter_mut()).collect(), [0; BATCH]);
-        for (ids, rows) in task.iter().flat_map(Source::batches) {
+        for batch in task.iter().flat_map(Source::batches) {
             self.progress.check()?;
-            evaluator.run_first(digit.outputs(), &[ids], rows);
-            let shared = digit.bin_rows(evaluator, &mut bins[..rows]);
-            with_lanes!(evaluator.output(0), |ids| match shared {
-                Some(bin) => copy(ids, &mut cursors[group_of[bin] as usize]),
-                None => deal_out(ids, &bins, group_of, &mut cursors),
-            });
+            let bins = &mut bins[..batch.len()];
+            match kept.split_off(..batch.len()) {
+                Some(kept) => bins.iter_mut().zip(kept).for_each(|(bin, &kept)| *bin = kept.into()),
+                None => digit.bin_rows(evaluator, &batch, bins),
+            }
+            match (shared_bin(bins), &batch) {
+                (Some(shared), _) => {
+                    let cursor = &mut cursors[group_of[shared] as usize];
+                    let mut space = std::mem::take(cursor).into_slice();
+                    batch.copy_to(take(&mut space, batch.len()));
+                    *cursor = space.iter_mut();
+                }
+                (None, Source::Fresh(ids)) => {
+                    deal_out(ids.clone().map(R::fresh), bins, group_of, &mut cursors)
+                }
+                (None, Source::Stored(rows)) => {
+                    deal_out(rows.iter().copied(), bins, group_of, &mut cursors)
+                }
+            }
         }
         Ok(())
     }
 }
 
-impl<Id> Group<'_, Id> {
-    fn space(&mut self) -> &mut [Id] {
+impl<R> Group<'_, R> {
+    fn space(&mut self) -> &mut [R] {
         match self {
             Self::Final(space) => space,
-            Self::Straddling(block, _) => block.ids(),
+            Self::Straddling(block, _) => block.rows(),
         }
     }
 }
 
-fn copy<Id: Lane>(ids: &[impl Lane], cursor: &mut std::slice::IterMut<Id>) {
-    let (places, rest) = std::mem::take(cursor).into_slice().split_at_mut(ids.len());
-    places.iter_mut().zip(ids).for_each(|(place, &id)| *place = Id::wrap(id.into()));
-    *cursor = rest.iter_mut();
+/// Rows that are nearly in order already fall in one bin a batch at a time.
+fn shared_bin(bins: &[u32]) -> Option<usize> {
+    let first = bins[0];
+    let alike = |bins: &[u32]| bins.iter().fold(0, |others, &bin| others | (bin ^ first)) == 0;
+    bins.rchunks(64).all(alike).then_some(first as usize)
 }
 
 #[inline(never)]
-fn deal_out<Id: Lane>(
-    ids: &[impl Lane],
+fn deal_out<R>(
+    rows: impl Iterator<Item = R>,
     bins: &[u32],
     group_of: &[u16],
-    cursors: &mut [std::slice::IterMut<Id>],
+    cursors: &mut [IterMut<R>],
 ) {
-    for (&id, &bin) in ids.iter().zip(bins) {
-        let place = cursors[group_of[bin as usize] as usize].next().expect("the row was counted");
-        *place = Id::wrap(id.into());
+    for (row, &bin) in rows.zip(bins) {
+        *cursors[group_of[bin as usize] as usize].next().expect("the row was counted") = row;
     }
 }
 
-fn take<'t, Id>(space: &mut &'t mut [Id], rows: usize) -> &'t mut [Id] {
+fn take<'t, R>(space: &mut &'t mut [R], rows: usize) -> &'t mut [R] {
     space.split_off_mut(..rows).expect("the rows were counted")
 }
 
 /// One row from each of a few equal stretches; or all rows, if they are that few.
-fn sample<Id: Lane>(sources: &[Source<Id>], rows: usize) -> Vec<Id> {
+fn sample<R: Row>(sources: &[Source<R>], rows: usize) -> Vec<R> {
     let size = rows.min(SAMPLE_ROWS);
     let (mut source, mut skipped) = (0, 0);
     let pick = |index: usize| {
@@ -259,13 +290,13 @@ fn sample<Id: Lane>(sources: &[Source<Id>], rows: usize) -> Vec<Id> {
         while at >= skipped + sources[source].len() {
             (source, skipped) = (source + 1, skipped + sources[source].len());
         }
-        Id::wrap(sources[source].id(at - skipped))
+        sources[source].row(at - skipped)
     };
     (0..size).map(pick).collect()
 }
 
 /// Nearly equal shares of the rows, about two for each thread.
-fn tasks<'s, Id: Lane>(sources: &[Source<'s, Id>], rows: usize) -> Vec<Vec<Source<'s, Id>>> {
+fn tasks<'s, R: Row>(sources: &[Source<'s, R>], rows: usize) -> Vec<Vec<Source<'s, R>>> {
     let share = rows.div_ceil((rows / MIN_TASK_ROWS).clamp(1, 2 * rayon::current_num_threads()));
     let (mut tasks, mut room) = (Vec::<Vec<_>>::new(), 0);
     for source in sources {

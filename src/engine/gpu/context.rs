@@ -11,6 +11,8 @@ use bytemuck::Pod;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
 use super::tuning;
+use super::wgsl::type_name;
+use crate::engine::RowFormat;
 use crate::{Error, Result};
 
 pub const REQUIRED_FEATURES: wgpu::Features = wgpu::Features::SHADER_INT64;
@@ -57,7 +59,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(adapter: &wgpu::Adapter, id_bytes: u64, max_workgroups: u32) -> Result<Self> {
+    pub fn new(adapter: &wgpu::Adapter, format: RowFormat, max_workgroups: u32) -> Result<Self> {
         let limits = adapter.limits();
         let request = adapter.request_device(&wgpu::DeviceDescriptor {
             required_features: REQUIRED_FEATURES,
@@ -81,13 +83,13 @@ impl Context {
 
         let max_workgroups =
             max_workgroups.min(limits.max_compute_workgroups_per_dimension).min(65535);
-        let id = if id_bytes == 4 { "u32" } else { "i64" };
+        let (lane, lanes) = (type_name(format == RowFormat::Narrow), format.lanes());
         Ok(Self {
             device,
             queue,
             failure,
             prelude: format!(
-                "{}const MAX_WORKGROUPS = {max_workgroups}u;\nalias Id = {id};\n{}",
+                "{}const MAX_WORKGROUPS = {max_workgroups}u;\nalias Lane = {lane};\nconst LANES = {lanes}u;\n{}",
                 tuning::wgsl(),
                 shaders!("grid"),
             ),

@@ -7,8 +7,8 @@ use wgpu::{Buffer, CommandEncoder};
 use super::context::{Context, Kernel, Size, shaders};
 use super::wgsl::{Printer, literal, type_name};
 use super::{Stretch, stretches_per_dispatch};
-use crate::engine::{Measure, Record, Reducer};
-use crate::program::Program;
+use crate::engine::{Measure, Record, Reducer, RowFormat};
+use crate::program::{Node, Program};
 use crate::{Error, Result};
 
 pub struct Measurer {
@@ -20,15 +20,36 @@ pub struct Measurer {
     words: usize,
 }
 
-/// Stretches to measure, with the piece that each belongs to, and the page that they go to.
-pub struct Task<'a> {
+/// Stretches to measure, with the piece that each belongs to.
+pub struct Task {
     pub stretches: Vec<(usize, Stretch)>,
-    pub page: &'a Buffer,
+    pub source: Buffer,
+    pub destination: Buffer,
+}
+
+/// What a kernel is compiled for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Purpose {
+    pub measure: Measure,
+    pub stored: bool,
+    /// At the end of a rewrite: its change.
+    pub change: Option<Vec<Node>>,
+    pub uniforms: usize,
 }
 
 impl Measurer {
-    pub fn new(gpu: &Context, program: &Program, measure: &Measure, stored: bool) -> Self {
-        let mut printer = Printer::new(program);
+    pub fn new(gpu: &Context, program: &Program, purpose: &Purpose, format: RowFormat) -> Self {
+        let Purpose { measure, stored, change, uniforms } = purpose;
+        let mut printer = Printer::new(program, *uniforms);
+        let (rewritten, lanes) = (change.is_some(), change.as_deref().unwrap_or_default());
+        let values: Vec<String> =
+            lanes.iter().map(|&lane| printer.value(lane, format == RowFormat::Narrow)).collect();
+        let changed = match lanes {
+            [] => "return row;".to_owned(),
+            _ => {
+                format!("{}return Row({});", printer.statements(lanes).concat(), values.join(", "))
+            }
+        };
         let mut observe = printer.statements(&measure.nodes()).concat();
         let (mut variables, mut coding, mut words) = (String::new(), Vec::new(), 1);
         // Round r offers word r of each reducer, from the threads that tied on the words before.
@@ -80,8 +101,9 @@ impl Measurer {
             }
         }
         let generated = format!(
-            "const STORED = {stored};\nconst RECORD_WORDS = {words}u;\n{variables}\
-             fn observe(id: Id) {{\n{observe}}}\nfn combine() {{\n{}}}\n",
+            "const STORED = {stored};\nconst REWRITTEN = {rewritten};\nconst RECORD_WORDS = {words}u;\n{variables}\
+             fn changed(row: Row) -> Row {{\n{changed}\n}}\n\
+             fn observe(row: Row) {{\n{observe}}}\nfn combine() {{\n{}}}\n",
             rounds.join("workgroupBarrier();\n"),
         );
         let kernel = gpu.kernel("rows_measure", &(generated + shaders!("program", "rows_measure")));
@@ -99,9 +121,10 @@ impl Measurer {
         &self,
         gpu: &Context,
         encoder: &mut CommandEncoder,
-        sorted: &Buffer,
+        uniforms: &[i64],
         tasks: &[Task],
     ) -> Vec<(Buffer, Range<u64>)> {
+        gpu.write(&self.tables, uniforms);
         let record_bytes = 4 * self.words as u64;
         let mut results = Vec::new();
         for task in tasks {
@@ -109,7 +132,13 @@ impl Measurer {
                 let stretches: Vec<Stretch> = chunk.iter().map(|&(_, stretch)| stretch).collect();
                 let count = stretches.len() as u64;
                 let records = gpu.buffer(count * record_bytes);
-                let buffers = [&self.tables, &gpu.upload(&stretches), sorted, task.page, &records];
+                let buffers = [
+                    &self.tables,
+                    &gpu.upload(&stretches),
+                    &task.source,
+                    &task.destination,
+                    &records,
+                ];
                 gpu.dispatch(encoder, &self.kernel, &buffers, Size::Workgroups(count));
                 results.push((records, 0..count * record_bytes));
             }

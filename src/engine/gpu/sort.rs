@@ -5,7 +5,7 @@ use wgpu::{Buffer, CommandEncoder};
 use super::context::{Context, Kernel, Size, shaders};
 use super::tuning::{ROWS_PER_BIN, TILE_ROWS, WORKGROUP};
 use super::wgsl::Printer;
-use crate::engine::Job;
+use crate::engine::{Job, Rewrite};
 use crate::program::{Node, Program};
 
 /// The size of a queue's header, and of each of its items.
@@ -66,8 +66,8 @@ pub fn key_functions(printer: &mut Printer, order: &[Node]) -> String {
     };
     format!(
         "const KEY_WORDS = {}u;\n\
-         fn key_of(id: Id) -> array<i64, KEY_WORDS> {{\n{}return array({});\n}}\n\
-         fn bin_of(id: Id) -> u32 {{\nvar bin = 0u;\n{}return bin;\n}}\n{}",
+         fn key_of(row: Row) -> array<i64, KEY_WORDS> {{\n{}return array({});\n}}\n\
+         fn bin_of(row: Row) -> u32 {{\nvar bin = 0u;\n{}return bin;\n}}\n{}",
         order.len(),
         blocks.concat(),
         key.join(", "),
@@ -77,8 +77,8 @@ pub fn key_functions(printer: &mut Printer, order: &[Node]) -> String {
 }
 
 impl Sorter {
-    pub fn new(gpu: &Context, program: &Program, order: &[Node]) -> Self {
-        let mut printer = Printer::new(program);
+    pub fn new(gpu: &Context, program: &Program, how: Rewrite) -> Self {
+        let (order, mut printer) = (how.order, Printer::new(program, how.uniforms.len()));
         let shared = key_functions(&mut printer, order);
         let kernel = |name, source| gpu.kernel(name, &[shared.as_str(), source].concat());
         Self {
@@ -92,7 +92,8 @@ impl Sorter {
     }
 
     /// Queues each job as a segment of the first level.
-    pub fn prepare(&self, gpu: &Context, jobs: &[Job], id_bytes: u64) -> Batch {
+    pub fn prepare(&self, gpu: &Context, jobs: &[Job], uniforms: &[i64], row_bytes: u64) -> Batch {
+        gpu.write(&self.tables, uniforms);
         let (mut queue, mut cuts, mut rows) = (gpu.grid(jobs.len() as u64).to_vec(), Vec::new(), 0);
         queue.push(jobs.len() as u32);
         for job in jobs {
@@ -104,12 +105,12 @@ impl Sorter {
         }
         let (rows, pieces) = (u64::from(rows), cuts.len() as u64);
         let longest = jobs.iter().map(|job| job.rows.count()).max().unwrap_or(1);
-        let ids = |name| gpu.scratch(name, rows * id_bytes);
+        let space = |name| gpu.scratch(name, rows * row_bytes);
         let work = |name, items: u64| gpu.scratch(name, (items + 1) * WORK_BYTES);
         let bins = |name| gpu.scratch(name, 4 * (rows / ROWS_PER_BIN + 1));
         let batch = Batch {
-            unsorted: [ids("unsorted"), ids("set aside")],
-            sorted: ids("sorted"),
+            unsorted: [space("unsorted"), space("set aside")],
+            sorted: space("sorted"),
             segments: [work("segments", pieces), work("next segments", pieces)],
             tiles: work("tiles", rows / TILE_ROWS + pieces),
             cuts: gpu.upload(&cuts),

@@ -11,9 +11,9 @@ fn struct_size(source: &str, name: &str) -> u64 {
 #[test]
 fn the_host_and_the_shaders_agree_on_sizes() {
     let (scenario, key, _) = table(0, "uuid");
-    let keys = sort::key_functions(&mut wgsl::Printer::new(&scenario.program), &key.order);
+    let keys = sort::key_functions(&mut wgsl::Printer::new(&scenario.program, 0), &key.order);
     let source = format!(
-        "{}const MAX_WORKGROUPS = 1u; alias Id = u32;\n{}{keys}",
+        "{}const MAX_WORKGROUPS = 1u; alias Lane = u32; const LANES = 1u;\n{}{keys}",
         tuning::wgsl(),
         shaders!("grid")
     );
@@ -28,13 +28,13 @@ fn a_lost_device_is_an_error_from_every_primitive() {
     let mut engine =
         GpuEngine::new(&crate::engine::device::enumerate()[0], setup(&scenario)).unwrap();
     let job = || vec![Job::stream(Rows::fresh(0..5000), 100)];
-    let stored = engine.sort(job(), &key.order, &measure).unwrap();
+    let stored = engine.rewrite(job(), Rewrite::sort(&key.order, &measure)).unwrap();
     engine.gpu.device.destroy();
     let errors = [
-        engine.sort(job(), &key.order, &measure).err(),
-        engine.generate(&[0..10, 10..20], &measure).err(),
+        engine.rewrite(job(), Rewrite::sort(&key.order, &measure)).err(),
+        engine.measure(&[Rows::fresh(0..10)], &measure, &[]).err(),
         engine.sweep(&[[0, 1]]).err(),
-        engine.row_ids(&stored[0].rows).err(),
+        engine.fetch(&stored[0].rows).err(),
     ];
     for error in errors {
         assert!(
@@ -53,7 +53,10 @@ fn a_key_that_defeats_sampling_takes_more_levels_and_is_still_right() {
     let (scenario, key, measure) = table(0, &terms.join(", "));
     let sort = |engine: &mut dyn Engine| {
         let pieces = engine
-            .sort(vec![Job::stream(Rows::fresh(0..60_000), 30_000)], &key.order, &measure)
+            .rewrite(
+                vec![Job::stream(Rows::fresh(0..60_000), 30_000)],
+                Rewrite::sort(&key.order, &measure),
+            )
             .unwrap();
         pieces.into_iter().map(|piece| piece.record).collect::<Vec<_>>()
     };

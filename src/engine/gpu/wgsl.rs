@@ -12,9 +12,10 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(program: &'a Program) -> Self {
+    /// The tables start with room for this many uniforms.
+    pub fn new(program: &'a Program, uniforms: usize) -> Self {
         // A binding cannot be empty.
-        Self { program, offsets: HashMap::new(), tables: vec![0] }
+        Self { program, offsets: HashMap::new(), tables: vec![0; 2 * uniforms.max(1)] }
     }
 
     pub fn is_narrow(&self, node: Node) -> bool {
@@ -40,7 +41,8 @@ impl<'a> Printer<'a> {
         let narrow = op.operands().into_iter().chain([node]).all(|node| self.is_narrow(node));
         let (name, mut lead_up) = (format!("n{}", node.index()), String::new());
         let expression = match op {
-            Op::Input(..) => "id".to_owned(),
+            Op::Input(lane, _) => format!("row[{lane}]"),
+            Op::Uniform(index, _) => format!("wide_entry(0u, {index}u)"),
             Op::Constant(value) => return format!("let {name} = {};\n", literal(value, narrow)),
             Op::Binary(op, a, b) => {
                 binary(op, &self.value(a, narrow), &self.value(b, narrow), narrow)

@@ -1,0 +1,179 @@
+//! From physical quantities to credits, dollars and a verdict. The simulation knows no prices.
+
+mod rates;
+mod verdict;
+mod warehouse;
+
+use serde::Serialize;
+
+pub use rates::Rates;
+pub use verdict::{Comparison, Flip, Recommendation, Verdict};
+
+use self::warehouse::Demand;
+use crate::scenario::{Layout, Query, Scenario, Service};
+use crate::simulate::{Quantities, Scans, Usage};
+use crate::time::{DAY, MONTH, SECOND};
+
+const GB: f64 = 1e9;
+const TB: f64 = 1e12;
+
+/// Credits by cost line.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Credits {
+    /// Automatic clustering.
+    pub clustering: f64,
+    /// Writing the loads.
+    pub loading: f64,
+    /// Rebuilds and derived tables.
+    pub rebuilds: f64,
+    /// The scans and writes of updates and deletes.
+    pub changes: f64,
+    /// Warehouse time for queries.
+    pub queries: f64,
+    /// Building and keeping up search optimization.
+    pub search_optimization: f64,
+}
+
+impl Credits {
+    /// Each line, with its name.
+    pub fn lines(self) -> [(&'static str, f64); 6] {
+        [
+            ("clustering", self.clustering),
+            ("loading", self.loading),
+            ("rebuilds", self.rebuilds),
+            ("changes", self.changes),
+            ("queries", self.queries),
+            ("search_optimization", self.search_optimization),
+        ]
+    }
+
+    /// Of all lines.
+    pub fn total(self) -> f64 {
+        self.lines().iter().map(|(_, credits)| credits).sum()
+    }
+}
+
+/// One layout's quantities at one set of rates.
+#[derive(Clone, Copy)]
+pub struct Pricing<'a> {
+    pub scenario: &'a Scenario,
+    pub layout: &'a Layout,
+    pub found: &'a Quantities,
+    pub rates: Rates,
+    /// Scales how often every query runs.
+    pub query_factor: f64,
+}
+
+impl<'a> Pricing<'a> {
+    pub fn new(scenario: &'a Scenario, layout: &'a Layout, found: &'a Quantities) -> Self {
+        Self { scenario, layout, found, rates: Rates::middle(scenario), query_factor: 1.0 }
+    }
+
+    pub fn at(self, rates: Rates) -> Self {
+        Self { rates, ..self }
+    }
+
+    /// Every line but queries.
+    pub fn credits(self, usage: Usage) -> Credits {
+        let (rates, scenario) = (self.rates, self.scenario);
+        let writing = |plain: f64, sorted: f64| {
+            (plain * rates.plain_write_tb + sorted * rates.sorted_write_tb) / TB
+        };
+        let scan_seconds = usage.change_scanned / (rates.scan_rate * warehouse::nodes(scenario));
+        Credits {
+            clustering: match self.layout.service {
+                Service::Classic => usage.rewritten / TB * rates.classic_tb,
+                Service::Optima => self.optima(usage.billed),
+            },
+            loading: writing(usage.loaded_plain, usage.loaded_sorted),
+            rebuilds: writing(usage.rebuilt_plain, usage.rebuilt_sorted),
+            changes: writing(usage.change_written, 0.0)
+                + scan_seconds * warehouse::credits_per_second(scenario),
+            queries: 0.0,
+            search_optimization: usage.indexed / 1e9 * rates.search_billion_values,
+        }
+    }
+
+    /// Optima bills by uncompressed size.
+    pub fn optima(self, stored_bytes: f64) -> f64 {
+        stored_bytes * self.scenario.storage.compression / GB * self.rates.optima_gb
+    }
+
+    pub fn query_seconds(self, query: &Query, bytes: f64) -> f64 {
+        query.fixed_time / SECOND as f64
+            + bytes
+                / (query.scan_rate.unwrap_or(self.rates.scan_rate)
+                    * warehouse::nodes(self.scenario))
+    }
+
+    /// The credits a day of each query, while those that `run` do.
+    fn daily_credits(self, run: impl Fn(&Query) -> bool, bytes: fn(&Scans) -> f64) -> Vec<f64> {
+        let demand = |(query, scans): (&Query, &Scans)| Demand {
+            per_day: if run(query) { query.per_day * self.query_factor } else { 0.0 },
+            seconds: self.query_seconds(query, bytes(scans)),
+        };
+        warehouse::daily_credits(
+            self.scenario,
+            &self.scenario.queries.iter().zip(&self.found.queries).map(demand).collect::<Vec<_>>(),
+        )
+    }
+
+    /// Of each query, over the run.
+    pub fn query_credits(self) -> Vec<f64> {
+        let queries = &self.scenario.queries;
+        let mut turns: Vec<i64> =
+            queries.iter().flat_map(|query| [query.window.start, query.window.end]).collect();
+        turns.sort_unstable();
+        turns.dedup();
+        let mut totals = vec![0.0; queries.len()];
+        for turn in turns.windows(2) {
+            let daily = self.daily_credits(
+                |query| query.window.start <= turn[0] && turn[1] <= query.window.end,
+                |scans| scans.mean.bytes,
+            );
+            totals.iter_mut().zip(daily).for_each(|(total, daily)| {
+                *total += daily * (turn[1] - turn[0]) as f64 / DAY as f64
+            });
+        }
+        totals
+    }
+
+    /// With the storage of what it replaces, for as long as that is kept.
+    fn dollars(self, usage: Usage, query_credits: f64) -> f64 {
+        let retained = usage.replaced * self.scenario.storage.retention / MONTH;
+        (self.credits(usage).total() + query_credits) * self.rates.credit
+            + retained / TB * self.rates.storage_tb_month
+    }
+
+    pub fn one_off(self) -> f64 {
+        let ended = self
+            .scenario
+            .queries
+            .iter()
+            .zip(self.query_credits())
+            .filter(|(query, _)| !query.recurs);
+        self.dollars(self.found.one_off, ended.map(|(_, credits)| credits).sum())
+    }
+
+    pub fn monthly(self) -> f64 {
+        let daily: f64 =
+            self.daily_credits(|query| query.recurs, |scans| scans.settled.bytes).iter().sum();
+        self.dollars(self.found.monthly, daily * MONTH / DAY as f64)
+            + self.live_bytes() / TB * self.rates.storage_tb_month
+    }
+
+    pub fn twelve_months(self) -> f64 {
+        self.one_off() + 12.0 * self.monthly()
+    }
+
+    /// With derived tables and the search index.
+    pub fn live_bytes(self) -> f64 {
+        self.found.live_bytes + self.found.values_indexed as f64 * self.rates.search_bytes_value
+    }
+
+    /// Snowflake has no way to move a table from one service to the other.
+    pub fn can_be_bought(self) -> bool {
+        self.layout.service == self.scenario.file.table.get_ref().service
+            || self.layout.clustering_keys().next().is_none()
+    }
+}

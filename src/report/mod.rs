@@ -1,0 +1,74 @@
+//! The terminal's view of a run and of a forecast.
+
+mod comparison;
+mod verdict;
+
+use std::fmt::{self, Display, Formatter};
+
+use bytesize::ByteSize;
+use comfy_table::{CellAlignment, Table, presets};
+
+use crate::{EngineReport, Forecast};
+
+impl Display for Forecast {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "{} is valid", plain(&self.scenario))?;
+        writeln!(f, "  rows        {} ({})", grouped(self.rows), size(self.bytes))?;
+        writeln!(f, "  loads       {}", grouped(self.loads))?;
+        writeln!(
+            f,
+            "  partitions  {} as loaded, of up to {} rows",
+            grouped(self.partitions),
+            grouped(self.rows_per_partition)
+        )?;
+        writeln!(f, "  layouts     {}", plain(&self.layouts.join("; ")))?;
+        write!(f, "  memory      about {}", ByteSize(self.memory_bytes).display().iec())?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {}", plain(warning)))
+    }
+}
+
+impl Display for EngineReport {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let emulated = if self.software_adapter { ", a software adapter" } else { "" };
+        write!(f, "the {} engine ({}{emulated})", self.engine.to_uppercase(), self.name)
+    }
+}
+
+/// The first `labels` columns, and any sparkline, are text. The rest are figures.
+fn table(labels: usize, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (column, title) in table.column_iter_mut().zip(header) {
+        column.set_padding((0, 1));
+        if column.index >= labels && !title.ends_with("over time") {
+            column.set_padding((1, 1)).set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// Users' text, with nothing that a terminal would obey.
+fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().si().to_string()
+}
+
+fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// Three significant digits, or all those before the point.
+fn figure(value: f64) -> String {
+    match value {
+        ..0.000_000_5 => "0".to_owned(),
+        99.95.. => grouped(value.round() as u64),
+        _ => format!("{value:.*}", (2.0 - value.log10().floor()).min(6.0) as usize),
+    }
+}
+
+fn dollars(value: f64) -> String {
+    if value < 99.995 { format!("${value:.2}") } else { format!("${}", figure(value)) }
+}

@@ -1,0 +1,95 @@
+//! The verdict, in sentences.
+
+use super::{dollars, figure, size};
+use crate::{Flip, LayoutSummary, Recommendation, Summary};
+
+pub fn lines(summary: &Summary) -> Vec<String> {
+    let (layouts, verdict) = (&summary.layouts, &summary.verdict);
+    let mut lines = Vec::new();
+    if layouts.iter().any(|layout| !layout.can_be_bought) {
+        lines
+            .push("* Needs another service than the table has, so it cannot be bought.".to_owned());
+    }
+    lines.extend(cheapest_key(layouts));
+    let (first, best) = (
+        &layouts[0],
+        layouts.iter().find(|layout| layout.name == verdict.best).unwrap_or(&layouts[0]),
+    );
+    let saving = dollars(first.dollars.twelve_months.mid - best.dollars.twelve_months.mid);
+    lines.extend((layouts.len() > 1).then(|| match verdict.outcome {
+        Recommendation::Keep => format!(
+            "Verdict: keep what you have ({}). Nothing else is cheaper over twelve months.",
+            first.name
+        ),
+        Recommendation::TooClose if best.name == first.name => format!(
+            "Verdict: too close to call. Today's layout ({}) is only just the cheapest.",
+            first.name
+        ),
+        Recommendation::TooClose => format!(
+            "Verdict: too close to call. The cheapest ({}) saves only {saving} over twelve months.",
+            best.name
+        ),
+        Recommendation::Change => {
+            let action = if first.cluster_by.is_some() && best.cluster_by.is_none() {
+                "drop the key, and change"
+            } else {
+                "change"
+            };
+            format!(
+                "Verdict: {action} to {}. It saves {saving} over twelve months{}.",
+                best.name,
+                payback(best)
+            )
+        }
+    }));
+    lines.extend(verdict.flips.iter().map(|Flip { assumption, value, best }| {
+        let value = if assumption == "scan_rate" {
+            format!("{}/s", size(*value as u64))
+        } else {
+            value.to_string()
+        };
+        format!("  With {assumption} at {value}, the cheapest would be {best}.")
+    }));
+    if layouts.len() > 1 && verdict.flips.is_empty() {
+        lines.push(
+            "  No one rate, moved to an end of its range, changes which is cheapest.".to_owned(),
+        );
+    }
+    lines
+}
+
+fn payback(best: &LayoutSummary) -> String {
+    match (best.comparison.payback_days, best.comparison.payback_days_range) {
+        (Some(days), [Some(soonest), latest]) if days > 0.0 => {
+            format!(
+                ", and pays back in {} days ({} to {})",
+                figure(days),
+                figure(soonest),
+                latest.map_or("never".into(), figure)
+            )
+        }
+        _ => String::new(),
+    }
+}
+
+/// Compares what keys cost to keep, whatever they save.
+fn cheapest_key(layouts: &[LayoutSummary]) -> Option<String> {
+    let upkeep = |layout: &LayoutSummary| layout.credits.clustering + layout.owed.credits;
+    let mut keyed: Vec<&LayoutSummary> = layouts
+        .iter()
+        .filter(|layout| layout.cluster_by.is_some() && layout.can_be_bought)
+        .collect();
+    keyed.sort_by(|a, b| upkeep(a).total_cmp(&upkeep(b)));
+    let [cheapest, next, ..] = keyed[..] else { return None };
+    let against = match upkeep(next) / upkeep(cheapest) {
+        _ if upkeep(next) == upkeep(cheapest) => return None,
+        ratio if ratio.is_finite() => format!("{ratio:.2} times as much"),
+        _ => format!("{} credits", figure(upkeep(next))),
+    };
+    Some(format!(
+        "Cheapest key to keep: {}, at {} credits; {} costs {against}.",
+        cheapest.name,
+        figure(upkeep(cheapest)),
+        next.name
+    ))
+}

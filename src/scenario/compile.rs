@@ -1,0 +1,234 @@
+//! Takes a scenario from its fields to one program, a section at a time.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::params::Sql;
+use super::row_state::{Domain, RowState};
+use super::schedule::Schedule;
+use super::source::{Checked, Problem, Source};
+use super::units::Text;
+use super::{
+    Clock, Column, File, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Policy, Scenario, Storage,
+    arrivals, columns, statements, too_many_events,
+};
+use crate::engine::RowFormat;
+use crate::program::{Node, Program};
+use crate::sql::{self, Scope};
+use crate::table::Schema;
+
+/// What the sections of a scenario share while they are compiled.
+pub struct Context<'a> {
+    pub program: &'a mut Program,
+    pub clock: Clock,
+    pub seed: u64,
+    /// The columns as they are now, after any updates.
+    pub scope: Scope,
+    pub id: Node,
+    pub schema: &'a Schema,
+    /// The columns whose bounds some filter can use.
+    pub pruned_by: BTreeSet<String>,
+    pub warnings: Vec<String>,
+}
+
+pub fn compile(source: Source, mut file: File) -> Checked<Scenario> {
+    let stem = Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy();
+    file.name.get_or_insert(Text(stem.into_owned()));
+    file.policy = Policy::default().with(file.policy).fields();
+    let (clock, storage, seed) =
+        (Clock::new(&file)?, Storage::resolve(&mut file)?, file.seed as u64);
+    let schedule = |entry: &toml::Spanned<super::file::Load>| {
+        let load = entry.get_ref();
+        Schedule::new(clock, entry, (&load.at, load.every.as_ref(), &load.from, &load.until))
+    };
+    let feeds: Vec<Schedule> = file.load.iter().map(schedule).collect::<Checked<_>>()?;
+    let parsed = statements::parse(&file, clock)?;
+    let draws = file.query.iter().map(|query| query.get_ref().draws.0);
+    let schedules = feeds.iter().chain(parsed.iter().map(|statement| &statement.schedule));
+    let events = count_events(schedules.map(|schedule| schedule.count).chain(draws))?;
+    let loads = arrivals::plan(&file, clock, &feeds)?;
+
+    // How a row is stored depends on what updates can do to its columns, so those compile twice.
+    let (mut program, mut state, mut columns) = table(&file, &loads, IndexMap::new())?;
+    let domains =
+        statements::domains(&parsed, &program, (&scope_of(&columns), state.id, clock), seed)?;
+    if !domains.is_empty() {
+        (program, state, columns) = table(&file, &loads, domains)?;
+    }
+    let filtered_columns = filtered_columns(&file, &parsed)?;
+    let mentioned: BTreeSet<String> =
+        key_columns(&file).chain(filtered_columns.iter().cloned()).collect();
+    let schema = Schema::new(
+        &mut program,
+        state.id,
+        columns.iter().filter(|(name, _)| mentioned.contains(*name)),
+        !parsed.is_empty(),
+    );
+
+    let (scope, id) = (scope_of(&columns), state.id);
+    let mut context = Context {
+        program: &mut program,
+        clock,
+        seed,
+        scope,
+        id,
+        schema: &schema,
+        pruned_by: BTreeSet::new(),
+        warnings: Vec::new(),
+    };
+    let existing = file.existing.as_ref();
+    let sorted_by =
+        context.key(existing.and_then(|existing| existing.get_ref().sorted_by.as_ref()), None)?;
+    let clustered = existing.filter(|existing| existing.get_ref().clustered);
+    if let (Some(existing), None) = (clustered, &sorted_by) {
+        return Err(Problem::at(existing, "`clustered` needs `sorted_by`")
+            .help("name the table's present key"));
+    }
+    let views = context.views(&file)?;
+    let layouts = context.layouts(&file, storage, &views)?;
+    let own_schedules = layouts
+        .iter()
+        .flat_map(|layout| layout.writes().map(|write| &write.schedule).chain(&layout.batches));
+    count_events(own_schedules.map(|schedule| schedule.count).chain([events]))?;
+    let statements =
+        parsed.iter().map(|parsed| context.statement(parsed, &state)).collect::<Checked<_>>()?;
+    let queries = context.queries(&file, &views)?;
+
+    let Context { pruned_by, warnings, .. } = context;
+    let scenario = Scenario {
+        paid_key: clustered.and(sorted_by.clone()),
+        program: Arc::new(program),
+        format: state.format,
+        by_id: vec![id],
+        source,
+        file,
+        clock,
+        storage,
+        columns,
+        schema,
+        feeds,
+        loads,
+        sorted_by,
+        filtered_columns,
+        pruned_by,
+        statements,
+        views,
+        queries,
+        layouts,
+        filter_warnings: warnings,
+    };
+    match scenario.most_partitions() {
+        0..=MAX_PARTITIONS => Ok(scenario),
+        partitions => Err(Problem::new(format!(
+            "this writes {partitions} partitions, and the limit is 50 million"
+        ))
+        .help("use fewer rows or writers, or a larger partition_size")),
+    }
+}
+
+fn count_events(counts: impl Iterator<Item = u64>) -> Checked<u64> {
+    match counts.fold(0, u64::saturating_add) {
+        events @ 0..=MAX_EVENTS => Ok(events),
+        _ => Err(Problem::new(too_many_events())
+            .help("every firing of a schedule counts, and so does every draw of a query")),
+    }
+}
+
+fn table(
+    file: &File,
+    loads: &[Load],
+    domains: IndexMap<String, Domain>,
+) -> Checked<(Program, RowState, IndexMap<String, Column>)> {
+    let (mut program, rows) = (Program::default(), loads.last().map_or(0, |load| load.ids.end));
+    let state = RowState::new(&mut program, rows, domains).ok_or_else(|| {
+        Problem::new(format!(
+            "the columns that updates set are limited to {} bytes in all",
+            8 * RowFormat::MAX_LANES
+        ))
+        .help(
+            "set only the columns that keys and filters use; an update needs no `set` to be priced",
+        )
+    })?;
+    let origin = arrivals::Origin::new(&mut program, loads, state.id);
+    let mut columns = columns::compile(file, &mut program, &origin, state.id)?;
+    for ((name, column), source) in columns.iter_mut().zip(file.columns.values()) {
+        column.value = state
+            .current(&mut program, name, column.value.clone())
+            .map_err(Problem::in_sql(source))?;
+        column.is_updated = state.is_updated(name);
+    }
+    Ok((program, state, columns))
+}
+
+fn scope_of(columns: &IndexMap<String, Column>) -> Scope {
+    let values = columns.iter().map(|(name, column)| (name.clone(), column.value.clone()));
+    Scope { columns: values.collect(), ..Scope::default() }
+}
+
+fn filtered_columns(file: &File, statements: &[statements::Parsed]) -> Checked<BTreeSet<String>> {
+    let derived = file
+        .layout
+        .iter()
+        .flat_map(|layout| &layout.get_ref().derived)
+        .map(|derived| &derived.get_ref().filter);
+    let texts = file.query.iter().map(|query| &query.get_ref().filter).chain(derived).flatten();
+    let others: Vec<Sql> = texts.map(Sql::new).collect::<Checked<_>>()?;
+    let filters =
+        statements.iter().flat_map(|statement| [&statement.filter, &statement.scan]).chain(&others);
+    Ok(filters.flat_map(|filter| filter.expr.columns()).map(str::to_owned).collect())
+}
+
+/// A key that does not parse is reported when it is compiled.
+fn key_columns(file: &File) -> impl Iterator<Item = String> {
+    let of_layout = |layout: &super::file::Layout| {
+        let rekeys = layout.rekey.iter().map(|rekey| rekey.cluster_by.clone());
+        let rebuild = layout.rebuild.iter().map(|rebuild| rebuild.get_ref().order_by.clone());
+        let derived = layout.derived.iter().map(|derived| derived.get_ref().order_by.clone());
+        let own = [&layout.cluster_by, &layout.sort_on_load, &layout.measure].map(Clone::clone);
+        rekeys.chain(rebuild).chain(derived).chain(own).collect::<Vec<_>>()
+    };
+    let existing = file.existing.iter().map(|existing| existing.get_ref().sorted_by.clone());
+    let keys = file
+        .layout
+        .iter()
+        .flat_map(move |layout| of_layout(layout.get_ref()))
+        .chain(existing)
+        .flatten();
+    let terms = keys.flat_map(|key| sql::parse_key(&key.get_ref().0).unwrap_or_default());
+    terms.flat_map(|(_, expr)| expr.columns().map(str::to_owned).collect::<Vec<_>>())
+}
+
+impl Scenario {
+    /// What is legal but probably not meant, or limits how far the result can be trusted.
+    pub fn warnings(&self) -> Vec<String> {
+        let feed_name = |(index, load): (usize, &toml::Spanned<super::file::Load>)| {
+            load.get_ref()
+                .name
+                .as_ref()
+                .map_or(format!("load {index}"), |name| format!("load `{}`", name.0))
+        };
+        let feeds = self.file.load.iter().enumerate().map(feed_name).zip(&self.feeds);
+        let statements = self
+            .statements
+            .iter()
+            .map(|statement| (format!("statement `{}`", statement.name), &statement.schedule));
+        let writes = self.layouts.iter().flat_map(|layout| {
+            layout
+                .writes()
+                .map(|write| (format!("a rebuild in layout `{}`", layout.name), &write.schedule))
+        });
+        let idle = feeds.chain(statements).chain(writes).filter(|(_, schedule)| schedule.in_run == 0).map(|(name, _)| {
+            format!("{name} never fires before `end`, so its cost is left out. A schedule first fires one `every` after `from`")
+        });
+        let doubts = |layout: &Layout| {
+            let doubts = layout.clustering_keys().flat_map(|key| self.doubts(key));
+            doubts.map(|doubt| format!("layout `{}`: {doubt}", layout.name)).collect::<Vec<_>>()
+        };
+        idle.chain(self.filter_warnings.iter().cloned())
+            .chain(self.layouts.iter().flat_map(doubts))
+            .collect()
+    }
+}

@@ -1,0 +1,159 @@
+//! Updates and deletes: copy-on-write, with the touched partitions mixed a few at a time.
+
+use super::history::Life;
+use super::upkeep::pro_rata;
+use super::usage::Usage;
+use crate::Result;
+use crate::engine::{Job, Measure, Reducer, Rewrite, Rows, write};
+use crate::program::lanes::Plan;
+use crate::program::{Node, hash64};
+use crate::scenario::{Effect, Reach, uniforms};
+use crate::table::{Partition, PartitionId};
+
+impl Life<'_, '_> {
+    /// How many rows of each partition pass a test.
+    pub fn count(&mut self, ids: &[PartitionId], test: Node, uniforms: &[i64]) -> Result<Vec<u64>> {
+        let partitions = ids.iter().map(|&id| self.upkeep.table.get(id));
+        if let Some(always) = self.scenario.program.as_constant(test) {
+            return Ok(partitions.map(|partition| always as u64 * partition.count).collect());
+        }
+        let (sets, mut measure): (Vec<Rows>, _) =
+            (partitions.map(|partition| partition.rows.clone()).collect(), Measure::default());
+        measure.add(Reducer::Sum(test));
+        Ok(self
+            .engine
+            .measure(&sets, &measure, uniforms)?
+            .iter()
+            .map(|record| record[0] as u64)
+            .collect())
+    }
+
+    pub fn select(&self, test: Node, uniforms: &[i64]) -> Vec<PartitionId> {
+        self.upkeep.table.select(&Plan::new(&self.scenario.program, &[test]), uniforms)
+    }
+
+    /// The uniforms of the next firing, which the first layout to reach it works out.
+    fn next_firing(&mut self, time: i64, index: usize, k: u64) -> Result<Vec<i64>> {
+        if self.firings == self.ledger.firings.len() {
+            let (statement, mut firing) =
+                (&self.scenario.statements[index], self.ledger.prepare(index, time, k));
+            let fraction = match statement.reach {
+                Reach::Fraction(fraction) => fraction,
+                Reach::Rows(rows) => {
+                    let counts = self.count(
+                        &self.select(statement.may_match, &firing.uniforms),
+                        statement.matches,
+                        &firing.uniforms,
+                    )?;
+                    rows as f64 / counts.iter().sum::<u64>().max(1) as f64
+                }
+            };
+            firing.uniforms[uniforms::THRESHOLD] =
+                i64::MIN.wrapping_add_unsigned((fraction * u64::MAX as f64) as u64);
+            self.ledger.firings.push(firing);
+        }
+        self.firings += 1;
+        Ok(self.ledger.firings[self.firings - 1].uniforms.clone())
+    }
+
+    pub fn run_statement(&mut self, time: i64, index: usize, k: u64) -> Result<()> {
+        let (scenario, uniforms) = (self.scenario, &self.next_firing(time, index, k)?);
+        let (statement, storage) = (&scenario.statements[index], scenario.storage);
+        let scan =
+            self.upkeep.table.scan(&Plan::new(&scenario.program, &[statement.scans]), uniforms);
+        let candidates = self.select(statement.may_match, uniforms);
+        let hits = candidates
+            .iter()
+            .zip(self.count(&candidates, statement.hit, uniforms)?)
+            .filter(|&(_, hits)| hits > 0);
+        let mut touched: Vec<(Partition, u64)> =
+            hits.map(|(&id, hits)| (self.upkeep.remove(id), hits)).collect();
+        let (rows_touched, rows_hit) = touched
+            .iter()
+            .fold((0, 0), |sums, (partition, hits)| (sums.0 + partition.count, sums.1 + hits));
+
+        let change =
+            if let Effect::Update(lanes) = &statement.effect { Some(&lanes[..]) } else { None };
+        let emptied = touched
+            .extract_if(.., |(partition, hits)| change.is_none() && partition.count == *hits);
+        let mut removed: Rows = emptied.map(|(partition, _)| partition.rows).collect();
+        let (least_id, salt) = (
+            scenario.schema.least_id.expect("statements track it"),
+            hash64(statement.params.stream, k as i64) as u64,
+        );
+        touched.sort_by_cached_key(|(partition, _)| {
+            (hash64(salt, partition.record[least_id]), partition.id)
+        });
+        let group = |group: &mut [(Partition, u64)]| {
+            let mut job = Job {
+                rows: group
+                    .iter_mut()
+                    .map(|(partition, _)| std::mem::take(&mut partition.rows))
+                    .collect(),
+                sizes: Vec::new(),
+            };
+            let deleted: u64 =
+                group.iter().map(|&(_, hits)| if change.is_none() { hits } else { 0 }).sum();
+            job.sizes = write::sizes(job.rows.count() - deleted, 1, storage.capacity);
+            job.sizes.extend((deleted > 0).then_some(deleted));
+            // An updated row is unbilled again. Its neighbours stay as they were.
+            let unbilled = |(partition, hits): &(Partition, u64)| {
+                pro_rata(partition.unbilled, partition.count - hits, partition.count)
+                    + if change.is_some() { *hits } else { 0 }
+            };
+            (job, group.iter().map(unbilled).sum::<u64>())
+        };
+        let (jobs, unbilled): (Vec<Job>, Vec<u64>) =
+            touched.chunks_mut(statement.mixing as usize).map(group).unzip();
+        let how = Rewrite {
+            order: &statement.order,
+            change: change.unwrap_or_default(),
+            measure: &self.upkeep.table.measure,
+            uniforms,
+        };
+        let mut partitions_written = 0;
+        for (mut pieces, unbilled) in
+            write::rewrite(self.engine, jobs, how)?.into_iter().zip(unbilled)
+        {
+            removed.append(
+                pieces.pop_if(|_| change.is_none()).map(|deleted| deleted.rows).unwrap_or_default(),
+            );
+            partitions_written += pieces.len();
+            self.upkeep.write(pieces, None, unbilled);
+        }
+
+        let (cadence, rows_written) =
+            (statement.schedule.cadence(k), rows_touched - removed.count());
+        let (change_written, replaced) = (storage.bytes(rows_written), storage.bytes(rows_touched));
+        self.meter.charge(
+            time,
+            cadence,
+            Usage {
+                change_scanned: scan.bytes,
+                change_written,
+                replaced,
+                ..self.indexing(rows_written)
+            },
+        );
+        self.meter.disturb(time, cadence, rows_written);
+        self.note_unbilled(rows_hit - removed.count());
+        if let (Effect::Reload(writers), 1..) = (&statement.effect, rows_hit) {
+            let order = scenario.order(self.layout.sort_on_load.as_ref());
+            let pieces = write::whole(
+                self.engine,
+                vec![(removed, *writers)],
+                storage.capacity,
+                order,
+                &self.upkeep.table.measure,
+            )?
+            .remove(0);
+            partitions_written += pieces.len();
+            self.load(time, pieces, [(cadence, rows_hit)]);
+        }
+        let totals = &mut self.history.quantities.statements[index];
+        totals.rows_hit += rows_hit;
+        totals.partitions_scanned += scan.partitions;
+        totals.partitions_written += partitions_written as u64;
+        Ok(())
+    }
+}

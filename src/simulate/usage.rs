@@ -1,0 +1,159 @@
+//! Physical quantities, and which of them are paid once and which every month.
+
+use std::ops::{Add, AddAssign, Mul, Sub};
+
+use serde::{Deserialize, Serialize};
+
+use crate::scenario::{Cadence, Clock};
+use crate::time::MONTH;
+
+macro_rules! usage {
+    ($($(#[$doc:meta])* $field:ident,)*) => {
+        /// In stored bytes, but for `indexed`.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct Usage {
+            $($(#[$doc])* pub $field: f64,)*
+        }
+
+        impl Usage {
+            fn zip(self, other: Self, op: impl Fn(f64, f64) -> f64) -> Self {
+                Self { $($field: op(self.$field, other.$field),)* }
+            }
+        }
+    };
+}
+
+usage! {
+    /// By the service; and of those, the bytes that Optima bills.
+    rewritten,
+    billed,
+    loaded_plain,
+    loaded_sorted,
+    rebuilt_plain,
+    rebuilt_sorted,
+    /// By updates and deletes.
+    change_scanned,
+    change_written,
+    /// Values that search optimization took in.
+    indexed,
+    /// Passed to Time Travel and Fail-safe.
+    replaced,
+}
+
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.zip(other, f64::add)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+/// Stops at zero.
+impl Sub for Usage {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, |a, b| (a - b).max(0.0))
+    }
+}
+
+impl Mul<f64> for Usage {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        self.zip(self, |a, _| a * factor)
+    }
+}
+
+/// The stretch from a one-off event, such as the start or a new key, until the service next rests.
+#[derive(Default)]
+struct CatchUp {
+    since: i64,
+    work: Usage,
+    /// Rows that one-off events gave the service, and that recurring ones did.
+    backlog: u64,
+    fed: u64,
+    /// When it ended, and the service's work from then on.
+    rested: Option<(i64, Usage)>,
+}
+
+/// Scheduled work is one-off or monthly by its schedule. The service's monthly work is its rate since
+/// it last caught up, and whatever it did beyond that rate while catching up is one-off.
+#[derive(Default)]
+pub struct Meter {
+    pub total: Usage,
+    pub one_off: Usage,
+    pub monthly: Usage,
+    /// Bytes replaced after `retained_from`, which are still stored at the end.
+    pub retained: f64,
+    retained_from: f64,
+    catch_up: CatchUp,
+    /// The work and the length of earlier catch-ups.
+    earlier: (Usage, i64),
+}
+
+impl Meter {
+    pub fn new(clock: Clock, retention: f64) -> Self {
+        let catch_up = CatchUp { since: clock.start, ..CatchUp::default() };
+        Self { retained_from: clock.end as f64 - retention, catch_up, ..Self::default() }
+    }
+
+    fn count(&mut self, time: i64, usage: Usage) {
+        self.total += usage;
+        self.retained += if time as f64 > self.retained_from { usage.replaced } else { 0.0 };
+    }
+
+    pub fn charge(&mut self, time: i64, cadence: Cadence, usage: Usage) {
+        self.count(time, usage);
+        match cadence {
+            Cadence::Once => self.one_off += usage,
+            Cadence::Monthly(firings) => self.monthly += usage * firings,
+        }
+    }
+
+    pub fn charge_service(&mut self, time: i64, usage: Usage) {
+        self.count(time, usage);
+        *self.catch_up.rested.as_mut().map_or(&mut self.catch_up.work, |(_, calm)| calm) += usage;
+    }
+
+    /// Notes rows that the service may have to rewrite.
+    pub fn disturb(&mut self, time: i64, cadence: Cadence, rows: u64) {
+        if cadence != Cadence::Once {
+            self.catch_up.fed += rows;
+            return;
+        }
+        if let CatchUp { since, work, rested: Some((until, _)), .. } = self.catch_up {
+            self.earlier = (self.earlier.0 + work, self.earlier.1 + until - since);
+            self.catch_up = CatchUp { since: time, ..CatchUp::default() };
+        }
+        self.catch_up.backlog += rows;
+    }
+
+    pub fn rest(&mut self, time: i64) {
+        self.catch_up.rested.get_or_insert((time, Usage::default()));
+    }
+
+    /// Splits the service's work. Gives when it caught up, if a whole `cycle` of the run was left.
+    pub fn settle(&mut self, end: i64, owed: Usage, cycle: f64) -> Option<i64> {
+        let CatchUp { since, work, backlog, fed, rested } = self.catch_up;
+        let settled = rested.filter(|&(time, _)| (end - time) as f64 >= cycle);
+        let all = work + rested.map_or(owed, |(_, calm)| calm + owed);
+        let (running, from) = match settled {
+            Some((time, calm)) => (calm + owed, time),
+            // With no calm stretch to measure, the work is shared out by rows.
+            None => (all * (fed as f64 / (backlog + fed).max(1) as f64), since),
+        };
+        let rate =
+            if end > from { running * (1.0 / (end - from) as f64) } else { Usage::default() };
+        self.monthly += rate * MONTH;
+        self.one_off += self.earlier.0 + all - rate * (self.earlier.1 + end - since) as f64;
+        settled.map(|(time, _)| time)
+    }
+}

@@ -1,0 +1,167 @@
+"""Checks the command's Parquet files against DuckDB, where its dialect and Snowflake's agree."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import duckdb
+import pytest
+
+BINARY = Path(__file__).parent.parent / "target/debug/clustersim"
+
+TABLE = """
+start = 2024-02-27
+end = "3 days"
+table = { row_bytes = 100, partition_size = "10 kB" }
+existing = { rows = 6000, covers = "70 years", arrival = "shuffled" }
+[columns]
+n = "iff(chance(0.1), null, uniform(-5000000, 5000000))"
+k = "zipf(1.1, 300)"
+x = "normal(0, 50)"
+ts = "event_time"
+d = "dateadd(day, uniform(-400, 400), event_time::date)"
+s = "choice('Air', 'rail road', 'Été', '', null)"
+u = "iff(chance(0.1), null, uuid_string())"
+p = "'CUSTOMER-' || lpad(uniform(0, 99999999), 9, '0')"
+v = "'user' || zipf(0.8, 9000000) || '@example.com'"
+"""
+
+# Each is either shared, or ours and then DuckDB's.
+EXPRESSIONS = [
+    "n + k * 3 - 7",
+    "n % 1000",
+    "mod(n, k)",
+    "abs(x) * 1.5",
+    "round(x, 2)",
+    "round(n, -3)",
+    ("trunc(n, -4)", "n // 10000 * 10000"),
+    ("floor(n / 1000)", "floor(n / 1000)::bigint"),
+    "ceil(x)",
+    "x::int",
+    "cast(x as decimal(9, 1))",
+    ("n / k", "sign(n)::bigint * ((abs(n) * 2000000 + k) // (2 * k)) * 0.000001"),
+    "least(k, 5, x)",
+    "coalesce(n, k)",
+    "nullif(k, 1)",
+    "case when n < 0 then 'neg' when k > 9 then s else 'other' end",
+    "n between -1000000 and 1000000 or not k in (1, 2, 3)",
+    "n > 0 and x > 0",
+    "ts::date",
+    "date_trunc('hour', ts)",
+    "date_trunc('week', ts)",
+    "date_trunc('quarter', d)",
+    ("time_slice(ts, 5, 'DAY')", "time_bucket(interval 5 day, ts, '1970-01-01'::timestamp)"),
+    "year(d) * 10000 + month(d) * 100 + day(d)",
+    "quarter(ts) * 1000 + hour(ts) * 10 + dayofweek(ts)",
+    "d + 45",
+    "d - ts::date",
+    "ts - interval '7 day'",
+    ("dateadd(month, k - 9, ts)", "ts + to_months((k - 9)::int)"),
+    "datediff('month', ts, d)",
+    "datediff('day', ts, d)",
+    "upper(s) || '/' || k",
+    "lpad(k::varchar, 5, '0')",
+    "left(u, 11)",
+    "substr(u, 7, 12)",
+    "upper(u)",
+    "coalesce(u, 'x')",
+    "left(coalesce(u, 'none'), 3)",
+    "substring(p from 5 for 9)",
+    "left(v, 7)",
+    "substring(v, 5, 5)",
+    "s like '%r%' or s ilike 'a%'",
+    "u like '2%'",
+    "v < 'user12@'",
+    "greatest(p, 'CUSTOMER-05')",
+]
+
+
+def run(folder, text):
+    (folder / "scenario.toml").write_text(text)
+    command = [BINARY, "run", "scenario.toml", "--device", "cpu", "--dump-rows", "--out", "out"]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    database = duckdb.connect()
+    for name in ("rows", "partitions", "queries"):
+        database.execute(f"create table \"{name}\" as from '{folder}/out/{name}.parquet'")
+    return database
+
+
+@pytest.mark.parametrize("expression", EXPRESSIONS, ids=str)
+def test_an_expression_has_duckdbs_values(tmp_path, expression):
+    ours, theirs = (expression, expression) if isinstance(expression, str) else expression
+    database = run(tmp_path, f'{TABLE}result = "{ours}"')
+    query = f"select result, {theirs} from rows where result is distinct from ({theirs})"
+    assert database.execute(query).fetchmany(3) == []
+    assert database.execute("select count(distinct result) from rows").fetchone()[0] > 1
+
+
+@pytest.mark.parametrize("key", ["k, ts", "n", "s, d", "v", "u", "coalesce(u, '8')", "p, x"])
+def test_order_bounds_and_depth_are_duckdbs(tmp_path, key):
+    layout = f'[[layout]]\nrebuild = {{ at = "1 day", order_by = "{key}", writers = 1 }}\n'
+    database = run(tmp_path, f'{TABLE}{layout}measure = "k, d"')
+    rank = f"row_number() over (order by {key} nulls last, row_id) - 1"
+    assert database.execute(f"from rows qualify ({rank}) // 100 <> partition").fetchall() == []
+
+    bounds = "select partition, count(*), min(k), max(k), min(d), max(d) from rows group by all"
+    stored = "select partition, rows, k_min, k_max, d_min, d_max from partitions"
+    assert database.execute(f"{bounds} except {stored}").fetchall() == []
+
+    depth, overlaps = database.execute("""
+        with p as (select min((k, d)) lo, max((k, d)) hi from rows group by partition),
+        points as (select lo, (select count(*) from p q where p.lo between q.lo and q.hi) n from p)
+        select avg((select max(n) from points where points.lo between p.lo and p.hi)),
+               avg((select count(*) - 1 from p q where q.lo <= p.hi and p.lo <= q.hi))
+        from p""").fetchone()
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    found = summary["layouts"][0]["clustering_information"]
+    assert (found["average_depth"], found["average_overlaps"]) == pytest.approx(
+        (depth, overlaps), abs=1e-4
+    )
+
+
+def test_statements_leave_the_table_that_duckdb_does(tmp_path):
+    statements = """
+    [[update]]
+    every = "1 day"
+    where = "k <= 4 and n is not null"
+    set = { k = "k + 1", n = "n - k", s = "'changed'", ts = "current_timestamp", u = "'gone'" }
+    [[delete]]
+    every = "1 day"
+    where = "k = 4 or x > 90"
+    [[layout]]
+    cluster_by = "k, ts"
+    """
+    (tmp_path / "before").mkdir()
+    run(tmp_path / "before", TABLE)
+    database = run(tmp_path, TABLE + statements)
+    database.execute(f"create table expected as from '{tmp_path}/before/out/rows.parquet'")
+    for day in ("2024-02-28", "2024-02-29", "2024-03-01"):
+        database.execute(f"""
+            delete from expected where k = 4 or x > 90;
+            update expected set k = k + 1, n = n - k, s = 'changed', ts = '{day}', u = 'gone'
+            where k <= 4 and n is not null""")
+    found, expected = (
+        database.execute(f"select * exclude (layout, partition) from {name} order by 1").fetchall()
+        for name in ("rows", "expected")
+    )
+    assert found == expected and 0 < len(found) < 6000
+
+
+def test_a_draw_scans_the_partitions_whose_bounds_allow_it(tmp_path):
+    query = """
+    [[query]]
+    where = "d between :d and :d + 400 and u >= :u"
+    per_day = 1
+    from = "2 days"
+    draws = 20
+    [[layout]]
+    cluster_by = "year(d) - year(d) % 10, u"
+    """
+    database = run(tmp_path, TABLE + query)
+    for sql, scanned in database.execute("select sql, partitions_scanned from queries").fetchall():
+        day, uuid = sql.split()[2], sql.split()[-1]
+        allowed = f"d_max >= {day} and d_min <= {day} + 400 and u_max >= {uuid}"
+        needed, expected = database.execute(f"""
+            select (select count(distinct partition) from rows where {sql}),
+                   (select count(*) from partitions where {allowed})""").fetchone()
+        assert 0 < needed <= scanned == expected
