@@ -366,7 +366,9 @@ fn map<T: Lane, X: Lane>(out: &mut [T], x: &[X], function: impl Fn(i64) -> i64) 
 #[inline(never)]
 fn look_up<T: Lane, X: Lane>(out: &mut [T], indices: &[X], table: &[i64]) {
     for (out, indices) in out.as_chunks_mut::<8>().0.iter_mut().zip(indices.as_chunks::<8>().0) {
-        *out = indices.map(|index| T::wrap(table[index.into() as usize]));
+        for lane in 0..8 {
+            out[lane] = T::wrap(table[indices[lane].into() as usize]);
+        }
     }
 }
 

@@ -37,6 +37,21 @@ impl<R> Block<'_, R> {
     }
 }
 
+/// Space for rows on their way elsewhere. The heap is quicker than the store for a few.
+pub enum Spare<'a, R> {
+    Few(Vec<R>),
+    Many(Block<'a, R>),
+}
+
+impl<R> Spare<'_, R> {
+    pub fn rows(&mut self) -> &mut [R] {
+        match self {
+            Self::Few(rows) => rows,
+            Self::Many(block) => block.rows(),
+        }
+    }
+}
+
 impl<R: Row> Memory<R> {
     pub fn new(setup: &Setup) -> Self {
         let page_rows = PAGE_ROWS.min(setup.max_page_rows).min(setup.rows.saturating_mul(2));
@@ -59,6 +74,14 @@ impl<R: Row> Memory<R> {
         // SAFETY: the lease is new, so no other span covers these rows while the block lives.
         let rows = unsafe { &mut *self.address(page, &span.range) };
         Ok(Block { span, rows })
+    }
+
+    pub fn spare(&self, rows: usize) -> Result<Spare<'_, R>> {
+        if rows <= 4096 {
+            Ok(Spare::Few(vec![R::fresh(0); rows]))
+        } else {
+            self.block(rows as u64).map(Spare::Many)
+        }
     }
 
     /// `rows` must come from this memory's blocks.

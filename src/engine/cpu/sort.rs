@@ -9,7 +9,7 @@ use std::slice::IterMut;
 use rayon::prelude::*;
 
 use super::digit::Digit;
-use super::memory::{Block, Memory};
+use super::memory::{Memory, Spare};
 use super::source::{Row, Source};
 use crate::program::hash32;
 use crate::program::lanes::{BATCH, Evaluator, Plan};
@@ -38,7 +38,7 @@ pub struct Sorter<'a, R> {
 enum Group<'a, R> {
     Final(&'a mut [R]),
     /// A bin with a cut in it: where it waits, and where it must end up.
-    Straddling(Block<'a, R>, Vec<&'a mut [R]>),
+    Straddling(Spare<'a, R>, Vec<&'a mut [R]>),
 }
 
 impl<'a, R: Row> Sorter<'a, R> {
@@ -98,7 +98,7 @@ impl<'a, R: Row> Sorter<'a, R> {
             Group::Straddling(block, targets) => Some((block, targets)),
             Group::Final(_) => None,
         });
-        let deal_again = |evaluator: &mut Evaluator, (mut block, targets): (Block<R>, _)| {
+        let deal_again = |evaluator: &mut Evaluator, (mut block, targets): (Spare<R>, _)| {
             self.deal(evaluator, &[Source::Stored(block.rows())], targets)
         };
         match tasks.len() {
@@ -205,7 +205,7 @@ impl<'a, R: Row> Sorter<'a, R> {
                 parts.push(take(&mut targets[target], share));
                 left -= share;
             }
-            groups.push(Group::Straddling(self.memory.block(size as u64)?, parts));
+            groups.push(Group::Straddling(self.memory.spare(size)?, parts));
         }
         groups.push(Group::Final(take(&mut targets[target], open)));
         Ok((groups, group_of))
@@ -281,10 +281,15 @@ fn take<'t, R>(space: &mut &'t mut [R], rows: usize) -> &'t mut [R] {
 
 /// One row from each of a few equal stretches; or all rows, if they are that few.
 fn sample<R: Row>(sources: &[Source<R>], rows: usize) -> Vec<R> {
-    let size = rows.min(SAMPLE_ROWS);
+    if rows <= SAMPLE_ROWS {
+        return sources
+            .iter()
+            .flat_map(|source| (0..source.len()).map(|at| source.row(at)))
+            .collect();
+    }
     let (mut source, mut skipped) = (0, 0);
     let pick = |index: usize| {
-        let (start, end) = (index * rows / size, (index + 1) * rows / size);
+        let (start, end) = (index * rows / SAMPLE_ROWS, (index + 1) * rows / SAMPLE_ROWS);
         let at =
             start + ((u64::from(hash32(0, start as i64)) * (end - start) as u64) >> 32) as usize;
         while at >= skipped + sources[source].len() {
@@ -292,7 +297,7 @@ fn sample<R: Row>(sources: &[Source<R>], rows: usize) -> Vec<R> {
         }
         sources[source].row(at - skipped)
     };
-    (0..size).map(pick).collect()
+    (0..SAMPLE_ROWS).map(pick).collect()
 }
 
 /// Nearly equal shares of the rows, about two for each thread.
