@@ -227,3 +227,80 @@ fn check_and_devices_say_what_a_run_will_take() {
     assert!(["600,037,902", "1,344", "GiB"].iter().all(|part| printed.contains(part)), "{printed}");
     assert!(succeeds(Command::new(BINARY).arg("devices")).contains("gpu:0"));
 }
+
+#[test]
+fn a_result_is_priced_again_as_a_new_run_would_be() {
+    let folder = tempdir().unwrap();
+    let prices = "--set prices.credit=2 --set query.0.per_day=9000 --set warehouse.dedicated=true";
+    let report = |options: &str| {
+        let mut command = Command::new(BINARY);
+        command
+            .current_dir(&folder)
+            .args(["report", "results/churn"])
+            .args(options.split_whitespace());
+        command
+    };
+    let small = "--device cpu --set existing.rows=50k --set load.0.rows=3 --set table.row_bytes=24MB --set table.partition_size=5GB";
+    let first = layouts(&mut command(&folder, "run", "churn", small));
+    let before = snapshot(folder.path());
+    assert_eq!(layouts(&mut report("")), first);
+    assert_eq!(
+        succeeds(&mut report("--csv")),
+        fs::read_to_string(folder.path().join("results/churn/summary.csv")).unwrap()
+    );
+    fails(report("--set policy.tick=1h").output().unwrap(), 2, "needs a new run");
+    let repriced = layouts(&mut report(prices));
+    assert_eq!(snapshot(folder.path()), before);
+    assert!(
+        repriced != first
+            && repriced
+                == layouts(&mut command(&folder, "run", "churn", &format!("{small} {prices}")))
+    );
+}
+
+#[test]
+fn an_exceeded_budget_exits_with_3_and_still_writes_the_result() {
+    let folder = tempdir().unwrap();
+    let run =
+        |budget: &str| command(&folder, "run", "key-order", &format!("{SMALL} --set {budget}"));
+    fails(run("budget.depth=3").output().unwrap(), 3, "layout `mode first`: depth is");
+    assert!(folder.path().join("results/key-order/summary.json").exists());
+    fails(run("budget.share_scanned=0.01").output().unwrap(), 3, "layout `no key`: share_scanned");
+    fails(
+        run("layout.2.budget.monthly_dollars=1").output().unwrap(),
+        3,
+        "layout `date first`: monthly_dollars",
+    );
+    succeeds(&mut run("layout.2.budget={depth=3,share_scanned=0.01,monthly_dollars=500}"));
+}
+
+#[test]
+fn a_name_stays_text_in_the_spreadsheet() {
+    let folder = tempdir().unwrap();
+    succeeds(
+        command(&folder, "run", "key-order", SMALL).args(["--set", "layout.0.name==1+\"a\", b"]),
+    );
+    let csv = fs::read_to_string(folder.path().join("results/key-order/summary.csv")).unwrap();
+    assert!(csv.lines().nth(1).unwrap().starts_with("\"'=1+\"\"a\"\", b\","), "{csv}");
+}
+
+#[test]
+fn every_shipped_scenario_is_valid() {
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap() {
+        assert!(
+            clustersim::Scenario::read(entry.unwrap().path(), &[]).unwrap().forecast().rows > 0
+        );
+    }
+}
+
+#[test]
+fn late_orders_pays_back_and_classic_dislikes_small_loads() {
+    // A fiftieth of the rows and a third of the time, in the same partitions.
+    let small = "--device cpu --set existing.rows=18M --set load.0.rows=57 --set table.row_bytes=222200 --set end=30days";
+    let layouts = layouts(&mut command(&tempdir().unwrap(), "run", "late-orders", small));
+    let share =
+        |layout: usize| layouts[layout]["queries"][0]["settled_share_scanned"].as_f64().unwrap();
+    let clustering = |layout: usize| layouts[layout]["credits"]["clustering"].as_f64().unwrap();
+    assert!((0.45..0.6).contains(&share(0)) && share(1) < 0.08, "{} and {}", share(0), share(1));
+    assert!(layouts[1]["payback_days"].as_f64().unwrap() > 0.0 && clustering(3) > clustering(4));
+}

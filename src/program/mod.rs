@@ -44,15 +44,17 @@ impl Program {
         let mut seen = vec![false; self.nodes.len()];
         let (mut order, mut ends) = (Vec::new(), Vec::new());
         for &root in roots {
-            let start = order.len();
-            let mut stack = vec![root];
-            while let Some(node) = stack.pop() {
-                if !std::mem::replace(&mut seen[node.index()], true) {
-                    order.push(node);
-                    stack.extend(self.op(node).operands());
+            // Depth first, so that a value is computed just before its use and few are held at once.
+            let mut path = Vec::from_iter((!seen[root.index()]).then_some(root));
+            while let Some(&node) = path.last() {
+                match self.op(node).operands().into_iter().find(|operand| !seen[operand.index()]) {
+                    Some(operand) => path.push(operand),
+                    None => {
+                        seen[node.index()] = true;
+                        order.extend(path.pop());
+                    }
                 }
             }
-            order[start..].sort_unstable();
             ends.push(order.len());
         }
         (order, ends)
@@ -136,11 +138,15 @@ impl Program {
         let values: Vec<i64> = (low..=high).map(function).collect();
         let range = Interval::of(&values);
         let index = self.offset(x, low.wrapping_neg());
-        let step = values.get(1).map_or(0, |second| second.wrapping_sub(values[0]));
-        // A straight line is cheaper to compute than to fetch.
-        let node = if values.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step) {
-            let scaled = self.with(Binary::Mul, index, step);
-            self.offset(scaled, values[0])
+        let past_first = self.offset(index, -1);
+        // A straight line is cheaper to compute than to fetch. That is also how a regular feed's
+        // loads look, after the existing table.
+        let node = if let Some(line) = self.line(&values, index) {
+            line
+        } else if let Some(line) = self.line(&values[1..], past_first) {
+            let first = self.constant(values[0]);
+            let is_first = self.with(Binary::Equal, index, 0);
+            self.select(is_first, first, line)
         } else {
             let table = self.add_table(values);
             self.push(Op::Lookup(table, index), range)
@@ -178,6 +184,15 @@ impl Program {
         }
         self.nodes[node.index()].1 = range;
         node
+    }
+
+    /// `values[index]` by arithmetic, if they lie on a straight line.
+    fn line(&mut self, values: &[i64], index: Node) -> Option<Node> {
+        let step = values.get(1).map_or(0, |second| second.wrapping_sub(values[0]));
+        values.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step).then(|| {
+            let scaled = self.with(Binary::Mul, index, step);
+            self.offset(scaled, values[0])
+        })
     }
 
     fn add_table(&mut self, values: Vec<i64>) -> Table {

@@ -153,8 +153,9 @@ fn credits(layouts: &[LayoutSummary]) -> Option<String> {
 fn money(layouts: &[LayoutSummary]) -> String {
     let rows = layouts.iter().enumerate().map(|(index, layout)| {
         let (own, Estimate { low, mid, high }) = (layout.dollars, layout.dollars.twelve_months);
-        let against_first = |value: Option<f64>, unit: &str| match value {
+        let against_first = |value: Option<f64>, unit: &str, least: &str| match value {
             _ if index == 0 => String::new(),
+            Some(..1.0) => least.to_owned(),
             Some(value) => format!("{} {unit}", figure(value)),
             None => "never".to_owned(),
         };
@@ -164,8 +165,8 @@ fn money(layouts: &[LayoutSummary]) -> String {
             dollars(own.monthly.mid),
             dollars(mid),
             format!("{} to {}", dollars(low), dollars(high)),
-            against_first(layout.comparison.payback_days, "days"),
-            against_first(layout.comparison.break_even_queries_per_day, "a day"),
+            against_first(layout.comparison.payback_days, "days", "under a day"),
+            against_first(layout.comparison.break_even_queries_per_day, "a day", "under 1 a day"),
         ]
     });
     table(
@@ -175,7 +176,7 @@ fn money(layouts: &[LayoutSummary]) -> String {
     )
 }
 
-/// From a depth of 1 to the deepest, before and after reclustering at evenly spaced loads.
+/// On a log scale from a depth of 1 to the deepest, before and after reclustering at evenly spaced loads.
 fn sparkline(depths: &[f64]) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let [start, between @ .., end] = depths else { return String::new() };
@@ -184,6 +185,6 @@ fn sparkline(depths: &[f64]) -> String {
     let sampled = (0..count).flat_map(|index| pairs[(2 * index + 1) * pairs.len() / (2 * count)]);
     let shown: Vec<f64> = [*start].into_iter().chain(sampled).chain([*end]).collect();
     let deepest = shown.iter().copied().fold(1.0, f64::max);
-    let bar = |depth: &f64| BARS[((depth - 1.0) / (deepest - 1.0) * 7.0).round() as usize];
+    let bar = |depth: &f64| BARS[(depth.log(deepest) * 7.0).round() as usize];
     format!("{} up to {}", shown.iter().map(bar).collect::<String>(), figure(deepest))
 }

@@ -52,7 +52,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
     }));
     if layouts.len() > 1 && verdict.flips.is_empty() {
         lines.push(
-            "  No one rate, moved to an end of its range, changes which is cheapest.".to_owned(),
+            "  No single rate, moved to an end of its range, changes which is cheapest.".to_owned(),
         );
     }
     lines
@@ -60,7 +60,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
 
 fn payback(best: &LayoutSummary) -> String {
     match (best.comparison.payback_days, best.comparison.payback_days_range) {
-        (Some(days), [Some(soonest), latest]) if days > 0.0 => {
+        (Some(days), [Some(soonest), latest]) if days >= 1.0 => {
             format!(
                 ", and pays back in {} days ({} to {})",
                 figure(days),

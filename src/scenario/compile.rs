@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::params::Sql;
 use super::row_state::{Domain, RowState};
@@ -223,12 +223,13 @@ impl Scenario {
         let idle = feeds.chain(statements).chain(writes).filter(|(_, schedule)| schedule.in_run == 0).map(|(name, _)| {
             format!("{name} never fires before `end`, so its cost is left out. A schedule first fires one `every` after `from`")
         });
-        let doubts = |layout: &Layout| {
-            let doubts = layout.clustering_keys().flat_map(|key| self.doubts(key));
-            doubts.map(|doubt| format!("layout `{}`: {doubt}", layout.name)).collect::<Vec<_>>()
-        };
-        idle.chain(self.filter_warnings.iter().cloned())
-            .chain(self.layouts.iter().flat_map(doubts))
-            .collect()
+        // Layouts that share a key share its warnings.
+        let doubts: IndexSet<String> = self
+            .layouts
+            .iter()
+            .flat_map(Layout::clustering_keys)
+            .flat_map(|key| self.doubts(key))
+            .collect();
+        idle.chain(self.filter_warnings.iter().cloned()).chain(doubts).collect()
     }
 }

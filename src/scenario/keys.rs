@@ -100,7 +100,7 @@ impl Scenario {
         for term in key.terms.iter().filter(|term| term.seen != term.whole) {
             if self.sample(&term.seen).len() == 1 && self.sample(&term.whole).len() > 1 {
                 doubts.push(format!(
-                    "Classic sees only the first {CLASSIC_BYTES} bytes of {}, which all rows share, so that term orders nothing. \
+                    "Classic sees only the first {CLASSIC_BYTES} bytes of the key term {}, which all rows share, so that term orders nothing. \
                      Skip the shared start with substr, or cluster on the number inside it",
                     term.sql
                 ));
@@ -114,7 +114,7 @@ impl Scenario {
         let others_alike = pairs / (sampled * (sampled - 1.0)) * self.rows_loaded() as f64;
         if others_alike < 1.0 && self.rows_loaded() > self.storage.capacity {
             doubts.push(format!(
-                "({}) is nearly unique, so no partition ever settles. A coarser key, such as to_date of a timestamp, \
+                "the key ({}) is nearly unique, so no partition ever settles. A coarser key, such as to_date of a timestamp, \
                  trunc of a number or left of a string, may prune as well for less",
                 key.sql
             ));
@@ -124,7 +124,7 @@ impl Scenario {
         };
         if !self.queries.is_empty() && !key.terms.iter().any(serves) {
             doubts.push(format!(
-                "({}) serves no filter, unless through a column that follows it. Cluster on a column that queries \
+                "the key ({}) serves no filter, unless through a column that follows it. Cluster on a column that queries \
                  compare with constants, in a form that keeps its order",
                 key.sql
             ));

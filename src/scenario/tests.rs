@@ -121,7 +121,8 @@ fn a_doubtful_key_gets_a_warning_with_its_remedy() {
         .join("\n")
     };
     assert!(
-        warnings("region, id", "classic").contains("first 5 bytes of id, which all rows share")
+        warnings("region, id", "classic")
+            .contains("first 5 bytes of the key term id, which all rows share")
     );
     assert!(warnings("region, at", "optima").contains("nearly unique"));
     assert!(warnings("hash(region), id", "optima").contains("serves no filter"));

@@ -63,7 +63,7 @@ pub fn narrow<'a>(
     let plans: Vec<Plan> = plans.collect();
     let mut probes: HashMap<&String, Vec<Probe>> = HashMap::new();
     // For each draw and equality: its column and its probe. A repeated or impossible value has none.
-    let mut asked: Vec<(usize, Vec<Option<(&String, usize)>>)> = Vec::new();
+    let mut asked: Vec<(usize, Vec<_>)> = Vec::new();
     for (index, draw) in ledger
         .draws
         .iter()

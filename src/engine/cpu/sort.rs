@@ -12,7 +12,7 @@ use super::digit::Digit;
 use super::memory::{Memory, Spare};
 use super::source::{Row, Source};
 use crate::program::hash32;
-use crate::program::lanes::{BATCH, Evaluator, Plan};
+use crate::program::lanes::{BATCH, Evaluator, Plan, extremes, with_lanes};
 use crate::{Progress, Result};
 
 const SAMPLE_ROWS: usize = 256;
@@ -68,7 +68,11 @@ impl<'a, R: Row> Sorter<'a, R> {
             return Ok(());
         }
         let most = if targets.len() > MAX_GROUPS / 2 { MAX_GROUPS } else { MAX_BINS };
-        let bins = (BINS_PER_CUT * targets.len()).min(most).min(rows / 8);
+        // One cut on a flag is a filter, whose two sides fill the two targets.
+        let is_filter = targets.len() == 2
+            && with_lanes!(evaluator.output(0), |first| extremes(first)) == (0, 1);
+        let bins =
+            if is_filter { 2 } else { (BINS_PER_CUT * targets.len()).min(most).min(rows / 8) };
         let digit = Digit::plan(evaluator, sample.len(), self.plan.outputs(), bins);
 
         let tasks = tasks(sources, rows);
@@ -166,6 +170,10 @@ impl<'a, R: Row> Sorter<'a, R> {
             digit.bin_rows(evaluator, &batch, &mut bins[..rows]);
             match shared_bin(&bins[..rows]) {
                 Some(shared) => counts[shared] += rows as u32,
+                None if digit.bins == 2 => {
+                    let upper: u32 = bins[..rows].iter().sum();
+                    (counts[0], counts[1]) = (counts[0] + rows as u32 - upper, counts[1] + upper);
+                }
                 None => bins[..rows].iter().for_each(|&bin| counts[bin as usize] += 1),
             }
             kept.extend(bins[..if keep { rows } else { 0 }].iter().map(|&bin| bin as u16));
@@ -264,12 +272,26 @@ fn shared_bin(bins: &[u32]) -> Option<usize> {
 }
 
 #[inline(never)]
-fn deal_out<R>(
+fn deal_out<R: Row>(
     rows: impl Iterator<Item = R>,
     bins: &[u32],
     group_of: &[u16],
     cursors: &mut [IterMut<R>],
 ) {
+    if let ([0, 1], [lower, upper]) = (group_of, &mut *cursors) {
+        // Two cursors stay in registers. Each row is written to both, and kept by one.
+        let (spaces, mut filled) =
+            ([&mut *lower, &mut *upper].map(|cursor| std::mem::take(cursor).into_slice()), [0, 0]);
+        for (row, &bin) in rows.zip(bins) {
+            for side in 0..2 {
+                spaces[side].get_mut(filled[side]).into_iter().for_each(|place| *place = row);
+                filled[side] += usize::from(bin as usize == side);
+            }
+        }
+        let [first, second] = spaces;
+        (*lower, *upper) = (first[filled[0]..].iter_mut(), second[filled[1]..].iter_mut());
+        return;
+    }
     for (row, &bin) in rows.zip(bins) {
         *cursors[group_of[bin as usize] as usize].next().expect("the row was counted") = row;
     }
