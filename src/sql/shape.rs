@@ -161,8 +161,7 @@ impl Shape {
             }
             Self::Mixed { base, extras } => {
                 let extra = extras
-                    .iter()
-                    .find(|(_, extra)| extra.as_str() >= text)
+                    .get(extras.partition_point(|(_, extra)| extra.as_str() < text))
                     .map(|(words, _)| words.clone());
                 base.first_from(text)
                     .map(|words| [words, vec![0]].concat())
