@@ -6,6 +6,8 @@
 @group(0) @binding(4) var<storage, read> digits: array<Digit>;
 @group(0) @binding(5) var<storage, read_write> counts: array<u32>;
 @group(0) @binding(6) var<storage, read_write> routes: array<u32>;
+// Rows set aside, from which the host counts the bytes that a sort moved.
+@group(0) @binding(7) var<storage, read_write> tally: atomic<u32>;
 
 var<workgroup> starts: array<u32, MAX_BINS>;
 var<workgroup> lane_starts: array<u32, WORKGROUP>;
@@ -55,6 +57,7 @@ fn main(thread: Thread) {
         if cut < digit.end_cut && cuts[cut] < start + rows {
             routes[base + bin] = bin | STRADDLES;
             queued.items[reserve(1u)] = Work(start, rows, start, 0u);
+            atomicAdd(&tally, rows);
         } else if cut > digit.first_cut {
             routes[base + bin] = first_bin_from(cuts[cut - 1u], bin);
         } else {

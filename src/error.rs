@@ -15,9 +15,17 @@ pub enum Error {
     /// The GPU failed or was lost.
     #[error("the GPU failed: {0}; run again, or use --device cpu")]
     Device(String),
-    /// The rows no longer fit in memory.
-    #[error("out of memory: {0}; simulate fewer rows, or use a machine with more memory")]
+    /// The system gave less memory than the budget.
+    #[error("out of memory: {0}; give a lower --memory, so that rows are spilled sooner")]
     Memory(String),
+    /// Rows could not be moved to disk, or back.
+    #[error("cannot spill rows to {}: {source}; choose another --spill-dir", folder.display())]
+    Spill {
+        /// Where the spill file is.
+        folder: PathBuf,
+        /// The cause.
+        source: std::io::Error,
+    },
     /// A result could not be written.
     #[error("cannot write {}: {source}", path.display())]
     Write {

@@ -31,6 +31,7 @@
 
 mod engine;
 mod error;
+mod forecast;
 mod pricing;
 mod program;
 mod progress;
@@ -43,8 +44,9 @@ mod sql;
 mod table;
 mod time;
 
-pub use engine::{Adapter, Device, EngineReport, adapters};
+pub use engine::{Adapter, Device, EngineReport, Profile, adapters};
 pub use error::{Error, Result};
+pub use forecast::Forecast;
 pub use pricing::{Comparison, Credits, Flip, Recommendation, Verdict};
 pub use progress::Progress;
 pub use results::{
@@ -52,7 +54,7 @@ pub use results::{
 };
 pub use run::{Options, Outcome, run};
 pub use scenario::{Estimate, Scenario, Service};
-pub use simulate::{Forecast, StatementSummary};
+pub use simulate::StatementSummary;
 pub use table::ClusteringInformation;
 
 /// Property tests take the same cases on every run.

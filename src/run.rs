@@ -4,11 +4,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use crate::engine::{Device, Engine, Setup};
+use crate::forecast::Machine;
 use crate::results::folder::{self, Folder};
+use crate::results::sampling::SPARSER;
 use crate::results::tables::{self, EndTables};
 use crate::results::{Findings, Manifest, Summary};
 use crate::scenario::{Layout, Scenario};
-use crate::simulate::{Observer, available_memory, refuse_over, simulate};
+use crate::simulate::{Observer, Simulation, simulate};
 use crate::table::Table;
 use crate::{Error, Progress, Result};
 
@@ -19,6 +21,12 @@ pub struct Options {
     pub device: Device,
     /// The CPU engine's threads; by default, one for each core.
     pub threads: Option<usize>,
+    /// The most bytes to take of RAM, and of a card's memory. By default, most of what is free.
+    pub memory: Option<u64>,
+    /// Where rows that do not fit are kept. By default `TMPDIR`, or else `/var/tmp`.
+    pub spill_dir: Option<PathBuf>,
+    /// On a GPU, time each kernel.
+    pub profile: bool,
     /// The result folder to write, if any. Only an earlier result is ever replaced.
     pub out: Option<PathBuf>,
     /// Also write every row, to `rows.parquet` in `out`.
@@ -49,7 +57,7 @@ impl Outcome {
     }
 }
 
-/// Simulates every row of `scenario` under each of its layouts.
+/// Simulates `scenario` under each of its layouts.
 pub fn run(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     let Some(threads) = options.threads else { return run_here(scenario, options) };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
@@ -59,24 +67,31 @@ pub fn run(scenario: &Scenario, options: &Options) -> Result<Outcome> {
 
 fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     let (started, progress) = (Instant::now(), &options.progress);
-    let (forecast, memory, rows_before) =
-        (scenario.forecast(), available_memory(), progress.rows_done());
-    let mut engine = options.device.open(Setup::new(scenario, memory, progress.clone()))?;
-    let on_card = engine.report().engine == "gpu" && !engine.report().software_adapter;
-    refuse_over(
-        forecast.memory_bytes - if on_card { forecast.stored_row_bytes } else { 0 },
-        memory,
-    )?;
-
+    let (device, rows_before) = (options.device.choose()?, progress.rows_done());
+    let tiers = Machine::new(options, device.card_bytes()).tiers(scenario)?;
+    let open = |scenario: &Scenario| {
+        device.open(Setup {
+            profile: options.profile,
+            ..Setup::new(scenario, tiers.clone(), progress.clone())
+        })
+    };
     let folder = options.out.as_deref().map(Folder::stage).transpose()?;
     let end_tables = folder
         .as_ref()
         .map(|folder| EndTables::create(folder, scenario, options.dump_rows, progress));
     let mut end_tables = end_tables.transpose()?;
+    // The trial goes first, so that its memory is free again for the real run.
+    let sparser = scenario.trial(SPARSER)?.map(|sparser| {
+        let simulation =
+            simulate(&sparser, &mut *open(&sparser)?, progress, &mut None::<EndTables>)?;
+        Result::Ok(Summary::new(scenario.whole(), &findings(&sparser, &simulation)))
+    });
+    let (sparser, mut engine) = (sparser.transpose()?, open(scenario)?);
     let simulation = simulate(scenario, &mut *engine, progress, &mut end_tables)?;
-    let layouts = simulation.histories.iter().map(|history| history.quantities.clone()).collect();
-    let findings = Findings { warnings: simulation.warnings.clone(), layouts };
-    let summary = Summary::new(scenario, &findings);
+    let mut findings = findings(scenario, &simulation);
+    let mut summary = Summary::new(scenario.whole(), &findings);
+    findings.warnings.extend(sparser.iter().flat_map(|sparser| summary.doubts(sparser)));
+    summary.warnings.clone_from(&findings.warnings);
     if let Some((folder, end_tables)) = folder.as_ref().zip(end_tables) {
         progress.set_stage("writing");
         end_tables.finish()?;
@@ -102,6 +117,11 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
         manifest,
         depths: findings.layouts.into_iter().map(|found| found.depths).collect(),
     })
+}
+
+fn findings(scenario: &Scenario, simulation: &Simulation) -> Findings {
+    let layouts = simulation.histories.iter().map(|history| history.quantities.clone()).collect();
+    Findings { sample: scenario.sample.asked(), warnings: simulation.warnings.clone(), layouts }
 }
 
 impl<T: Observer> Observer for Option<T> {

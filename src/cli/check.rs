@@ -1,5 +1,5 @@
 use clap::Args;
-use clustersim::Result;
+use clustersim::{Error, Result};
 
 use super::{ScenarioArgs, print};
 
@@ -14,8 +14,8 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result<()> {
-        let forecast = self.scenario.read()?.forecast();
+        let forecast = self.scenario.read()?.forecast(&self.scenario.options());
         print(self.json, &forecast, &forecast)?;
-        forecast.check_fits()
+        forecast.refusal.map_or(Ok(()), |cause| Err(Error::Refused(cause)))
     }
 }

@@ -7,10 +7,12 @@ mod run;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::{Args, Parser};
-use clustersim::{Error, Result, Scenario};
+use clustersim::{Error, Options, Result, Scenario};
 use serde::Serialize;
 
 /// Simulates what a Snowflake clustering key costs and saves, row by row.
@@ -48,12 +50,27 @@ struct ScenarioArgs {
     /// Keep only this layout; may be repeated
     #[arg(long, value_name = "LAYOUT")]
     only: Vec<String>,
+    /// Simulate one row in N, and scale the results back
+    #[arg(long, value_name = "N", default_value = "1", hide_default_value = true)]
+    sample: NonZeroU64,
+    /// The most RAM, and card memory, to take, as in 8GiB [default: most of what is free]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// Where rows that do not fit in memory are kept [default: TMPDIR, or /var/tmp]
+    #[arg(long, value_name = "DIR")]
+    spill_dir: Option<PathBuf>,
 }
 
 impl ScenarioArgs {
     fn read(&self) -> Result<Scenario> {
         let scenario = Scenario::read(&self.scenario, &self.set)?;
-        if self.only.is_empty() { Ok(scenario) } else { scenario.only(&self.only) }
+        let scenario = if self.only.is_empty() { scenario } else { scenario.only(&self.only)? };
+        scenario.sample(self.sample.get())
+    }
+
+    fn options(&self) -> Options {
+        let memory = self.memory.map(|size| size.as_u64());
+        Options { memory, spill_dir: self.spill_dir.clone(), ..Options::default() }
     }
 }
 

@@ -28,6 +28,9 @@ pub struct Run {
     /// Also write every row, to rows.parquet
     #[arg(long)]
     dump_rows: bool,
+    /// On a GPU, time each kernel, and hold it against a plain copy
+    #[arg(long)]
+    profile: bool,
 }
 
 impl Run {
@@ -39,7 +42,8 @@ impl Run {
             threads: self.threads.map(|threads| threads.get().into()),
             out: Some(out.clone()),
             dump_rows: self.dump_rows,
-            ..Options::default()
+            profile: self.profile,
+            ..self.scenario.options()
         };
         let progress = options.progress.clone();
         ctrlc::set_handler(move || progress.cancel())

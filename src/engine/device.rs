@@ -5,7 +5,8 @@ use std::str::FromStr;
 use serde::Serialize;
 use wgpu::DeviceType;
 
-use super::gpu::{GpuEngine, REQUIRED_FEATURES};
+use super::gpu::{Gpu, REQUIRED_FEATURES};
+use super::pager::Pager;
 use super::{Engine, Setup};
 use crate::{Error, Result};
 
@@ -90,8 +91,53 @@ pub(super) fn enumerate() -> Vec<wgpu::Adapter> {
     adapters
 }
 
+/// An adapter, or with none, the CPU.
+pub struct Chosen(Option<wgpu::Adapter>);
+
+impl Chosen {
+    /// The memory of a card that has its own.
+    pub fn card_bytes(&self) -> Option<u64> {
+        let card = self
+            .0
+            .as_ref()
+            .filter(|adapter| adapter.get_info().device_type == DeviceType::DiscreteGpu);
+        // Only Vulkan says. Any card with 64-bit integers has this much.
+        card.map(|card| largest_heap(card).unwrap_or(2 << 30))
+    }
+
+    pub fn open(&self, setup: Setup) -> Result<Box<dyn Engine>> {
+        Ok(match &self.0 {
+            Some(adapter) => Box::new(Pager::new(Gpu::new(adapter, setup.clone())?, &setup)),
+            None => super::cpu::open(setup),
+        })
+    }
+}
+
+/// Of the device's own memory.
+#[cfg(not(target_vendor = "apple"))]
+pub(super) fn largest_heap(adapter: &wgpu::Adapter) -> Option<u64> {
+    const DEVICE_LOCAL: u32 = 1;
+    // SAFETY: this only asks the driver about a device that `adapter` keeps alive.
+    let memory = unsafe {
+        let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+        raw.shared_instance()
+            .raw_instance()
+            .get_physical_device_memory_properties(raw.raw_physical_device())
+    };
+    let own = memory
+        .memory_heaps_as_slice()
+        .iter()
+        .filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0);
+    own.map(|heap| heap.size).max()
+}
+
+#[cfg(target_vendor = "apple")]
+pub(super) fn largest_heap(_: &wgpu::Adapter) -> Option<u64> {
+    None
+}
+
 impl Device {
-    pub(crate) fn open(self, setup: Setup) -> Result<Box<dyn Engine>> {
+    pub(crate) fn choose(self) -> Result<Chosen> {
         let found = if self == Self::Cpu { Vec::new() } else { enumerate() };
         let chosen = found.iter().enumerate().find(|&(index, adapter)| {
             let adapter = Adapter::describe(adapter);
@@ -102,8 +148,8 @@ impl Device {
             }
         });
         match (chosen, self) {
-            (Some((_, adapter)), _) => Ok(Box::new(GpuEngine::new(adapter, setup)?)),
-(None, Self::Auto | Self::Cpu) => Ok(super::cpu::open(setup)),
+            (Some((_, adapter)), _) => Ok(Chosen(Some(adapter.clone()))),
+            (None, Self::Auto | Self::Cpu) => Ok(Chosen(None)),
             (None, Self::GpuAt(index)) => Err(Error::Refused(format!(
                 "there is no usable gpu:{index}; `clustersim devices` lists the adapters"
             ))),

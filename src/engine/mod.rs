@@ -2,23 +2,27 @@
 //!
 //! A row is its id, with any values that updates gave it. The rest are recomputed when needed.
 
+mod backend;
 mod cpu;
 mod device;
 mod gpu;
 mod measure;
 mod oversize;
+mod pager;
+mod report;
 mod store;
 pub mod write;
 
+use std::path::PathBuf;
 use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
 
 pub use cpu::sweep as sweep_on_host;
 pub use device::{Adapter, Device, adapters};
 pub use measure::{Measure, Record, Reducer};
+pub use report::{EngineReport, Profile};
 pub use store::Rows;
 
+use self::backend::{Backend, Limits};
 use crate::program::{Node, Program};
 use crate::{Progress, Result, Scenario};
 
@@ -115,23 +119,15 @@ pub trait Engine {
     fn report(&self) -> EngineReport;
 }
 
-/// Which engine ran, and on what.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct EngineReport {
-    /// `gpu` or `cpu`.
-    pub engine: String,
-    /// The adapter's name, or the number of threads.
-    pub name: String,
-    /// The graphics driver.
-    pub driver: Option<String>,
-    /// Whether the adapter emulates a GPU in software.
-    pub software_adapter: bool,
-    /// Compute dispatches issued.
-    pub dispatches: u64,
-    /// Times that the host waited for the GPU.
-    pub read_backs: u64,
-    /// How long it waited in all, which is the GPU's working time.
-    pub wait_seconds: f64,
+/// How much each place may hold of the stored rows.
+#[derive(Clone, Debug)]
+pub struct Tiers {
+    /// Ready for use, with the buffers to sort them: on the card, or else in RAM.
+    pub resident_bytes: u64,
+    /// Packed, in RAM.
+    pub packed_bytes: u64,
+    /// Where the rest are spilled.
+    pub folder: PathBuf,
 }
 
 /// What an engine is opened for.
@@ -141,8 +137,9 @@ pub struct Setup {
     /// Ids run from 0 up to this.
     pub rows: u64,
     pub format: RowFormat,
-    /// The most host memory that stored ids may take.
-    pub memory_bytes: u64,
+    pub tiers: Tiers,
+    /// Whether to time each kernel.
+    pub profile: bool,
     /// Caps below the device's own limits, which let tests cross them with few rows.
     pub max_page_rows: u64,
     pub max_workgroups: u32,
@@ -150,14 +147,15 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(scenario: &Scenario, memory_bytes: u64, progress: Progress) -> Self {
+    pub fn new(scenario: &Scenario, tiers: Tiers, progress: Progress) -> Self {
         let (program, rows, format) =
             (scenario.program.clone(), scenario.rows_loaded(), scenario.format);
         Self {
             program,
             rows,
             format,
-            memory_bytes,
+            tiers,
+            profile: false,
             max_page_rows: u64::MAX,
             max_workgroups: u32::MAX,
             progress,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::store::Store;
+use super::store::{Arena, Place};
 use super::{
     Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Reducer, Rewrite, Rows, Setup,
 };
@@ -52,14 +52,14 @@ pub fn evaluate_rows(
 
 pub struct Reference {
     setup: Setup,
-    store: Store,
+    arena: Arena,
     /// By page and place.
     stored: HashMap<(usize, u64), Vec<i64>>,
 }
 
 impl Reference {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, store: Store::new(1 << 40, u64::MAX), stored: HashMap::new() }
+        Self { setup, arena: Arena::new(1 << 40), stored: HashMap::new() }
     }
 
     pub fn record(&self, rows: &[Vec<i64>], measure: &Measure, uniforms: &[i64]) -> Record {
@@ -104,11 +104,11 @@ impl Engine for Reference {
             keyed.sort_unstable();
             let mut sorted = keyed.into_iter().map(|(_, row)| row);
             for size in job.sizes {
-                let (rows, span): (Vec<_>, _) =
-                    (sorted.by_ref().take(size as usize).collect(), self.store.lease(size)?);
+                let (rows, slot): (Vec<_>, _) =
+                    (sorted.by_ref().take(size as usize).collect(), self.arena.lend(size));
                 let record = self.record(&rows, how.measure, how.uniforms);
-                self.stored.insert((span.page().unwrap(), span.range.start), rows.concat());
-                pieces.push(Piece { rows: span.into(), record });
+                self.stored.insert((slot.page, slot.range.start), rows.concat());
+                pieces.push(Piece { rows: slot.into(), record });
             }
         }
         Ok(pieces)
@@ -134,9 +134,9 @@ impl Engine for Reference {
     }
 
     fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {
-        let ids = rows.spans().iter().flat_map(|span| match span.page() {
-            Some(page) => self.stored[&(page, span.range.start)].clone(),
-            None => span.range.clone().flat_map(|id| self.setup.format.fresh(id)).collect(),
+        let ids = rows.spans().iter().flat_map(|span| match span.place() {
+            Place { page: Some(page), range } => self.stored[&(page, range.start)].clone(),
+            Place { range, .. } => range.flat_map(|id| self.setup.format.fresh(id)).collect(),
         });
         Ok(ids.collect())
     }

@@ -50,11 +50,16 @@ pub const KEYS: &[&str] = &[
 ];
 
 pub fn setup(scenario: &Scenario) -> Setup {
-    Setup::new(scenario, u64::MAX, Progress::default())
+    let tiers = Tiers { resident_bytes: 1 << 50, packed_bytes: 0, folder: std::env::temp_dir() };
+    Setup::new(scenario, tiers, Progress::default())
+}
+
+pub fn open(device: Device, setup: Setup) -> Box<dyn Engine> {
+    device.choose().unwrap().open(setup).unwrap()
 }
 
 pub fn both_engines(setup: &Setup) -> [Box<dyn Engine>; 2] {
-    [Device::Cpu, Device::Gpu].map(|device| device.open(setup.clone()).unwrap())
+    [Device::Cpu, Device::Gpu].map(|device| open(device, setup.clone()))
 }
 
 /// A table whose last 60,000 rows come in small loads, and the measure of a layout on `key`.

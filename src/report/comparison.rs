@@ -13,9 +13,13 @@ impl Display for Outcome {
         let (summary, manifest, layouts) =
             (&self.summary, &self.manifest, &self.summary.layouts[..]);
         let (rows, bytes) = (grouped(layouts[0].rows), size(layouts[0].storage.live_bytes));
-        writeln!(f, "{}: {rows} rows, {bytes}, every row simulated", plain(&summary.scenario))?;
+        let simulated = summary.sample.map_or("every row simulated".into(), |one_in| {
+            format!("estimated from one row in {}", grouped(one_in))
+        });
+        writeln!(f, "{}: {rows} rows, {bytes}, {simulated}", plain(&summary.scenario))?;
         writeln!(f, "Ran on {} in {} s\n", manifest.device, figure(manifest.wall_seconds))?;
         let tables = [
+            manifest.device.profile.as_ref().map(ToString::to_string),
             Some(shapes(layouts, &self.depths)),
             scans(layouts),
             statements(layouts),

@@ -8,12 +8,15 @@ use std::fmt::{self, Display, Formatter};
 use bytesize::ByteSize;
 use comfy_table::{CellAlignment, Table, presets};
 
-use crate::{EngineReport, Forecast};
+use crate::{EngineReport, Forecast, Profile};
 
 impl Display for Forecast {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "{} is valid", plain(&self.scenario))?;
         writeln!(f, "  rows        {} ({})", grouped(self.rows), size(self.bytes))?;
+        if self.rows_simulated < self.rows {
+            writeln!(f, "  sampled     {}", grouped(self.rows_simulated))?;
+        }
         writeln!(f, "  loads       {}", grouped(self.loads))?;
         writeln!(
             f,
@@ -22,7 +25,12 @@ impl Display for Forecast {
             grouped(self.rows_per_partition)
         )?;
         writeln!(f, "  layouts     {}", plain(&self.layouts.join("; ")))?;
-        write!(f, "  memory      about {}", ByteSize(self.memory_bytes).display().iec())?;
+        let [memory, budget, disk] = [self.memory_bytes, self.budget_bytes, self.disk_bytes]
+            .map(|bytes| ByteSize(bytes).display().iec());
+        write!(f, "  memory      about {memory}, of a budget of {budget}")?;
+        if self.disk_bytes > 0 {
+            write!(f, "\n  disk        up to {disk}")?;
+        }
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {}", plain(warning)))
     }
 }
@@ -31,6 +39,18 @@ impl Display for EngineReport {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let emulated = if self.software_adapter { ", a software adapter" } else { "" };
         write!(f, "the {} engine ({}{emulated})", self.engine.to_uppercase(), self.name)
+    }
+}
+
+impl Display for Profile {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let rows = self
+            .kernel_seconds
+            .iter()
+            .map(|(kernel, seconds)| vec![plain(kernel), figure(1e3 * seconds)]);
+        let (share, rate) = (figure(100.0 * self.share_of_copy_rate), size(self.copy_rate as u64));
+        writeln!(f, "{}", table(1, &["Kernel", "Milliseconds"], rows))?;
+        write!(f, "Sorting moved rows at {share}% of a plain copy's {rate}/s.")
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Manifest {
     pub inputs: Vec<InputFile>,
     /// The `--set` overrides.
     pub overrides: Vec<String>,
+    /// The `--sample`, if any.
+    pub sample: Option<u64>,
     /// The layouts that ran.
     pub layouts: Vec<String>,
     /// With overrides and defaults filled in.
@@ -69,6 +71,7 @@ impl Manifest {
             format: FORMAT,
             inputs: vec![InputFile { name, sha256: hex(&Sha256::digest(&source.text)) }],
             overrides: source.overrides.clone(),
+            sample: scenario.sample.asked(),
             layouts: scenario.layouts.iter().map(|layout| layout.name.clone()).collect(),
             scenario: serde_json::json!(scenario.file),
             source: source.text.clone(),

@@ -4,6 +4,7 @@ mod csv;
 pub(crate) mod folder;
 mod manifest;
 mod parquet;
+pub(crate) mod sampling;
 mod stored;
 mod summary;
 pub(crate) mod tables;

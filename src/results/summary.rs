@@ -13,6 +13,7 @@ pub const FORMAT: u32 = 1;
 /// `quantities.json`: what a run found, before any price.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Findings {
+    pub sample: Option<u64>,
     pub warnings: Vec<String>,
     pub layouts: Vec<Quantities>,
 }
@@ -26,6 +27,8 @@ pub struct Summary {
     pub scenario: String,
     /// Whether every row was simulated.
     pub exact: bool,
+    /// If not, one row in how many was.
+    pub sample: Option<u64>,
     /// What limits how far the result can be trusted.
     pub warnings: Vec<String>,
     /// In the scenario's order. The first is the baseline.
@@ -145,7 +148,8 @@ impl Summary {
         Self {
             format: FORMAT,
             scenario: scenario.name().to_owned(),
-            exact: true,
+            exact: findings.sample.is_none(),
+            sample: findings.sample,
             warnings: findings.warnings.clone(),
             verdict: Verdict::new(&priced),
             over_budget: priced

@@ -155,7 +155,7 @@ fn partition_columns(
         layout_column(layout, partitions.len()),
         counts("partition", partitions.iter().map(|&(number, _)| number)),
         counts("level", each().map(|partition| partition.level.into())),
-        counts("rows", each().map(|partition| partition.count)),
+        counts("rows", each().map(|partition| scenario.sample.real(partition.count))),
     ];
     for (_, tracked) in &scenario.schema.columns {
         let (name, ty) = (&tracked.column.name, &tracked.column.value.ty);
@@ -171,7 +171,7 @@ fn partition_columns(
         }
         columns.push(counts(
             &format!("{name}_nulls"),
-            each().map(|partition| tracked.null_count(&partition.record)),
+            each().map(|partition| scenario.sample.real(tracked.null_count(&partition.record))),
         ));
     }
     columns

@@ -10,6 +10,7 @@ use super::settings::Arrival;
 use super::source::{Checked, Problem};
 use super::units::Period;
 use super::{MAX_ROWS, too_many_rows};
+use crate::engine::write::unsorted_count;
 use crate::program::{Binary, Interval, Node, Program, stream};
 use crate::time::DAY;
 
@@ -29,6 +30,11 @@ pub struct Load {
 impl Load {
     pub fn rows(&self) -> u64 {
         self.ids.end - self.ids.start
+    }
+
+    /// When it is written unsorted.
+    pub fn partitions(&self, capacity: u64) -> u64 {
+        unsorted_count(self.rows(), self.writers, capacity)
     }
 }
 

@@ -35,7 +35,7 @@ pub fn compile(
     file: &File,
     program: &mut Program,
     origin: &Origin,
-    id: Node,
+    (id, sequence): (Node, Node),
 ) -> Checked<IndexMap<String, Column>> {
     let definitions = collect(file)?;
     let seed = file.seed as u64;
@@ -59,7 +59,7 @@ pub fn compile(
     }
 
     for name in dependency_order(&definitions)? {
-        let draws = Draws::new(stream(stream(seed, "column"), name), id);
+        let draws = Draws { stream: stream(stream(seed, "column"), name), counter: id, sequence };
         let mut column: Option<Value> = None;
         for Definition { feed, source, expr } in &definitions[name] {
             let applies = feed.map(|feed| {

@@ -12,8 +12,8 @@ use super::schedule::Schedule;
 use super::source::{Checked, Problem, Source};
 use super::units::Text;
 use super::{
-    Clock, Column, File, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Policy, Scenario, Storage,
-    arrivals, columns, statements, too_many_events,
+    Clock, Column, File, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Policy, Sample, Scenario,
+    Storage, arrivals, columns, statements, too_many_events,
 };
 use crate::engine::RowFormat;
 use crate::program::{Node, Program};
@@ -25,6 +25,7 @@ pub struct Context<'a> {
     pub program: &'a mut Program,
     pub clock: Clock,
     pub seed: u64,
+    pub sample: Sample,
     /// The columns as they are now, after any updates.
     pub scope: Scope,
     pub id: Node,
@@ -34,7 +35,7 @@ pub struct Context<'a> {
     pub warnings: Vec<String>,
 }
 
-pub fn compile(source: Source, mut file: File) -> Checked<Scenario> {
+pub fn compile(source: Source, mut file: File, sample: Sample) -> Checked<Scenario> {
     let stem = Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy();
     file.name.get_or_insert(Text(stem.into_owned()));
     file.policy = Policy::default().with(file.policy).fields();
@@ -45,18 +46,19 @@ pub fn compile(source: Source, mut file: File) -> Checked<Scenario> {
         Schedule::new(clock, entry, (&load.at, load.every.as_ref(), &load.from, &load.until))
     };
     let feeds: Vec<Schedule> = file.load.iter().map(schedule).collect::<Checked<_>>()?;
-    let parsed = statements::parse(&file, clock)?;
+    let parsed = statements::parse(&file, clock, sample)?;
     let draws = file.query.iter().map(|query| query.get_ref().draws.0);
     let schedules = feeds.iter().chain(parsed.iter().map(|statement| &statement.schedule));
     let events = count_events(schedules.map(|schedule| schedule.count).chain(draws))?;
-    let loads = arrivals::plan(&file, clock, &feeds)?;
+    let mut loads = arrivals::plan(&file, clock, &feeds)?;
+    sample.thin_loads(&mut loads);
 
     // How a row is stored depends on what updates can do to its columns, so those compile twice.
-    let (mut program, mut state, mut columns) = table(&file, &loads, IndexMap::new())?;
+    let (mut program, mut state, mut columns) = table(&file, (&loads, sample), IndexMap::new())?;
     let domains =
         statements::domains(&parsed, &program, (&scope_of(&columns), state.id, clock), seed)?;
     if !domains.is_empty() {
-        (program, state, columns) = table(&file, &loads, domains)?;
+        (program, state, columns) = table(&file, (&loads, sample), domains)?;
     }
     let filtered_columns = filtered_columns(&file, &parsed)?;
     let mentioned: BTreeSet<String> =
@@ -73,6 +75,7 @@ pub fn compile(source: Source, mut file: File) -> Checked<Scenario> {
         program: &mut program,
         clock,
         seed,
+        sample,
         scope,
         id,
         schema: &schema,
@@ -102,11 +105,15 @@ pub fn compile(source: Source, mut file: File) -> Checked<Scenario> {
         paid_key: clustered.and(sorted_by.clone()),
         program: Arc::new(program),
         format: state.format,
+        row_bits: state.bits,
+        sample,
+        whole: None,
+        is_trial: false,
         by_id: vec![id],
         source,
         file,
         clock,
-        storage,
+        storage: storage.thinned(sample),
         columns,
         schema,
         feeds,
@@ -139,7 +146,7 @@ fn count_events(counts: impl Iterator<Item = u64>) -> Checked<u64> {
 
 fn table(
     file: &File,
-    loads: &[Load],
+    (loads, sample): (&[Load], Sample),
     domains: IndexMap<String, Domain>,
 ) -> Checked<(Program, RowState, IndexMap<String, Column>)> {
     let (mut program, rows) = (Program::default(), loads.last().map_or(0, |load| load.ids.end));
@@ -153,7 +160,8 @@ fn table(
         )
     })?;
     let origin = arrivals::Origin::new(&mut program, loads, state.id);
-    let mut columns = columns::compile(file, &mut program, &origin, state.id)?;
+    let ids = (state.id, sample.real_id(&mut program, state.id));
+    let mut columns = columns::compile(file, &mut program, &origin, ids)?;
     for ((name, column), source) in columns.iter_mut().zip(file.columns.values()) {
         column.value = state
             .current(&mut program, name, column.value.clone())
@@ -204,6 +212,12 @@ fn key_columns(file: &File) -> impl Iterator<Item = String> {
 impl Scenario {
     /// What is legal but probably not meant, or limits how far the result can be trusted.
     pub fn warnings(&self) -> Vec<String> {
+        if let Some(whole) = &self.whole {
+            let keys = whole.layouts.iter().flat_map(Layout::keys);
+            let ties: IndexSet<String> =
+                keys.filter_map(|key| whole.hidden_ties(key, self.sample)).collect();
+            return whole.warnings().into_iter().chain(ties).collect();
+        }
         let feed_name = |(index, load): (usize, &toml::Spanned<super::file::Load>)| {
             load.get_ref()
                 .name

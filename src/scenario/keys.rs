@@ -98,7 +98,7 @@ impl Scenario {
     pub(super) fn doubts(&self, key: &Key) -> Vec<String> {
         let mut doubts = Vec::new();
         for term in key.terms.iter().filter(|term| term.seen != term.whole) {
-            if self.sample(&term.seen).len() == 1 && self.sample(&term.whole).len() > 1 {
+            if self.repeats(&term.seen).len() == 1 && self.repeats(&term.whole).len() > 1 {
                 doubts.push(format!(
                     "Classic sees only the first {CLASSIC_BYTES} bytes of the key term {}, which all rows share, so that term orders nothing. \
                      Skip the shared start with substr, or cluster on the number inside it",
@@ -106,13 +106,7 @@ impl Scenario {
                 ));
             }
         }
-        let counts = self.sample(&key.order[..key.order.len() - 1]);
-        let (sampled, pairs) = (
-            counts.iter().sum::<u64>() as f64,
-            counts.iter().map(|count| count * (count - 1)).sum::<u64>() as f64,
-        );
-        let others_alike = pairs / (sampled * (sampled - 1.0)) * self.rows_loaded() as f64;
-        if others_alike < 1.0 && self.rows_loaded() > self.storage.capacity {
+        if self.others_alike(key) < 1.0 && self.rows_loaded() > self.storage.capacity {
             doubts.push(format!(
                 "the key ({}) is nearly unique, so no partition ever settles. A coarser key, such as to_date of a timestamp, \
                  trunc of a number or left of a string, may prune as well for less",
@@ -132,8 +126,18 @@ impl Scenario {
         doubts
     }
 
+    /// An estimate of how many other rows share a row's value of a key.
+    pub(super) fn others_alike(&self, key: &Key) -> f64 {
+        let counts = self.repeats(&key.order[..key.order.len() - 1]);
+        let (sampled, pairs) = (
+            counts.iter().sum::<u64>() as f64,
+            counts.iter().map(|count| count * (count - 1)).sum::<u64>() as f64,
+        );
+        pairs / (sampled * (sampled - 1.0)) * self.rows_loaded() as f64
+    }
+
     /// How often each value occurs among enough rows to expect some repeats.
-    fn sample(&self, words: &[Node]) -> Vec<u64> {
+    fn repeats(&self, words: &[Node]) -> Vec<u64> {
         let rows = self.rows_loaded() as i64;
         let size = (8 * rows.isqrt()).clamp(4096, 1 << 19);
         let mut ids: Vec<i64> = (0..size.min(rows))

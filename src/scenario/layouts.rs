@@ -110,7 +110,7 @@ impl Context<'_> {
                 schedule,
                 order_by: self.key(order_by.as_ref(), None)?,
                 writers: writers.0,
-                storage,
+                storage: storage.thinned(self.sample),
             })
         });
         let (rebuild, mut derived) = (rebuild.transpose()?, Vec::new());
@@ -125,8 +125,10 @@ impl Context<'_> {
             }
             let (schedule, order_by) =
                 (Schedule::every(clock, entry, every)?, self.key(order_by.as_ref(), None)?);
-            let storage =
-                row_bytes.as_ref().map_or(Ok(storage), |size| storage.with_row_bytes(size))?;
+            let storage = row_bytes
+                .as_ref()
+                .map_or(Ok(storage), |size| storage.with_row_bytes(size))?
+                .thinned(self.sample);
             derived.push((view, Write { schedule, order_by, writers: writers.0, storage }));
         }
 

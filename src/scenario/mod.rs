@@ -9,6 +9,7 @@ mod layouts;
 mod params;
 mod queries;
 mod row_state;
+mod sample;
 mod schedule;
 mod settings;
 mod source;
@@ -30,6 +31,7 @@ pub(crate) use keys::Key;
 pub(crate) use layouts::{Layout, Write};
 pub(crate) use params::{Params, uniforms};
 pub(crate) use queries::{Lookup, Query, View};
+pub(crate) use sample::{Sample, TOLERANCE};
 pub(crate) use schedule::{Cadence, Clock, Schedule};
 pub(crate) use settings::Policy;
 pub use settings::Service;
@@ -69,6 +71,14 @@ pub struct Scenario {
     pub(crate) storage: Storage,
     pub(crate) program: Arc<Program>,
     pub(crate) format: RowFormat,
+    /// The bits of a stored row that are in use.
+    pub(crate) row_bits: u64,
+    /// Rows and capacities are those of this sample, and the bytes of a row make up for it.
+    pub(crate) sample: Sample,
+    /// What it is a sample of.
+    whole: Option<Arc<Self>>,
+    /// Whether it only checks another sample, and so is never too sparse.
+    pub(crate) is_trial: bool,
     /// The order of an unsorted write.
     by_id: Vec<Node>,
     pub(crate) columns: IndexMap<String, Column>,
@@ -114,7 +124,7 @@ impl Scenario {
             Source { path: path.to_owned(), text: text.to_owned(), overrides: overrides.to_vec() };
         source
             .parse()
-            .and_then(|file| compile::compile(source.clone(), file))
+            .and_then(|file| compile::compile(source.clone(), file, Sample::ALL))
             .map_err(|problem| source.render(problem))
     }
 
@@ -123,7 +133,7 @@ impl Scenario {
         self.file.name.as_ref().map_or("", |name| &name.0)
     }
 
-    /// The existing rows and those of every load, before any are deleted.
+    /// The existing rows and those of every load, before any are deleted; of a sample, those that it keeps.
     pub fn rows_loaded(&self) -> u64 {
         self.loads.last().map_or(0, |load| load.ids.end)
     }
@@ -137,6 +147,10 @@ impl Scenario {
             return Err(Error::Refused(format!("no layout is named `{missing}`; {help}")));
         }
         self.layouts.retain(|layout| names.contains(&layout.name));
+        self.whole = self
+            .whole
+            .map(|whole| Arc::unwrap_or_clone(whole).only(names).map(Arc::new))
+            .transpose()?;
         Ok(self)
     }
 
@@ -156,10 +170,7 @@ impl Scenario {
 
     /// The partitions that the loads write, before any are packed or reclustered.
     pub(crate) fn partitions_loaded(&self) -> u64 {
-        self.loads
-            .iter()
-            .map(|load| unsorted_count(load.rows(), load.writers, self.storage.capacity))
-            .sum()
+        self.loads.iter().map(|load| load.partitions(self.storage.capacity)).sum()
     }
 
     /// The most partitions that any one table starts with.

@@ -44,6 +44,7 @@ struct Field {
 #[derive(Clone, Debug)]
 pub struct RowState {
     pub format: RowFormat,
+    pub bits: u64,
     pub id: Node,
     lanes: Vec<Node>,
     /// The fields of a column are its words, its NULL flag, and whether they have been set.
@@ -94,7 +95,7 @@ impl RowState {
         let lanes: Vec<Node> =
             (0..format.lanes()).map(|lane| program.input(lane, range(lane))).collect();
         let id = if columns.is_empty() { lanes[0] } else { read(program, &lanes, ids) };
-        Some(Self { format, id, lanes, columns })
+        Some(Self { format, bits: used.iter().sum::<u32>().into(), id, lanes, columns })
     }
 
     pub fn is_updated(&self, column: &str) -> bool {

@@ -7,7 +7,7 @@ use super::params::{Params, Sql, uniforms};
 use super::row_state::{Domain, RowState};
 use super::schedule::Schedule;
 use super::source::{Checked, Problem};
-use super::{Clock, Context, file};
+use super::{Clock, Context, Sample, file};
 use crate::engine::RowFormat;
 use crate::program::{Binary, Interval, Node, Program, stream};
 use crate::sql::{Compiler, Draws, Scope, SqlError, Value, fold_name};
@@ -50,6 +50,7 @@ pub struct Statement {
 pub struct Parsed<'a> {
     entry: &'a Spanned<file::Statement>,
     is_update: bool,
+    sample: Sample,
     pub name: String,
     pub schedule: Schedule,
     pub filter: Sql,
@@ -58,7 +59,7 @@ pub struct Parsed<'a> {
 }
 
 /// Deletes first, as they run.
-pub fn parse(file: &file::File, clock: Clock) -> Checked<Vec<Parsed<'_>>> {
+pub fn parse(file: &file::File, clock: Clock, sample: Sample) -> Checked<Vec<Parsed<'_>>> {
     let kinds = [("delete", &file.delete), ("update", &file.update)];
     let entries = kinds.into_iter().flat_map(|(kind, entries)| {
         (1..).zip(entries).map(move |(number, entry)| (kind, number, entry))
@@ -109,7 +110,16 @@ pub fn parse(file: &file::File, clock: Clock) -> Checked<Vec<Parsed<'_>>> {
         let schedule = Schedule::new(clock, entry, (at, every.as_ref(), from, until))?;
         let (scan, filter) =
             (Sql::filter(scan.as_ref().or(filter.as_ref()))?, Sql::filter(filter.as_ref())?);
-        parsed.push(Parsed { entry, is_update, name, schedule, filter, scan, set: assignments });
+        parsed.push(Parsed {
+            entry,
+            is_update,
+            sample,
+            name,
+            schedule,
+            filter,
+            scan,
+            set: assignments,
+        });
     }
     Ok(parsed)
 }
@@ -150,9 +160,10 @@ impl Parsed<'_> {
         let occurrence = program.uniform(uniforms::OCCURRENCE, Interval::FULL);
         let salt = program.hash64(own_stream, occurrence);
         let counter = program.binary(Binary::Add, salt, id);
+        let sequence = self.sample.real_id(program, id);
         let assign = |(column, sql): (String, Sql)| {
             let draws =
-                Draws { stream: stream(stream(own_stream, "set"), &column), counter, sequence: id };
+                Draws { stream: stream(stream(own_stream, "set"), &column), counter, sequence };
             let mut compiler = Compiler::new(program, &scope, Some(draws));
             let known = columns.columns.keys().map(String::as_str);
             let old = columns.columns.get(&column).ok_or_else(|| {

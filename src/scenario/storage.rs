@@ -2,6 +2,7 @@
 
 use toml::Spanned;
 
+use super::Sample;
 use super::file::File;
 use super::source::{Checked, Problem};
 use super::units::{Amount, Bytes};
@@ -86,6 +87,14 @@ impl Storage {
         let compression = compression.get_ref().0;
         let retention = table.time_travel.length() + if table.transient { 0.0 } else { FAIL_SAFE };
         Ok(Self { row_bytes, compression, capacity, partition_bytes, retention })
+    }
+
+    pub fn thinned(self, sample: Sample) -> Self {
+        Self {
+            row_bytes: self.row_bytes * sample.weight(),
+            capacity: sample.thin(self.capacity).max(1),
+            ..self
+        }
     }
 
     /// Of a copy with other columns.

@@ -3,12 +3,38 @@
 use super::history::Life;
 use super::upkeep::pro_rata;
 use super::usage::Usage;
-use crate::Result;
+
 use crate::engine::{Job, Measure, Reducer, Rewrite, Rows, write};
 use crate::program::lanes::Plan;
 use crate::program::{Node, hash64};
-use crate::scenario::{Effect, Reach, uniforms};
+use crate::scenario::{Effect, Reach, Sample, uniforms};
 use crate::table::{Partition, PartitionId};
+
+use crate::Result;
+
+/// Of the partitions in which a statement has matched sampled rows: all, and those with only one.
+#[derive(Clone, Default)]
+pub struct Sightings {
+    partitions: u64,
+    singles: u64,
+}
+
+impl Sightings {
+    fn note(&mut self, matches: u64) {
+        self.partitions += u64::from(matches > 0);
+        self.singles += u64::from(matches == 1);
+    }
+
+    /// By Good and Turing's argument, many seen once means many not seen at all.
+    fn misses_many(&self) -> bool {
+        4 * self.singles > self.partitions
+    }
+}
+
+/// A row is hit if its hash is below this.
+fn threshold(fraction: f64) -> i64 {
+    i64::MIN.wrapping_add_unsigned((fraction * u64::MAX as f64) as u64)
+}
 
 impl Life<'_, '_> {
     /// How many rows of each partition pass a test.
@@ -32,12 +58,12 @@ impl Life<'_, '_> {
         self.upkeep.table.select(&Plan::new(&self.scenario.program, &[test]), uniforms)
     }
 
-    /// The uniforms of the next firing, which the first layout to reach it works out.
-    fn next_firing(&mut self, time: i64, index: usize, k: u64) -> Result<Vec<i64>> {
+    /// The uniforms and the fraction of the next firing, which the first layout to reach it works out.
+    fn next_firing(&mut self, time: i64, index: usize, k: u64) -> Result<(Vec<i64>, f64)> {
         if self.firings == self.ledger.firings.len() {
             let (statement, mut firing) =
                 (&self.scenario.statements[index], self.ledger.prepare(index, time, k));
-            let fraction = match statement.reach {
+            firing.fraction = match statement.reach {
                 Reach::Fraction(fraction) => fraction,
                 Reach::Rows(rows) => {
                     let counts = self.count(
@@ -45,29 +71,56 @@ impl Life<'_, '_> {
                         statement.matches,
                         &firing.uniforms,
                     )?;
-                    rows as f64 / counts.iter().sum::<u64>().max(1) as f64
+                    rows as f64 / self.scenario.sample.real(counts.iter().sum()).max(1) as f64
                 }
             };
-            firing.uniforms[uniforms::THRESHOLD] =
-                i64::MIN.wrapping_add_unsigned((fraction * u64::MAX as f64) as u64);
+            firing.uniforms[uniforms::THRESHOLD] = threshold(firing.fraction);
             self.ledger.firings.push(firing);
         }
         self.firings += 1;
-        Ok(self.ledger.firings[self.firings - 1].uniforms.clone())
+        let firing = &self.ledger.firings[self.firings - 1];
+        Ok((firing.uniforms.clone(), firing.fraction))
+    }
+
+    /// The partitions that a firing touches, each with the number of its rows that are hit.
+    fn touched(
+        &mut self,
+        index: usize,
+        uniforms: &[i64],
+        fraction: f64,
+    ) -> Result<Vec<(PartitionId, u64)>> {
+        let (statement, sample) = (&self.scenario.statements[index], self.scenario.sample);
+        let mut ids = self.select(statement.may_match, uniforms);
+        if sample != Sample::ALL {
+            // A partition is touched if any real row is hit, though none in the sample may be.
+            let matches = self.count(&ids, statement.matches, uniforms)?;
+            matches.into_iter().for_each(|matches| self.sightings[index].note(matches));
+            let mut wider = uniforms.to_vec();
+            wider[uniforms::THRESHOLD] = threshold(sample.any_hit(fraction));
+            let mut near_hits = self.count(&ids, statement.hit, &wider)?.into_iter();
+            ids.retain(|_| near_hits.next() != Some(0));
+        }
+        let hits = self.count(&ids, statement.hit, uniforms)?;
+        Ok(ids
+            .into_iter()
+            .zip(hits)
+            .filter(|&(_, hits)| hits > 0 || sample != Sample::ALL)
+            .collect())
+    }
+
+    /// A sample cannot find the partitions of a filter that matches only a few rows in each.
+    pub fn unseen_statement(&self) -> Option<usize> {
+        self.sightings.iter().position(Sightings::misses_many)
     }
 
     pub fn run_statement(&mut self, time: i64, index: usize, k: u64) -> Result<()> {
-        let (scenario, uniforms) = (self.scenario, &self.next_firing(time, index, k)?);
+        let (scenario, (uniforms, fraction)) = (self.scenario, &self.next_firing(time, index, k)?);
         let (statement, storage) = (&scenario.statements[index], scenario.storage);
         let scan =
             self.upkeep.table.scan(&Plan::new(&scenario.program, &[statement.scans]), uniforms);
-        let candidates = self.select(statement.may_match, uniforms);
-        let hits = candidates
-            .iter()
-            .zip(self.count(&candidates, statement.hit, uniforms)?)
-            .filter(|&(_, hits)| hits > 0);
+        let hits = self.touched(index, uniforms, *fraction)?.into_iter();
         let mut touched: Vec<(Partition, u64)> =
-            hits.map(|(&id, hits)| (self.upkeep.remove(id), hits)).collect();
+            hits.map(|(id, hits)| (self.upkeep.remove(id), hits)).collect();
         let (rows_touched, rows_hit) = touched
             .iter()
             .fold((0, 0), |sums, (partition, hits)| (sums.0 + partition.count, sums.1 + hits));
@@ -101,9 +154,9 @@ impl Life<'_, '_> {
                 pro_rata(partition.unbilled, partition.count - hits, partition.count)
                     + if change.is_some() { *hits } else { 0 }
             };
-            (job, group.iter().map(unbilled).sum::<u64>())
+            (job, (group.iter().map(unbilled).sum::<u64>(), deleted))
         };
-        let (jobs, unbilled): (Vec<Job>, Vec<u64>) =
+        let (jobs, counts): (Vec<Job>, Vec<(u64, u64)>) =
             touched.chunks_mut(statement.mixing as usize).map(group).unzip();
         let how = Rewrite {
             order: &statement.order,
@@ -112,12 +165,11 @@ impl Life<'_, '_> {
             uniforms,
         };
         let mut partitions_written = 0;
-        for (mut pieces, unbilled) in
-            write::rewrite(self.engine, jobs, how)?.into_iter().zip(unbilled)
+        for (mut pieces, (unbilled, deleted)) in
+            write::rewrite(self.engine, jobs, how)?.into_iter().zip(counts)
         {
-            removed.append(
-                pieces.pop_if(|_| change.is_none()).map(|deleted| deleted.rows).unwrap_or_default(),
-            );
+            removed
+                .append(pieces.pop_if(|_| deleted > 0).map(|piece| piece.rows).unwrap_or_default());
             partitions_written += pieces.len();
             self.upkeep.write(pieces, None, unbilled);
         }
@@ -151,7 +203,7 @@ impl Life<'_, '_> {
             self.load(time, pieces, [(cadence, rows_hit)]);
         }
         let totals = &mut self.history.quantities.statements[index];
-        totals.rows_hit += rows_hit;
+        totals.rows_hit += scenario.sample.real(rows_hit);
         totals.partitions_scanned += scan.partitions;
         totals.partitions_written += partitions_written as u64;
         Ok(())

@@ -1,6 +1,7 @@
 //! Steps one layout through the run: its agenda, its upkeep and its queries, in time order.
 
 use super::agenda::{Action, Agenda, Commit};
+use super::changes::Sightings;
 use super::ledger::Ledger;
 use super::quantities::{Quantities, Scans, StatementSummary};
 use super::upkeep::{Upkeep, Work};
@@ -52,6 +53,8 @@ pub struct History {
     pub reached_level_cap: bool,
     /// Whether the service caught up once, but never rested in the second half of the run.
     pub is_starved: bool,
+    /// A statement whose partitions the sample is too sparse to find.
+    pub unseen: Option<usize>,
 }
 
 /// A layout's run in progress. `changes.rs` and `rebuilds.rs` hold more of its steps.
@@ -69,6 +72,8 @@ pub struct Life<'a, 'l> {
     pub meter: Meter,
     pub history: History,
     pub firings: usize,
+    /// For each statement.
+    pub sightings: Vec<Sightings>,
     /// The pruning test of each query.
     tests: Vec<Plan>,
     /// Whether the last sampled instant still needs its second snapshot.
@@ -107,6 +112,7 @@ impl<'a, 'l> Life<'a, 'l> {
             meter: Meter::new(scenario.clock, scenario.storage.retention),
             history: History { quantities, ..History::default() },
             firings: 0,
+            sightings: vec![Sightings::default(); scenario.statements.len()],
             tests: tests.collect(),
             awaiting_rest: false,
             paused: false,
@@ -151,6 +157,7 @@ impl<'a, 'l> Life<'a, 'l> {
                 self.snapshot(time, Phase::Before)?;
             }
         }
+        self.history.unseen = self.unseen_statement();
         self.advance(clock.end, clock.end + 1)?;
         self.snapshot(clock.end, Phase::End)?;
         observer.table_at_end(self.layout, &self.upkeep.table, self.engine)?;
@@ -238,7 +245,8 @@ impl<'a, 'l> Life<'a, 'l> {
 
     /// What search optimization makes of rows that are written.
     pub fn indexing(&self, rows: u64) -> Usage {
-        Usage { indexed: rows as f64 * self.layout.searched.len() as f64, ..Usage::default() }
+        let values = self.scenario.sample.real(rows) as f64 * self.layout.searched.len() as f64;
+        Usage { indexed: values, ..Usage::default() }
     }
 
     pub fn note_unbilled(&mut self, rows: u64) {
@@ -299,8 +307,9 @@ impl<'a, 'l> Life<'a, 'l> {
         let clustering = table
             .clustering_information(self.engine)?
             .map(|found| (found.average_depth, found.average_overlaps));
-        let (rows, partitions, rows_rewritten) =
-            (table.rows(), table.partition_count(), self.history.quantities.rows_rewritten);
+        let partitions = table.partition_count();
+        let [rows, rows_rewritten] = [table.rows(), self.history.quantities.rows_rewritten]
+            .map(|rows| self.scenario.sample.real(rows));
         self.history.timeline.push(Snapshot {
             time,
             phase,
@@ -328,13 +337,22 @@ impl<'a, 'l> Life<'a, 'l> {
             .flatten()
             .map(Table::bytes)
             .fold(table.bytes(), |sum, bytes| sum + bytes);
-        found.values_indexed = found.rows * layout.searched.len() as u64;
+
         while self.upkeep.next_event().is_some() {
             self.progress.check()?;
             let work = self.upkeep.step(self.engine, i128::MAX)?;
             found.rows_owed += work.rows_rewritten;
             found.owed += self.usage_of(work);
         }
+        for rows in [
+            &mut found.rows,
+            &mut found.rows_rewritten,
+            &mut found.rows_owed,
+            &mut found.rows_billable,
+        ] {
+            *rows = scenario.sample.real(*rows);
+        }
+        found.values_indexed = found.rows * layout.searched.len() as u64;
         self.history.reached_level_cap = self
             .upkeep
             .table

@@ -20,6 +20,8 @@ pub struct Firing {
     /// Rows with lower ids existed.
     pub born: u64,
     pub uniforms: Vec<i64>,
+    /// The share of matching rows that it hits.
+    pub fraction: f64,
 }
 
 #[derive(Default)]
@@ -150,7 +152,7 @@ impl<'a> Ledger<'a> {
             .map_or(0, |load| load.ids.end)
     }
 
-    /// A statement's next firing, with its parameters but not yet its threshold.
+    /// A statement's next firing, with its parameters but not yet its fraction.
     pub fn prepare(&self, statement: usize, time: i64, occurrence: u64) -> Firing {
         let (params, born) = (&self.scenario.statements[statement].params, self.born(time - 1));
         let (uniforms, ..) = self.draw_params(
@@ -159,7 +161,7 @@ impl<'a> Ledger<'a> {
             [time, occurrence as i64],
             born,
         );
-        Firing { statement, born, uniforms }
+        Firing { statement, born, uniforms, fraction: 1.0 }
     }
 
     /// Every earlier firing must have been recorded.

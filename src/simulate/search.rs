@@ -89,9 +89,13 @@ pub fn narrow<'a>(
     for (name, probes) in &mut probes {
         count((scenario, ledger, progress), &scenario.columns[*name], probes, scans)?;
     }
+    // The value was most likely taken from a row of the sample, which stands for itself alone.
+    let real =
+        |found: u64| found.checked_sub(1).map_or(0, |others| 1 + scenario.sample.real(others));
     for (index, own) in asked {
-        let mut matches =
-            own.into_iter().map(|probe| probe.map_or(0, |(column, at)| probes[column][at].found));
+        let mut matches = own
+            .into_iter()
+            .map(|probe| probe.map_or(0, |(column, at)| real(probes[column][at].found)));
         let (scan, most) = (
             &mut scans[index],
             limit(&scenario.queries[ledger.draws[index].query].lookup, searched, &mut matches),

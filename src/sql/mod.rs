@@ -79,12 +79,6 @@ pub struct Draws {
     pub sequence: Node,
 }
 
-impl Draws {
-    pub fn new(stream: u64, counter: Node) -> Self {
-        Self { stream, counter, sequence: counter }
-    }
-}
-
 pub struct Compiler<'a> {
     program: &'a mut Program,
     scope: &'a Scope,

@@ -10,7 +10,7 @@ fn values(columns: &[(&str, &str)], sql: &str, rows: i64) -> Result<Vec<Datum>> 
     let (mut program, mut scope) = (Program::default(), Scope::default());
     let counter = program.input(0, Interval::new(0, rows - 1));
     for (name, sql) in columns.iter().chain([&("result", sql)]) {
-        let draws = Draws::new(stream(0, name), counter);
+        let draws = Draws { stream: stream(0, name), counter, sequence: counter };
         let value = Compiler::new(&mut program, &scope, Some(draws)).compile(&parse(sql)?)?;
         scope.columns.insert((*name).to_owned(), value);
     }

@@ -1,4 +1,4 @@
-//! The store's pages in host memory. Huge pages make first touches and scattered writes cheap.
+//! Pages of rows in host memory. Huge pages make first touches and scattered writes cheap.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -9,21 +9,18 @@ use std::sync::{Mutex, PoisonError};
 use memmap2::{MmapMut, MmapRaw};
 
 use super::source::{Row, Source};
-use crate::engine::store::{Span, Store};
-use crate::engine::{Rows, Setup};
+use crate::engine::store::{Arena, Place, Slot, Span};
 use crate::{Error, Result};
 
-const PAGE_ROWS: u64 = 1 << 27;
-
 pub struct Memory<R> {
-    store: Store,
+    pub arena: Arena,
     pages: Mutex<HashMap<usize, MmapRaw>>,
     row: PhantomData<R>,
 }
 
 /// Space for rows that nothing else can see yet.
 pub struct Block<'a, R> {
-    span: Span,
+    slot: Slot,
     rows: &'a mut [R],
 }
 
@@ -32,12 +29,12 @@ impl<R> Block<'_, R> {
         self.rows
     }
 
-    pub fn into_rows(self) -> Rows {
-        self.span.into()
+    pub fn into_slot(self) -> Slot {
+        self.slot
     }
 }
 
-/// Space for rows on their way elsewhere. The heap is quicker than the store for a few.
+/// Space for rows on their way elsewhere. The heap is quicker than the arena for a few.
 pub enum Spare<'a, R> {
     Few(Vec<R>),
     Many(Block<'a, R>),
@@ -53,27 +50,33 @@ impl<R> Spare<'_, R> {
 }
 
 impl<R: Row> Memory<R> {
-    pub fn new(setup: &Setup) -> Self {
-        let page_rows = PAGE_ROWS.min(setup.max_page_rows).min(setup.rows.saturating_mul(2));
-        let store = Store::new(page_rows, setup.memory_bytes / size_of::<R>() as u64);
-        Self { store, pages: Mutex::default(), row: PhantomData }
+    pub fn new(page_rows: u64) -> Self {
+        Self { arena: Arena::new(page_rows), pages: Mutex::default(), row: PhantomData }
     }
 
-    pub fn block(&self, rows: u64) -> Result<Block<'_, R>> {
-        let span = self.store.lease(rows)?;
-        let page = span.page().expect("a lease has a page");
+    pub fn close(&mut self, page: usize) {
+        self.pages.get_mut().unwrap_or_else(PoisonError::into_inner).remove(&page);
+    }
+
+    pub fn blocks(&self, sizes: &[u64]) -> Result<Vec<Block<'_, R>>> {
+        sizes.iter().map(|&rows| self.block(rows)).collect()
+    }
+
+    fn block(&self, rows: u64) -> Result<Block<'_, R>> {
+        let slot = self.arena.lend(rows);
+        let page = slot.page;
         if let Entry::Vacant(entry) =
             self.pages.lock().unwrap_or_else(PoisonError::into_inner).entry(page)
         {
-            let bytes = self.store.page_rows(page) as usize * size_of::<R>();
+            let bytes = self.arena.size_of(page) as usize * size_of::<R>();
             let map = MmapMut::map_anon(bytes).map_err(|error| Error::Memory(error.to_string()))?;
             #[cfg(target_os = "linux")]
             map.advise(memmap2::Advice::HugePage).ok();
             entry.insert(map.into());
         }
-        // SAFETY: the lease is new, so no other span covers these rows while the block lives.
-        let rows = unsafe { &mut *self.address(page, &span.range) };
-        Ok(Block { span, rows })
+        // SAFETY: the slot is new, so nothing else covers these rows while the block lives.
+        let rows = unsafe { &mut *self.address(page, &slot.range) };
+        Ok(Block { slot, rows })
     }
 
     pub fn spare(&self, rows: usize) -> Result<Spare<'_, R>> {
@@ -84,17 +87,19 @@ impl<R: Row> Memory<R> {
         }
     }
 
-    /// `rows` must come from this memory's blocks.
-    pub fn sources<'a>(&'a self, rows: &'a Rows) -> Vec<Source<'a, R>> {
-        let source = |span: &Span| match span.page() {
-            None => Source::Fresh(span.range.clone()),
-            // SAFETY: a block gave up writing when it became rows, and `rows` keeps its lease.
-            Some(page) => Source::Stored(unsafe { &*self.address(page, &span.range) }),
-        };
-        rows.spans().iter().map(source).collect()
+    /// `span` must be fresh, or come from this memory's blocks.
+    pub fn source<'a>(&'a self, span: &'a Span) -> Source<'a, R> {
+        match span.place() {
+            Place { page: None, range } => Source::Fresh(range),
+            // SAFETY: a block gave up writing when it became a slot. `span` keeps that slot, and the
+            // pager takes none away while the backend works.
+            Place { page: Some(page), range } => {
+                Source::Stored(unsafe { &*self.address(page, &range) })
+            }
+        }
     }
 
-    /// Pages stay mapped for as long as `self` lives.
+    /// A page stays mapped for as long as `self` is borrowed.
     fn address(&self, page: usize, range: &Range<u64>) -> *mut [R] {
         let pages = self.pages.lock().unwrap_or_else(PoisonError::into_inner);
         assert!(range.end as usize * size_of::<R>() <= pages[&page].len());

@@ -15,20 +15,38 @@ use rayon::prelude::*;
 pub use sweep::sweep;
 
 use self::measure::Measurer;
-use self::memory::Memory;
+use self::memory::{Block, Memory};
 use self::sort::Sorter;
 use self::source::{Row, Source};
+use super::pager::Pager;
+use super::store::{Arena, Slot, Span};
 use super::{
-    Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Rewrite, RowFormat, Rows,
-    Setup,
+    Backend, Ends, Engine, EngineReport, Job, Limits, Measure, Overlap, Piece, Record, Rewrite,
+    RowFormat, Setup,
 };
 use crate::Result;
 use crate::program::Node;
 use crate::program::lanes::{BATCH, Plan, with_lanes};
 
+const PAGE_BYTES: u64 = 1 << 28;
+/// Of a batch. A job holds its rows twice, so this bounds the memory in flight.
+const ROWS_PER_THREAD: u64 = 1 << 23;
+
 pub fn open(setup: Setup) -> Box<dyn Engine> {
     fn with<R: Row>(setup: Setup) -> Box<dyn Engine> {
-        Box::new(CpuEngine::<R> { memory: Memory::new(&setup), setup, plans: HashMap::new() })
+        let row_bytes = setup.format.bytes();
+        let limits = Limits::new(
+            setup.tiers.resident_bytes / row_bytes,
+            ROWS_PER_THREAD * rayon::current_num_threads() as u64,
+            // Histograms count in 32 bits.
+            setup.max_page_rows.min(u32::MAX.into()),
+        );
+        let most = (PAGE_BYTES / row_bytes).min(setup.max_page_rows).min(2 * setup.rows);
+        let memory = Memory::<R>::new(limits.page_rows(most));
+        Box::new(Pager::new(
+            Cpu { setup: setup.clone(), limits, memory, plans: HashMap::new() },
+            &setup,
+        ))
     }
     match setup.format {
         RowFormat::Narrow => with::<u32>(setup),
@@ -39,13 +57,14 @@ pub fn open(setup: Setup) -> Box<dyn Engine> {
     }
 }
 
-struct CpuEngine<R> {
+struct Cpu<R> {
     setup: Setup,
+    limits: Limits,
     memory: Memory<R>,
     plans: HashMap<Vec<Node>, Arc<Plan>>,
 }
 
-impl<R: Row> CpuEngine<R> {
+impl<R: Row> Cpu<R> {
     fn plan(&mut self, outputs: &[Node]) -> Arc<Plan> {
         self.plans
             .entry(outputs.to_vec())
@@ -70,30 +89,20 @@ fn change<R: Row>(rows: &mut [R], plan: &Plan, uniforms: &[i64]) {
     );
 }
 
-impl<R: Row> Engine for CpuEngine<R> {
+impl<R: Row> Backend for Cpu<R> {
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
     fn measure(
         &mut self,
-        sets: &[Rows],
+        spans: &[&Span],
         measure: &Measure,
         uniforms: &[i64],
     ) -> Result<Vec<Record>> {
         let (plan, progress) = (&self.plan(&measure.nodes()), &self.setup.progress);
-        let mut records = Vec::new();
-        // In turns, so that progress shows.
-        for sets in sets.chunks(64 * rayon::current_num_threads()) {
-            let sources = sets.iter().flat_map(|rows| self.memory.sources(rows)).collect();
-            let mut parts =
-                Measurer { measure, plan, uniforms, progress }.each(sources)?.into_iter();
-            for rows in sets {
-                let record = records.push_mut(measure.empty());
-                parts
-                    .by_ref()
-                    .take(rows.spans().len())
-                    .for_each(|part| measure.merge(record, &part));
-            }
-            progress.advance(sets.iter().map(Rows::count).sum())?;
-        }
-        Ok(records)
+        let sources = spans.iter().map(|span| self.memory.source(span)).collect();
+        Measurer { measure, plan, uniforms, progress }.each(sources)
     }
 
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
@@ -104,13 +113,12 @@ impl<R: Row> Engine for CpuEngine<R> {
         let measurer = Measurer { measure, plan: measured, uniforms, progress };
         let sorter = Sorter { plan: order, uniforms, memory, progress };
         let run = |Job { rows, sizes }| {
-            let mut blocks =
-                sizes.iter().map(|&size| memory.block(size)).collect::<Result<Vec<_>>>()?;
+            let mut blocks = memory.blocks(&sizes)?;
             sorter.distribute(
-                &memory.sources(&rows),
+                &rows.spans().iter().map(|span| memory.source(span)).collect::<Vec<_>>(),
                 blocks.iter_mut().map(|block| block.rows()).collect(),
             )?;
-            progress.advance(rows.count())?;
+
             drop(rows);
             if !how.change.is_empty() {
                 blocks.iter_mut().for_each(|block| change(block.rows(), lanes, uniforms));
@@ -118,30 +126,35 @@ impl<R: Row> Engine for CpuEngine<R> {
             let records = measurer
                 .each(blocks.iter_mut().map(|block| Source::Stored(block.rows())).collect())?;
             let pieces = blocks.into_iter().zip(records);
-            Ok(pieces.map(|(block, record)| Piece { rows: block.into_rows(), record }).collect())
+            Ok(pieces
+                .map(|(block, record)| Piece { rows: block.into_slot().into(), record })
+                .collect())
         };
-        // A job holds its rows twice, so large ones take turns; each can keep every thread busy.
-        let large = jobs.iter().any(|job| job.rows.count() > 1 << 24);
-        let pieces: Result<Vec<Vec<Piece>>> = match large {
-            true => jobs.into_iter().map(run).collect(),
-            false => jobs.into_par_iter().map(run).collect(),
-        };
+        let pieces: Result<Vec<Vec<Piece>>> = jobs.into_par_iter().map(run).collect();
         Ok(pieces?.into_iter().flatten().collect())
-    }
-
-    fn max_job_rows(&self) -> u64 {
-        // Histograms count in 32 bits.
-        self.setup.max_page_rows.min(u32::MAX.into())
     }
 
     fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>> {
         Ok(sweep(intervals))
     }
 
-    fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {
-        let sources = self.memory.sources(rows);
-        let rows = sources.iter().flat_map(|source| (0..source.len()).map(|at| source.row(at)));
-        Ok(rows.flat_map(Row::lanes).collect())
+    fn arena(&self) -> &Arena {
+        &self.memory.arena
+    }
+
+    fn read(&mut self, spans: &[Span], take: impl FnOnce(Vec<&[u8]>)) -> Result<()> {
+        take(spans.iter().map(|span| self.memory.source(span).bytes()).collect());
+        Ok(())
+    }
+
+    fn write(&mut self, sizes: &[u64], fill: impl FnOnce(Vec<&mut [u8]>)) -> Result<Vec<Slot>> {
+        let mut blocks = self.memory.blocks(sizes)?;
+        fill(blocks.iter_mut().map(|block| bytemuck::cast_slice_mut(block.rows())).collect());
+        Ok(blocks.into_iter().map(Block::into_slot).collect())
+    }
+
+    fn close(&mut self, page: usize) {
+        self.memory.close(page);
     }
 
     fn report(&self) -> EngineReport {

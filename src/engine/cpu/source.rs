@@ -9,9 +9,9 @@ use crate::program::lanes::{BATCH, Input};
 type Inputs<'a> = SmallVec<[Input<'a>; 2]>;
 
 /// The type that stores a row in one [`RowFormat`](crate::engine::RowFormat).
-pub trait Row: Copy + Send + Sync + 'static {
+pub trait Row: bytemuck::Pod + Send + Sync {
     fn fresh(id: u64) -> Self;
-    fn lanes(self) -> impl Iterator<Item = i64>;
+
     fn set(&mut self, lane: usize, value: impl Into<i64>);
     fn inputs(rows: &[Self]) -> Inputs<'_>;
 }
@@ -19,10 +19,6 @@ pub trait Row: Copy + Send + Sync + 'static {
 impl Row for u32 {
     fn fresh(id: u64) -> Self {
         id as Self
-    }
-
-    fn lanes(self) -> impl Iterator<Item = i64> {
-        std::iter::once(self.into())
     }
 
     fn set(&mut self, _: usize, value: impl Into<i64>) {
@@ -37,10 +33,6 @@ impl Row for u32 {
 impl<const LANES: usize> Row for [i64; LANES] {
     fn fresh(id: u64) -> Self {
         std::array::from_fn(|lane| if lane == 0 { id as i64 } else { 0 })
-    }
-
-    fn lanes(self) -> impl Iterator<Item = i64> {
-        self.into_iter()
     }
 
     fn set(&mut self, lane: usize, value: impl Into<i64>) {
@@ -71,6 +63,11 @@ impl<'a, R: Row> Source<'a, R> {
             Self::Fresh(ids) => R::fresh(ids.start + at as u64),
             Self::Stored(rows) => rows[at],
         }
+    }
+
+    /// Fresh rows have none.
+    pub fn bytes(&self) -> &'a [u8] {
+        if let Self::Stored(rows) = *self { bytemuck::cast_slice(rows) } else { &[] }
     }
 
     pub fn copy_to(&self, places: &mut [R]) {

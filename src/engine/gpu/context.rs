@@ -1,40 +1,32 @@
-//! The wgpu device, reduced to what the engine needs: kernels, buffers, dispatches and read-backs.
+//! The wgpu device, reduced to what the engine needs: buffers, dispatches and read-backs.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
-
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
-use super::tuning;
-use super::wgsl::type_name;
-use crate::engine::RowFormat;
+use super::kernel::{Compiler, Kernel};
+use super::timer::Timer;
+use crate::engine::Setup;
 use crate::{Error, Result};
 
 pub const REQUIRED_FEATURES: wgpu::Features = wgpu::Features::SHADER_INT64;
-
-/// The source of files under `shaders/`, joined.
-macro_rules! shaders {
-    ($($name:literal),*) => {
-        concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl"))),*)
-    };
-}
-pub(super) use shaders;
-
-#[derive(Clone)]
-pub struct Kernel {
-    pipeline: wgpu::ComputePipeline,
-    layout: wgpu::BindGroupLayout,
-}
 
 pub enum Size<'a> {
     Workgroups(u64),
     /// As the first words of this queue say.
     Queued(&'a Buffer),
+}
+
+/// Bytes on their way to the host.
+pub struct Ticket {
+    staging: Buffer,
+    ranges: Vec<Range<usize>>,
 }
 
 /// What wgpu has reported, which it does by callback.
@@ -49,20 +41,28 @@ pub struct Context {
     pub device: wgpu::Device,
     queue: wgpu::Queue,
     failure: Arc<Failure>,
-    prelude: String,
+    pub compiler: Compiler,
+    pub timer: Option<Timer>,
     scratch: RefCell<HashMap<&'static str, Buffer>>,
     pub max_binding_bytes: u64,
     pub max_workgroups: u64,
     pub dispatches: Cell<u64>,
     pub read_backs: Cell<u64>,
     pub waited: Cell<Duration>,
+    /// When the first submission since the last wait was made.
+    busy_since: Cell<Option<Instant>>,
 }
 
 impl Context {
-    pub fn new(adapter: &wgpu::Adapter, format: RowFormat, max_workgroups: u32) -> Result<Self> {
+    pub fn new(adapter: &wgpu::Adapter, setup: &Setup) -> Result<Self> {
+        let timestamps =
+            if setup.profile { wgpu::Features::TIMESTAMP_QUERY } else { wgpu::Features::empty() };
+        if !adapter.features().contains(timestamps) {
+            return Err(Error::Refused("this GPU has no timestamps; leave out --profile".into()));
+        }
         let limits = adapter.limits();
         let request = adapter.request_device(&wgpu::DeviceDescriptor {
-            required_features: REQUIRED_FEATURES,
+            required_features: REQUIRED_FEATURES | timestamps,
             required_limits: limits.clone(),
             ..Default::default()
         });
@@ -82,17 +82,14 @@ impl Context {
         });
 
         let max_workgroups =
-            max_workgroups.min(limits.max_compute_workgroups_per_dimension).min(65535);
-        let (lane, lanes) = (type_name(format == RowFormat::Narrow), format.lanes());
+            setup.max_workgroups.min(limits.max_compute_workgroups_per_dimension).min(65535);
         Ok(Self {
+            compiler: Compiler::new(&device, setup.format, max_workgroups),
+            timer: setup.profile.then(|| Timer::new(&device, &queue)),
             device,
             queue,
             failure,
-            prelude: format!(
-                "{}const MAX_WORKGROUPS = {max_workgroups}u;\nalias Lane = {lane};\nconst LANES = {lanes}u;\n{}",
-                tuning::wgsl(),
-                shaders!("grid"),
-            ),
+            busy_since: Cell::default(),
             scratch: RefCell::default(),
             max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
             max_workgroups: max_workgroups.into(),
@@ -102,63 +99,13 @@ impl Context {
         })
     }
 
-    pub fn kernel(&self, name: &str, source: &str) -> Kernel {
-        let source = [&self.prelude, source].concat();
-        let bindings = source.lines().filter_map(|line| line.strip_prefix("@group(0) @binding("));
-        let entry = |(binding, declaration): (u32, &str)| wgpu::BindGroupLayoutEntry {
-            binding,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer {
-                ty: wgpu::BufferBindingType::Storage {
-                    read_only: !declaration.contains("read_write"),
-                },
-                has_dynamic_offset: false,
-                min_binding_size: None,
-            },
-            count: None,
-        };
-        let entries: Vec<_> = (0..).zip(bindings).map(entry).collect();
-        let label = Some(name);
-        let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label,
-            entries: &entries,
-        });
-        let checks = wgpu::ShaderRuntimeChecks {
-            force_loop_bounding: false,
-            ..wgpu::ShaderRuntimeChecks::checked()
-        };
-        let descriptor = wgpu::ShaderModuleDescriptor {
-            label,
-            source: wgpu::ShaderSource::Wgsl(source.as_str().into()),
-        };
-        // SAFETY: every loop in shaders/ ends, and generated code has none. The counter that wgpu
-        // would add to each keeps drivers from unrolling them.
-        let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
-        let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label,
-            layout: Some(&self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-                label,
-                bind_group_layouts: &[Some(&layout)],
-                immediate_size: 0,
-            })),
-            module: &module,
-            entry_point: None,
-            compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &[],
-                zero_initialize_workgroup_memory: false,
-            },
-            cache: None,
-        });
-        Kernel { pipeline, layout }
-    }
-
     /// Filled with zeros.
     pub fn buffer(&self, bytes: u64) -> Buffer {
         use BufferUsages as Use;
         self.create(bytes, Use::STORAGE | Use::INDIRECT | Use::COPY_SRC | Use::COPY_DST)
     }
 
-    fn create(&self, size: u64, usage: BufferUsages) -> Buffer {
+    pub fn create(&self, size: u64, usage: BufferUsages) -> Buffer {
         self.device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size,
@@ -185,7 +132,11 @@ impl Context {
 
     /// Lands before the next submission, not between its dispatches.
     pub fn write(&self, buffer: &Buffer, data: &[impl Pod]) {
-        self.queue.write_buffer(buffer, 0, bytemuck::cast_slice(data));
+        self.write_at(buffer, 0, data);
+    }
+
+    pub fn write_at(&self, buffer: &Buffer, offset: u64, data: &[impl Pod]) {
+        self.queue.write_buffer(buffer, offset, bytemuck::cast_slice(data));
     }
 
     pub fn encoder(&self) -> CommandEncoder {
@@ -212,7 +163,11 @@ impl Context {
             layout: &kernel.layout,
             entries: &entries,
         });
-        let mut pass = encoder.begin_compute_pass(&Default::default());
+        let timestamp_writes = self.timer.as_ref().map(Timer::writes);
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
+            label: Some(kernel.name),
+            timestamp_writes,
+        });
         pass.set_pipeline(&kernel.pipeline);
         pass.set_bind_group(0, &bound, &[]);
         match size {
@@ -222,6 +177,8 @@ impl Context {
                 pass.dispatch_workgroups(x, y, z);
             }
         }
+        drop(pass);
+        self.timer.iter().for_each(|timer| timer.note(self, encoder, kernel.name));
         self.dispatches.update(|count| count + 1);
     }
 
@@ -233,38 +190,57 @@ impl Context {
         ]
     }
 
-    /// Submits the work, waits for it, and fetches these byte ranges as words.
-    pub fn read_back(
-        &self,
-        mut encoder: CommandEncoder,
-        ranges: &[(Buffer, std::ops::Range<u64>)],
-    ) -> Result<Vec<Vec<u32>>> {
-        let stage = |(buffer, range): &(Buffer, std::ops::Range<u64>)| {
-            let staging = self
-                .create(range.end - range.start, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
-            encoder.copy_buffer_to_buffer(buffer, range.start, &staging, 0, staging.size());
-            staging
-        };
-        let staged: Vec<Buffer> = ranges.iter().map(stage).collect();
-        let (commands, submitted) = (encoder.finish(), Instant::now());
+    /// Starts the work and a copy of these byte ranges, and returns at once.
+    pub fn submit(&self, mut encoder: CommandEncoder, wanted: &[(Buffer, Range<u64>)]) -> Ticket {
+        let mut ranges: Vec<Range<usize>> = Vec::new();
+        for (_, range) in wanted {
+            let start = ranges.last().map_or(0, |last| last.end.next_multiple_of(8));
+            ranges.push(start..start + (range.end - range.start) as usize);
+        }
+        let bytes = ranges.last().map_or(0, |last| last.end).max(8) as u64;
+        let staging = self.create(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+        for ((buffer, from), to) in wanted.iter().zip(&ranges) {
+            encoder.copy_buffer_to_buffer(
+                buffer,
+                from.start,
+                &staging,
+                to.start as u64,
+                to.len() as u64,
+            );
+        }
+        let commands = encoder.finish();
+        self.busy_since.update(|since| since.or(Some(Instant::now())));
         self.queue.submit([commands]);
-        staged.iter().for_each(|staging| staging.map_async(wgpu::MapMode::Read, .., |_| {}));
-        self.read_backs.update(|count| count + 1);
+        staging.map_async(wgpu::MapMode::Read, .., |_| {});
+        Ticket { staging, ranges }
+    }
 
+    /// Waits for everything that has been submitted.
+    pub fn wait(&self) -> Result<()> {
+        let times = self.timer.as_ref().map(|timer| (timer, timer.request(self)));
         // wgpu panics if the device is lost during a wait.
         let waited = catch_unwind(AssertUnwindSafe(|| {
             self.device.poll(wgpu::PollType::wait_indefinitely())
         }));
-        self.waited.update(|waited| waited + submitted.elapsed());
-        let failure = self.failure.lost.get().or(self.failure.error.get());
-        let lost =
-            || Error::Device(failure.map_or("the device was lost", String::as_str).to_owned());
-        if failure.is_some() || !matches!(waited, Ok(Ok(_))) {
-            return Err(lost());
+        self.read_backs.update(|count| count + 1);
+        let busy = self.busy_since.take().map(|since| since.elapsed());
+        self.waited.update(|waited| waited + busy.unwrap_or_default());
+        match (self.failure.lost.get().or(self.failure.error.get()), waited) {
+            (Some(cause), _) => Err(Error::Device(cause.clone())),
+            (None, Ok(Ok(_))) => times.map_or(Ok(()), |(timer, ticket)| timer.collect(&ticket)),
+            (None, _) => Err(lost()),
         }
-        let words = |staging: &Buffer| {
-            staging.get_mapped_range(..).map(|bytes| bytemuck::pod_collect_to_vec(&bytes))
-        };
-        staged.iter().map(words).collect::<Result<_, _>>().map_err(|_| lost())
+    }
+}
+
+fn lost() -> Error {
+    Error::Device("the device was lost".into())
+}
+
+impl Ticket {
+    /// After a wait, shows the ranges that were wanted.
+    pub fn open<W: Pod, T>(&self, take: impl FnOnce(Vec<&[W]>) -> T) -> Result<T> {
+        let bytes = self.staging.get_mapped_range(..).map_err(|_| lost())?;
+        Ok(take(self.ranges.iter().map(|at| bytemuck::cast_slice(&bytes[at.clone()])).collect()))
     }
 }

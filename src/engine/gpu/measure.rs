@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use wgpu::{Buffer, CommandEncoder};
 
-use super::context::{Context, Kernel, Size, shaders};
+use super::context::{Context, Size};
+use super::kernel::{Kernel, shaders};
 use super::wgsl::{Printer, literal, type_name};
 use super::{Stretch, stretches_per_dispatch};
 use crate::engine::{Measure, Record, Reducer, RowFormat};
@@ -106,7 +107,8 @@ impl Measurer {
              fn observe(row: Row) {{\n{observe}}}\nfn combine() {{\n{}}}\n",
             rounds.join("workgroupBarrier();\n"),
         );
-        let kernel = gpu.kernel("rows_measure", &(generated + shaders!("program", "rows_measure")));
+        let name = if rewritten { "rows_store" } else { "rows_measure" };
+        let kernel = gpu.compiler.kernel(name, &(generated + shaders!("program", "rows_measure")));
         Self {
             kernel,
             tables: gpu.upload(&printer.tables),
@@ -147,12 +149,7 @@ impl Measurer {
     }
 
     /// Merges the records of stretches into those of their pieces.
-    pub fn collect(
-        &self,
-        tasks: &[Task],
-        results: &[Vec<u32>],
-        pieces: &mut [Record],
-    ) -> Result<()> {
+    pub fn collect(&self, tasks: &[Task], results: &[&[u32]], pieces: &mut [Record]) -> Result<()> {
         let found = results.iter().flat_map(|words| words.chunks(self.words));
         let mut record = self.measure.empty();
         for ((piece, stretch), words) in tasks.iter().flat_map(|task| &task.stretches).zip(found) {

@@ -1,9 +1,11 @@
 //! The GPU engine. Rows stay in pages on the device, and only records come back.
 
 mod context;
+mod kernel;
 mod measure;
 mod sort;
 mod sweep;
+mod timer;
 mod tuning;
 mod wgsl;
 
@@ -15,18 +17,20 @@ use wgpu::{Buffer, CommandEncoder};
 
 pub use context::REQUIRED_FEATURES;
 
-use self::context::{Context, Kernel, Size, shaders};
+use self::context::{Context, Size, Ticket};
+use self::kernel::{Kernel, shaders};
 use self::measure::{Measurer, Purpose, Task};
-use self::sort::{Sorter, WORK_BYTES};
+use self::sort::{Outcome, Sorter, WORK_BYTES};
 use self::sweep::Sweeper;
 use self::tuning::{MAX_PAGE_BYTES, STRETCH_ROWS};
-use super::store::{Span, Store};
+use super::pager::batches;
+use super::store::{Arena, Place, Slot, Span};
 use super::{
-    Adapter, Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Rewrite, RowFormat,
-    Rows, Setup,
+    Adapter, Backend, Ends, EngineReport, Job, Limits, Measure, Overlap, Piece, Record, Rewrite,
+    Setup,
 };
+use crate::Result;
 use crate::program::Node;
-use crate::{Error, Result};
 
 /// As in `shaders/grid.wgsl`.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -50,14 +54,28 @@ fn stretches_per_dispatch(gpu: &Context, result_bytes: u64) -> usize {
     gpu.max_workgroups.min(gpu.max_binding_bytes / result_bytes) as usize
 }
 
-pub struct GpuEngine {
+/// A sort's buffers take up to this many times the bytes of its rows.
+const SCRATCH: u64 = 5;
+
+/// Jobs that the card is working on. They keep their rows, in case they need more levels.
+struct Flight {
+    jobs: Vec<Job>,
+    slots: Vec<Slot>,
+    tasks: Vec<Task>,
+    ticket: Ticket,
+}
+
+pub struct Gpu {
     gpu: Context,
     adapter: Adapter,
     setup: Setup,
     row_bytes: u64,
-    page_rows: u64,
-    store: Store,
-    pages: Vec<Buffer>,
+    limits: Limits,
+    arena: Arena,
+    pages: HashMap<usize, Buffer>,
+    bytes_moved: u64,
+    /// Measured for a profile.
+    copy_rate: f64,
     /// Kernels are compiled when they are first needed. The flag says whether rows are stored.
     gatherers: HashMap<bool, Kernel>,
     measurers: HashMap<Purpose, Rc<Measurer>>,
@@ -65,23 +83,26 @@ pub struct GpuEngine {
     sweeper: Option<Sweeper>,
 }
 
-impl GpuEngine {
+impl Gpu {
     pub fn new(adapter: &wgpu::Adapter, setup: Setup) -> Result<Self> {
-        let row_bytes = setup.format.bytes();
-        let gpu = Context::new(adapter, setup.format, setup.max_workgroups)?;
-        let page_rows =
-            (gpu.max_binding_bytes.min(MAX_PAGE_BYTES) / row_bytes).min(setup.max_page_rows);
-        // A card's own memory is not the host's, and wgpu reports when it runs out.
-        let discrete = adapter.get_info().device_type == wgpu::DeviceType::DiscreteGpu;
-        let budget_rows = if discrete { u64::MAX } else { setup.memory_bytes / row_bytes };
+        let (gpu, row_bytes) = (Context::new(adapter, &setup)?, setup.format.bytes());
+        let (budget, buffer_rows) = (
+            setup.tiers.resident_bytes / row_bytes,
+            (gpu.max_binding_bytes.min(MAX_PAGE_BYTES) / row_bytes).min(setup.max_page_rows),
+        );
+        let job_rows = buffer_rows.min(budget / 16).max(1);
+        let limits = Limits::new(budget.saturating_sub(SCRATCH * job_rows), 4 * job_rows, job_rows);
+        let copy_rate = gpu.timer.as_ref().map(|timer| timer.copy_rate(&gpu, job_rows * row_bytes));
         Ok(Self {
-            store: Store::new(page_rows.min(setup.rows), budget_rows),
+            arena: Arena::new(limits.page_rows(buffer_rows.min(setup.rows))),
             adapter: Adapter::describe(adapter),
+            copy_rate: copy_rate.transpose()?.unwrap_or_default(),
             gpu,
             setup,
             row_bytes,
-            page_rows,
-            pages: Vec::new(),
+            limits,
+            pages: HashMap::new(),
+            bytes_moved: 0,
             gatherers: HashMap::new(),
             measurers: HashMap::new(),
             sorters: HashMap::new(),
@@ -110,20 +131,22 @@ impl GpuEngine {
 
     /// Fresh rows need no page, but a binding cannot be left empty.
     fn page(&self, page: Option<usize>) -> Buffer {
-        page.map_or_else(|| self.gpu.scratch("no source", 64), |page| self.pages[page].clone())
+        page.map_or_else(|| self.gpu.scratch("no source", 64), |page| self.pages[&page].clone())
     }
 
     /// Lines up the rows of `jobs` in `gathered`, with a dispatch for each page that they come from.
     fn gather(&mut self, encoder: &mut CommandEncoder, jobs: &[Job], gathered: &Buffer) {
         let (mut by_page, mut position) = (BTreeMap::<_, Vec<Stretch>>::new(), 0);
         for span in jobs.iter().flat_map(|job| job.rows.spans()) {
-            by_page.entry(span.page()).or_default().extend(stretches(span.range.clone(), position));
+            let Place { page, range } = span.place();
+            by_page.entry(page).or_default().extend(stretches(range, position));
+            self.bytes_moved += span.len() * self.row_bytes * if page.is_some() { 2 } else { 1 };
             position += span.len();
         }
         for (page, stretches) in by_page {
             let (gpu, source) = (&self.gpu, self.page(page));
             let kernel = self.gatherers.entry(page.is_some()).or_insert_with_key(|stored| {
-                gpu.kernel(
+                gpu.compiler.kernel(
                     "rows_gather",
                     &format!("const STORED = {stored};\n{}", shaders!("rows_gather")),
                 )
@@ -136,134 +159,137 @@ impl GpuEngine {
         }
     }
 
-    fn lease(&mut self, rows: u64) -> Result<Span> {
-        let span = self.store.lease(rows)?;
-        if span.page() == Some(self.pages.len()) {
-            self.pages
-                .push(self.gpu.buffer(self.store.page_rows(self.pages.len()) * self.row_bytes));
+    fn lend(&mut self, sizes: impl Iterator<Item = u64>) -> Vec<Slot> {
+        let slots: Vec<Slot> = sizes.map(|size| self.arena.lend(size)).collect();
+        for &Slot { page, .. } in &slots {
+            let open = || self.gpu.buffer(self.arena.size_of(page) * self.row_bytes);
+            self.pages.entry(page).or_insert_with(open);
         }
-        Ok(span)
+        slots
     }
 
-    /// Runs jobs that together fit a page, in one submission and one read-back.
-    fn rewrite_batch(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
+    /// Starts jobs that together fit the sort's buffers.
+    fn launch(
+        &mut self,
+        jobs: Vec<Job>,
+        (sorter, measurer): (&Sorter, &Measurer),
+        uniforms: &[i64],
+    ) -> Flight {
+        let batch = sorter.prepare(&self.gpu, &jobs, uniforms, self.row_bytes);
+        let mut encoder = self.gpu.encoder();
+        self.gather(&mut encoder, &jobs, &batch.unsorted[0]);
+        sorter.encode(&self.gpu, &mut encoder, &batch);
+
+        let slots = self.lend(jobs.iter().flat_map(|job| &job.sizes).copied());
+        let (mut tasks, mut position) = (BTreeMap::new(), 0);
+        for (piece, Slot { page, range, .. }) in slots.iter().enumerate() {
+            let new = || Task {
+                stretches: Vec::new(),
+                source: batch.sorted.clone(),
+                destination: self.page(Some(*page)),
+            };
+            let end = position + range.end - range.start;
+            let parts = stretches(position..end, range.start).map(|stretch| (piece, stretch));
+            tasks.entry(*page).or_insert_with(new).stretches.extend(parts);
+            position = end;
+        }
+        // Counting reads each row; scattering and storing each read and write it.
+        self.bytes_moved += 5 * position * self.row_bytes;
+        let (tasks, mut wanted): (Vec<Task>, _) =
+            (tasks.into_values().collect(), batch.outcome().to_vec());
+        wanted.extend(measurer.encode(&self.gpu, &mut encoder, uniforms, &tasks));
+        Flight { jobs, slots, tasks, ticket: self.gpu.submit(encoder, &wanted) }
+    }
+
+    /// The records of a flight that has been waited for; or `None` if it needs more levels.
+    fn land(
+        &mut self,
+        flight: &Flight,
+        measurer: &Measurer,
+        measure: &Measure,
+    ) -> Result<Option<Vec<Record>>> {
+        flight.ticket.open(|results| {
+            let (outcome, mut records) =
+                (Outcome::new(&results), vec![measure.empty(); flight.slots.len()]);
+            self.bytes_moved += 3 * outcome.set_aside * self.row_bytes;
+            let collect =
+                || measurer.collect(&flight.tasks, &results[2..], &mut records).map(|()| records);
+            outcome.is_finished.then(collect).transpose()
+        })?
+    }
+}
+
+impl Backend for Gpu {
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn measure(
+        &mut self,
+        spans: &[&Span],
+        measure: &Measure,
+        uniforms: &[i64],
+    ) -> Result<Vec<Record>> {
+        let work = spans.iter().enumerate().flat_map(|(index, span)| {
+            let Place { page, range } = span.place();
+            stretches(range, 0).map(move |stretch| (page, index, stretch))
+        });
+        let mut started = Vec::new();
+        // Some systems reset a GPU that spends long on one submission.
+        for batch in batches(work, self.limits.job_rows, |(.., stretch)| stretch.rows.into()) {
+            let mut by_page = BTreeMap::<_, Vec<_>>::new();
+            for (page, index, stretch) in batch {
+                by_page.entry(page).or_default().push((index, stretch));
+            }
+            for (page, stretches) in by_page {
+                let measurer = self.measurer(measure, page.is_some(), None, uniforms);
+                let (source, destination) =
+                    (self.page(page), self.gpu.scratch("no destination", 64));
+                let (task, mut encoder) =
+                    ([Task { stretches, source, destination }], self.gpu.encoder());
+                let wanted = measurer.encode(&self.gpu, &mut encoder, uniforms, &task);
+                started.push((measurer, task, self.gpu.submit(encoder, &wanted)));
+            }
+        }
+        self.gpu.wait()?;
+        let mut records = vec![measure.empty(); spans.len()];
+        for (measurer, task, ticket) in started {
+            ticket.open(|results| measurer.collect(&task, &results, &mut records))??;
+        }
+        Ok(records)
+    }
+
+    /// The card works on each batch while the host lays out the next, and the host waits only once.
+    fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
         let measurer = self.measurer(how.measure, true, Some(how.change), how.uniforms);
         let sorter = self.sorters.entry((how.order.to_vec(), how.uniforms.len()));
         let sorter = sorter
             .or_insert_with(|| Sorter::new(&self.gpu, &self.setup.program, how).into())
             .clone();
-        let mut batch = sorter.prepare(&self.gpu, &jobs, how.uniforms, self.row_bytes);
-        let mut encoder = self.gpu.encoder();
-        self.gather(&mut encoder, &jobs, &batch.unsorted[0]);
+        let (kernels, limit) = ((&*sorter, &*measurer), self.limits.job_rows);
+        // Each piece takes a place in the sort's queues.
+        let per_piece = limit.div_ceil(self.gpu.max_binding_bytes / WORK_BYTES / 2);
+        let weight = |job: &Job| job.rows.count().max(per_piece * job.sizes.len() as u64);
+        let flights: Vec<Flight> = batches(jobs, limit, weight)
+            .map(|jobs| self.launch(jobs, kernels, how.uniforms))
+            .collect();
+        self.gpu.wait()?;
 
-        // The inputs are dropped first: once gathered, their space can take the outputs.
-        let sizes: Vec<u64> = jobs.into_iter().flat_map(|job| job.sizes).collect();
-        let spans: Vec<Span> = sizes.iter().map(|&size| self.lease(size)).collect::<Result<_>>()?;
-        let (mut tasks, mut position) = (BTreeMap::new(), 0);
-        for (piece, span) in spans.iter().enumerate() {
-            let new = || Task {
-                stretches: Vec::new(),
-                source: batch.sorted.clone(),
-                destination: self.page(span.page()),
+        let mut pieces = Vec::new();
+        for mut flight in flights {
+            let records = loop {
+                if let Some(records) = self.land(&flight, &measurer, how.measure)? {
+                    break records;
+                }
+                sorter.deepen()?;
+                drop(flight.slots);
+                flight = self.launch(flight.jobs, kernels, how.uniforms);
+                self.gpu.wait()?;
             };
-            let task = tasks.entry(span.page()).or_insert_with(new);
-            let parts = stretches(position..position + span.len(), span.range.start);
-            task.stretches.extend(parts.map(|stretch| (piece, stretch)));
-            position += span.len();
-        }
-        let tasks: Vec<Task> = tasks.into_values().collect();
-
-        let gpu = &self.gpu;
-        let mut records = vec![how.measure.empty(); spans.len()];
-        loop {
-            sorter.encode(gpu, &mut encoder, &mut batch);
-            let mut wanted = vec![batch.unfinished()];
-            wanted.extend(measurer.encode(gpu, &mut encoder, how.uniforms, &tasks));
-            let results = gpu.read_back(encoder, &wanted)?;
-            if results[0].last() == Some(&0) {
-                measurer.collect(&tasks, &results[1..], &mut records)?;
-                break;
-            }
-            self.setup.progress.check()?;
-            if batch.is_stuck() {
-                return Err(Error::Device("it gave wrong answers while sorting".into()));
-            }
-            encoder = gpu.encoder();
-        }
-        self.setup.progress.advance(position)?;
-        Ok(spans
-            .into_iter()
-            .zip(records)
-            .map(|(span, record)| Piece { rows: span.into(), record })
-            .collect())
-    }
-}
-
-impl Engine for GpuEngine {
-    fn measure(
-        &mut self,
-        sets: &[Rows],
-        measure: &Measure,
-        uniforms: &[i64],
-    ) -> Result<Vec<Record>> {
-        let spans = sets
-            .iter()
-            .enumerate()
-            .flat_map(|(set, rows)| rows.spans().iter().map(move |span| (set, span)));
-        let work = spans.flat_map(|(set, span)| {
-            stretches(span.range.clone(), 0).map(move |stretch| (span.page(), set, stretch))
-        });
-        let (mut work, mut records) = (work.peekable(), vec![measure.empty(); sets.len()]);
-        // A page's worth at a time keeps each submission short.
-        while work.peek().is_some() {
-            let (mut by_page, mut rows) = (BTreeMap::<_, Vec<_>>::new(), 0);
-            while let Some((page, set, stretch)) =
-                work.next_if(|_| rows < self.page_rows.max(STRETCH_ROWS))
-            {
-                rows += u64::from(stretch.rows);
-                by_page.entry(page).or_default().push((set, stretch));
-            }
-            let (mut encoder, mut wanted, mut started) =
-                (self.gpu.encoder(), Vec::new(), Vec::new());
-            for (page, stretches) in by_page {
-                let measurer = self.measurer(measure, page.is_some(), None, uniforms);
-                let task = [Task {
-                    stretches,
-                    source: self.page(page),
-                    destination: self.gpu.scratch("no destination", 64),
-                }];
-                let first = wanted.len();
-                wanted.extend(measurer.encode(&self.gpu, &mut encoder, uniforms, &task));
-                started.push((measurer, task, first..wanted.len()));
-            }
-            let results = self.gpu.read_back(encoder, &wanted)?;
-            for (measurer, task, own) in started {
-                measurer.collect(&task, &results[own], &mut records)?;
-            }
-            self.setup.progress.advance(rows)?;
-        }
-        Ok(records)
-    }
-
-    fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
-        let max_pieces = (self.gpu.max_binding_bytes / WORK_BYTES / 2) as usize;
-        let (mut jobs, mut pieces) = (jobs.into_iter().peekable(), Vec::new());
-        while let Some(first) = jobs.next() {
-            let (mut rows, mut cuts, mut batch) =
-                (first.rows.count(), first.sizes.len(), vec![first]);
-            while let Some(job) = jobs.next_if(|job| {
-                rows + job.rows.count() <= self.page_rows && cuts + job.sizes.len() <= max_pieces
-            }) {
-                (rows, cuts) = (rows + job.rows.count(), cuts + job.sizes.len());
-                batch.push(job);
-            }
-            pieces.extend(self.rewrite_batch(batch, how)?);
+            let landed = flight.slots.into_iter().zip(records);
+            pieces.extend(landed.map(|(slot, record)| Piece { rows: slot.into(), record }));
         }
         Ok(pieces)
-    }
-
-    fn max_job_rows(&self) -> u64 {
-        self.page_rows
     }
 
     fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>> {
@@ -271,26 +297,42 @@ impl Engine for GpuEngine {
             return Ok(Vec::new());
         }
         let sweeper = self.sweeper.get_or_insert_with(|| Sweeper::new(&self.gpu));
-        sweeper.run(&self.gpu, intervals, self.page_rows as usize / 2)
+        sweeper.run(&self.gpu, intervals, self.limits.job_rows.div_ceil(2) as usize)
     }
 
-    fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {
-        let (mut lanes, mut wanted, format) = (Vec::new(), Vec::new(), self.setup.format);
-        for span in rows.spans() {
-            let Range { start, end } = span.range;
-            match span.page() {
-                Some(page) => wanted
-                    .push((self.pages[page].clone(), start * self.row_bytes..end * self.row_bytes)),
-                None => lanes.extend((start..end).flat_map(|id| format.fresh(id))),
-            }
+    fn arena(&self) -> &Arena {
+        &self.arena
+    }
+
+    fn read(&mut self, spans: &[Span], take: impl FnOnce(Vec<&[u8]>)) -> Result<()> {
+        let bytes = |Place { page, range }| {
+            (self.page(page), range.start * self.row_bytes..range.end * self.row_bytes)
+        };
+        let wanted: Vec<_> = spans.iter().map(Span::place).map(bytes).collect();
+        let ticket = self.gpu.submit(self.gpu.encoder(), &wanted);
+        self.gpu.wait()?;
+        ticket.open(take)
+    }
+
+    fn write(&mut self, sizes: &[u64], fill: impl FnOnce(Vec<&mut [u8]>)) -> Result<Vec<Slot>> {
+        let lengths = || sizes.iter().map(|&rows| (rows * self.row_bytes) as usize);
+        // Words, so that wide lanes are aligned.
+        let mut words = vec![0u64; lengths().sum::<usize>().div_ceil(8)];
+        let mut bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
+        fill(lengths().flat_map(|length| bytes.split_off_mut(..length)).collect());
+        let mut bytes: &[u8] = bytemuck::cast_slice(&words);
+        let filled: Vec<&[u8]> = lengths().flat_map(|length| bytes.split_off(..length)).collect();
+        let slots = self.lend(sizes.iter().copied());
+        for (slot, bytes) in slots.iter().zip(filled) {
+            self.gpu.write_at(&self.pages[&slot.page], slot.range.start * self.row_bytes, bytes);
         }
-        if !wanted.is_empty() {
-            let words = self.gpu.read_back(self.gpu.encoder(), &wanted)?.concat();
-            let lane =
-                |halves: &[u32]| halves.iter().rfold(0, |lane, &half| lane << 32 | i64::from(half));
-            lanes.extend(words.chunks(if format == RowFormat::Narrow { 1 } else { 2 }).map(lane));
-        }
-        Ok(lanes)
+        // Staging memory piles up until a wait.
+        self.gpu.submit(self.gpu.encoder(), &[]);
+        self.gpu.wait().map(|()| slots)
+    }
+
+    fn close(&mut self, page: usize) {
+        self.pages.remove(&page).iter().for_each(Buffer::destroy);
     }
 
     fn report(&self) -> EngineReport {
@@ -302,6 +344,13 @@ impl Engine for GpuEngine {
             dispatches: self.gpu.dispatches.get(),
             read_backs: self.gpu.read_backs.get(),
             wait_seconds: self.gpu.waited.get().as_secs_f64(),
+            bytes_moved: self.bytes_moved,
+            profile: self
+                .gpu
+                .timer
+                .as_ref()
+                .map(|timer| timer.profile(self.copy_rate, self.bytes_moved)),
+            ..EngineReport::default()
         }
     }
 }

@@ -1,12 +1,17 @@
 //! Records the levels of a sort. `shaders/sort_digit.wgsl` explains them.
 
+use std::cell::Cell;
+
+use rayon::prelude::*;
 use wgpu::{Buffer, CommandEncoder};
 
-use super::context::{Context, Kernel, Size, shaders};
+use super::context::{Context, Size};
+use super::kernel::{Kernel, shaders};
 use super::tuning::{ROWS_PER_BIN, TILE_ROWS, WORKGROUP};
 use super::wgsl::Printer;
 use crate::engine::{Job, Rewrite};
 use crate::program::{Node, Program};
+use crate::{Error, Result};
 
 /// The size of a queue's header, and of each of its items.
 pub const WORK_BYTES: u64 = 16;
@@ -17,12 +22,12 @@ pub fn digit_bytes(key_words: usize) -> u64 {
 }
 
 pub struct Sorter {
-    plan: Kernel,
-    count: Kernel,
-    scan: Kernel,
-    scatter: Kernel,
+    /// Plan, count, scan and scatter.
+    stages: Vec<Kernel>,
     tables: Buffer,
     key_words: usize,
+    /// Beyond those that suffice for all but contrived keys. Spare levels dispatch nothing.
+    extra_levels: Cell<usize>,
 }
 
 /// The buffers of one batch of jobs, which lie end to end.
@@ -36,20 +41,29 @@ pub struct Batch {
     digits: Buffer,
     counts: Buffer,
     routes: Buffer,
-    level: usize,
-    /// Enough levels for all but contrived keys. Spare ones dispatch nothing.
-    levels_at_once: usize,
+    tally: Buffer,
+    levels: usize,
 }
 
 impl Batch {
-    /// Every level takes at least a sample's worth of rows off a segment, and nearly always most.
-    pub fn is_stuck(&self) -> bool {
-        self.level > 1000
+    /// What to read back for [`Outcome::new`].
+    pub fn outcome(&self) -> [(Buffer, std::ops::Range<u64>); 2] {
+        [
+            (self.segments[self.levels % 2].clone(), WORK_BYTES - 4..WORK_BYTES),
+            (self.tally.clone(), 0..4),
+        ]
     }
+}
 
-    /// Holds the number of segments left, as its last word.
-    pub fn unfinished(&self) -> (Buffer, std::ops::Range<u64>) {
-        (self.segments[self.level % 2].clone(), 0..WORK_BYTES)
+pub struct Outcome {
+    pub is_finished: bool,
+    /// Rows that went round again, once for each time.
+    pub set_aside: u64,
+}
+
+impl Outcome {
+    pub fn new(results: &[&[u32]]) -> Self {
+        Self { is_finished: results[0] == [0], set_aside: results[1][0].into() }
     }
 }
 
@@ -80,14 +94,30 @@ impl Sorter {
     pub fn new(gpu: &Context, program: &Program, how: Rewrite) -> Self {
         let (order, mut printer) = (how.order, Printer::new(program, how.uniforms.len()));
         let shared = key_functions(&mut printer, order);
-        let kernel = |name, source| gpu.kernel(name, &[shared.as_str(), source].concat());
+        let sources = [
+            ("sort_plan", shaders!("sort_queue", "sort_plan")),
+            ("sort_count", shaders!("sort_count")),
+            ("sort_scan", shaders!("sort_queue", "sort_scan")),
+            ("sort_scatter", shaders!("sort_scatter")),
+        ];
+        let compiler = &gpu.compiler;
+        let kernels = sources
+            .into_par_iter()
+            .map(|(name, source)| compiler.kernel(name, &[shared.as_str(), source].concat()));
         Self {
-            plan: kernel("sort_plan", shaders!("sort_queue", "sort_plan")),
-            count: kernel("sort_count", shaders!("sort_count")),
-            scan: kernel("sort_scan", shaders!("sort_queue", "sort_scan")),
-            scatter: kernel("sort_scatter", shaders!("sort_scatter")),
+            stages: kernels.collect(),
             tables: gpu.upload(&printer.tables),
             key_words: order.len(),
+            extra_levels: Cell::new(0),
+        }
+    }
+
+    /// After a batch that did not finish. Every level takes at least a sample's rows off a segment.
+    pub fn deepen(&self) -> Result<()> {
+        self.extra_levels.update(|extra| 2 * extra + 4);
+        match self.extra_levels.get() {
+            ..2000 => Ok(()),
+            _ => Err(Error::Device("it gave wrong answers while sorting".into())),
         }
     }
 
@@ -117,46 +147,46 @@ impl Sorter {
             digits: gpu.scratch("digits", (rows / WORKGROUP + 1) * digit_bytes(self.key_words)),
             counts: bins("counts"),
             routes: bins("routes"),
-            level: 0,
-            levels_at_once: if longest <= WORKGROUP {
+            tally: gpu.buffer(4),
+            levels: if longest <= WORKGROUP {
                 1
             } else {
-                4 + (longest / WORKGROUP).ilog(64) as usize
+                4 + (longest / WORKGROUP).ilog(64) as usize + self.extra_levels.get()
             },
         };
         gpu.write(&batch.segments[0], &queue);
         batch
     }
 
-    pub fn encode(&self, gpu: &Context, encoder: &mut CommandEncoder, batch: &mut Batch) {
-        let Batch { unsorted, sorted, segments, tiles, cuts, digits, counts, routes, .. } = &*batch;
+    pub fn encode(&self, gpu: &Context, encoder: &mut CommandEncoder, batch: &Batch) {
+        let Batch {
+            unsorted,
+            sorted,
+            segments,
+            tiles,
+            cuts,
+            digits,
+            counts,
+            routes,
+            tally,
+            levels,
+        } = batch;
         let tables = &self.tables;
-        for level in batch.level..batch.level + batch.levels_at_once {
+        for level in 0..*levels {
             let (this, next) = (level % 2, (level + 1) % 2);
             let (unsorted, set_aside) = (&unsorted[this], &unsorted[next]);
             let (segments, next_segments) = (&segments[this], &segments[next]);
             encoder.clear_buffer(tiles, 0, Some(WORK_BYTES));
             encoder.clear_buffer(next_segments, 0, Some(WORK_BYTES));
-            let mut run = |kernel, queue, buffers: &[&Buffer]| {
-                gpu.dispatch(encoder, kernel, buffers, Size::Queued(queue))
-            };
-            run(
-                &self.plan,
-                segments,
-                &[tables, cuts, segments, tiles, unsorted, sorted, digits, counts],
-            );
-            run(&self.count, tiles, &[tables, tiles, unsorted, digits, counts]);
-            run(
-                &self.scan,
-                segments,
-                &[tables, cuts, segments, next_segments, digits, counts, routes],
-            );
-            run(
-                &self.scatter,
-                tiles,
-                &[tables, tiles, unsorted, digits, counts, routes, sorted, set_aside],
-            );
+            let stages: [(&Buffer, &[&Buffer]); 4] = [
+                (segments, &[tables, cuts, segments, tiles, unsorted, sorted, digits, counts]),
+                (tiles, &[tables, tiles, unsorted, digits, counts]),
+                (segments, &[tables, cuts, segments, next_segments, digits, counts, routes, tally]),
+                (tiles, &[tables, tiles, unsorted, digits, counts, routes, sorted, set_aside]),
+            ];
+            for (kernel, (queue, buffers)) in self.stages.iter().zip(stages) {
+                gpu.dispatch(encoder, kernel, buffers, Size::Queued(queue));
+            }
         }
-        batch.level += batch.levels_at_once;
     }
 }

@@ -1,6 +1,7 @@
 //! Runs the overlap-depth sweep of `shaders/depth_*.wgsl`.
 
-use super::context::{Context, Kernel, Size, shaders};
+use super::context::{Context, Size};
+use super::kernel::{Kernel, shaders};
 use super::tuning::{FAN_OUT, WORKGROUP};
 use crate::Result;
 use crate::engine::{Ends, Overlap};
@@ -14,9 +15,9 @@ pub struct Sweeper {
 impl Sweeper {
     pub fn new(gpu: &Context) -> Self {
         Self {
-            mark: gpu.kernel("depth_mark", shaders!("depth_tree", "depth_mark")),
-            reduce: gpu.kernel("depth_reduce", shaders!("depth_tree", "depth_reduce")),
-            query: gpu.kernel("depth_query", shaders!("depth_tree", "depth_query")),
+            mark: gpu.compiler.kernel("depth_mark", shaders!("depth_tree", "depth_mark")),
+            reduce: gpu.compiler.kernel("depth_reduce", shaders!("depth_tree", "depth_reduce")),
+            query: gpu.compiler.kernel("depth_query", shaders!("depth_tree", "depth_query")),
         }
     }
 
@@ -52,6 +53,8 @@ impl Sweeper {
             run(&self.query, *length, &[page, &ends, &overlaps]);
             results.push((overlaps, 0..page.size()));
         }
-        Ok(bytemuck::pod_collect_to_vec(&gpu.read_back(encoder, &results)?.concat()))
+        let ticket = gpu.submit(encoder, &results);
+        gpu.wait()?;
+        ticket.open(|pages: Vec<&[Overlap]>| pages.concat())
     }
 }

@@ -1,6 +1,8 @@
 use super::*;
 use crate::Error;
+use crate::engine::pager::Pager;
 use crate::engine::tests::{setup, table};
+use crate::engine::{Engine, RowFormat, Rows};
 
 fn struct_size(source: &str, name: &str) -> u64 {
     let module = naga::front::wgsl::parse_str(source).unwrap();
@@ -12,11 +14,7 @@ fn struct_size(source: &str, name: &str) -> u64 {
 fn the_host_and_the_shaders_agree_on_sizes() {
     let (scenario, key, _) = table(0, "uuid");
     let keys = sort::key_functions(&mut wgsl::Printer::new(&scenario.program, 0), &key.order);
-    let source = format!(
-        "{}const MAX_WORKGROUPS = 1u; alias Lane = u32; const LANES = 1u;\n{}{keys}",
-        tuning::wgsl(),
-        shaders!("grid")
-    );
+    let source = kernel::prelude(RowFormat::Narrow, 1) + &keys;
     assert_eq!(struct_size(&source, "Stretch"), size_of::<Stretch>() as u64);
     assert_eq!(struct_size(&source, "Work"), WORK_BYTES);
     assert_eq!(struct_size(&source, "Digit"), sort::digit_bytes(key.order.len()));
@@ -25,11 +23,11 @@ fn the_host_and_the_shaders_agree_on_sizes() {
 #[test]
 fn a_lost_device_is_an_error_from_every_primitive() {
     let (scenario, key, measure) = table(0, "narrow");
-    let mut engine =
-        GpuEngine::new(&crate::engine::device::enumerate()[0], setup(&scenario)).unwrap();
+    let gpu = Gpu::new(&crate::engine::device::enumerate()[0], setup(&scenario)).unwrap();
+    let (device, mut engine) = (gpu.gpu.device.clone(), Pager::new(gpu, &setup(&scenario)));
     let job = || vec![Job::stream(Rows::fresh(0..5000), 100)];
     let stored = engine.rewrite(job(), Rewrite::sort(&key.order, &measure)).unwrap();
-    engine.gpu.device.destroy();
+    device.destroy();
     let errors = [
         engine.rewrite(job(), Rewrite::sort(&key.order, &measure)).err(),
         engine.measure(&[Rows::fresh(0..10)], &measure, &[]).err(),

@@ -5,7 +5,7 @@ mod properties;
 mod pruning;
 
 use super::*;
-use crate::engine::tests::{COLUMNS, setup};
+use crate::engine::tests::{COLUMNS, open, setup};
 use crate::results::Summary;
 use crate::{Device, Options};
 
@@ -45,7 +45,7 @@ fn simulate_on(scenario: &Scenario, engine: &mut dyn Engine) -> (Simulation, Con
 
 fn on_cpu(text: &str) -> (Simulation, Contents) {
     let scenario = scenario(text);
-    simulate_on(&scenario, &mut *Device::Cpu.open(setup(&scenario)).unwrap())
+    simulate_on(&scenario, &mut *open(Device::Cpu, setup(&scenario)))
 }
 
 fn summary(text: &str) -> Summary {

@@ -104,7 +104,7 @@ proptest! {
         prop_assert!(draws.filter(|(draw, _)| draw.query == 2).all(|(_, scan)| (scan.partitions > 0) != first.is_empty()));
 
         let alone = scenario.clone().only(&["c".to_owned()]).unwrap();
-        let (alone, _) = simulate_on(&alone, &mut *Device::Cpu.open(setup(&alone)).unwrap());
+        let (alone, _) = simulate_on(&alone, &mut *open(Device::Cpu, setup(&alone)));
         let [alone, among_others] = [&alone.histories[0], &simulation.histories[2]].map(|history| format!("{history:?}"));
 prop_assert!(alone == among_others);
     }

@@ -1,75 +1,57 @@
-//! What a run will take, worked out without running it.
+//! The memory that a run will take, worked out without running it.
 
-use serde::Serialize;
-
-use crate::engine::write;
 use crate::program::lanes::{Input, Plan};
 use crate::scenario::{Key, Layout, Load, Scenario};
-use crate::{Error, Result};
 
 /// The program, its libraries and its buffers.
-const BASE_BYTES: u64 = 64 << 20;
+const BASE_BYTES: u64 = 24 << 20;
 /// A partition's place in the table and in the service's indexes, besides its record.
 const PARTITION_BYTES: u64 = 400;
 const DRAW_BYTES: u64 = 200;
 
-/// The size of a run.
-#[derive(Clone, Debug, Serialize)]
-pub struct Forecast {
-    /// The scenario's name.
-    pub scenario: String,
-    /// Rows loaded, with the existing ones.
-    pub rows: u64,
-    /// Their stored bytes.
-    pub bytes: u64,
-    /// Loads, not counting the existing table.
-    pub loads: u64,
-    /// Partitions written by loading, before any are packed or reclustered.
-    pub partitions: u64,
-    /// The rows of a full partition.
-    pub rows_per_partition: u64,
-    /// The layouts' names.
-    pub layouts: Vec<String>,
-    /// An estimate of the peak memory on the CPU engine.
-    pub memory_bytes: u64,
-    /// The part of that which holds rewritten rows, and lies on the card when there is one.
-    pub stored_row_bytes: u64,
-    /// As [`Scenario::warnings`].
-    pub warnings: Vec<String>,
+#[derive(Clone, Copy)]
+pub struct Needs {
+    /// For all but rows. It cannot be spilled.
+    pub fixed_bytes: u64,
+    /// For the rows at their peak: as they are, and at most when packed.
+    pub row_bytes: u64,
+    pub packed_bytes: u64,
+    pub largest_job_bytes: u64,
+}
+
+impl Needs {
+    pub fn thinned(self, one_in: f64) -> Self {
+        let [row_bytes, packed_bytes, largest_job_bytes] =
+            [self.row_bytes, self.packed_bytes, self.largest_job_bytes]
+                .map(|bytes| (bytes as f64 / one_in) as u64);
+        Self { row_bytes, packed_bytes, largest_job_bytes, ..self }
+    }
 }
 
 impl Scenario {
-    /// Sizes the run, at once and with no GPU.
-    pub fn forecast(&self) -> Forecast {
+    pub(crate) fn needs(&self) -> Needs {
         let peaks =
             self.layouts.iter().enumerate().map(|(index, layout)| {
                 self.peak_stored_rows(layout, index + 1 == self.layouts.len())
             });
-        let (partitions, stored_row_bytes) =
-            (self.partitions_loaded(), peaks.max().unwrap_or(0) * self.format.bytes());
+        let (rows, job) = peaks.fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
         let key_words: usize =
             self.layouts.iter().flat_map(Layout::keys).map(|key| key.tuple.len()).sum();
         let record_bytes = 8 * (3 * self.schema.measure.width() + 4 * key_words) as u64;
         let draws: u64 = self.queries.iter().map(|query| query.draws).sum();
-        Forecast {
-            scenario: self.name().to_owned(),
-            rows: self.rows_loaded(),
-            bytes: self.storage.bytes(self.rows_loaded()).round() as u64,
-            loads: self.loads.iter().filter(|load| load.feed.is_some()).count() as u64,
-            partitions,
-            rows_per_partition: self.storage.capacity,
-            layouts: self.layouts.iter().map(|layout| layout.name.clone()).collect(),
-            memory_bytes: BASE_BYTES
-                + stored_row_bytes
-                + partitions * (PARTITION_BYTES + record_bytes)
+        Needs {
+            fixed_bytes: BASE_BYTES
+                + self.partitions_loaded() * (PARTITION_BYTES + record_bytes)
                 + draws * (DRAW_BYTES + 24 * self.layouts.len() as u64),
-            stored_row_bytes,
-            warnings: self.warnings(),
+            row_bytes: rows * self.format.bytes(),
+            packed_bytes: (rows / 8) * self.row_bits,
+            largest_job_bytes: job * self.format.bytes(),
         }
     }
 
-    /// Rows take memory once something has rewritten them, and twice while it does.
-    fn peak_stored_rows(&self, layout: &Layout, is_last: bool) -> u64 {
+    /// Rows take memory once something has rewritten them, and twice while it does. Also gives
+    /// the largest job.
+    fn peak_stored_rows(&self, layout: &Layout, is_last: bool) -> (u64, u64) {
         let (all, existing) = (self.rows_loaded(), self.existing().map_or(0, Load::rows));
         let sorted = if self.sorted_by.is_some() { existing } else { 0 };
         let rewritten_by = |key: &Key| {
@@ -96,13 +78,14 @@ impl Scenario {
         let stored = if is_last { (sorted + rewritten).min(all) } else { sorted + rewritten };
         let copied = (rebuilt && changes) || !layout.derived.is_empty();
         let job = (rewritten / 4).min(layout.policy.job_size.saturating_mul(self.storage.capacity));
-        stored + if copied { all } else { job.max(sorted / 8) }
+        let whole = if rebuilt || copied { all } else { sorted };
+        (stored + if copied { all } else { job.max(sorted / 8) }, job.max(whole))
     }
 
     /// Whether a large load's partitions overlap too little to be rewritten, judging by a few.
     fn arrives_in_order(&self, load: &Load, layout: &Layout, probe: &Plan) -> bool {
         const SAMPLE: u64 = 64;
-        let count = write::unsorted_count(load.rows(), load.writers, self.storage.capacity);
+        let count = load.partitions(self.storage.capacity);
         let pile = layout.policy.depth_threshold + 1;
         if count < SAMPLE.max(2 * pile) || (load.feed.is_none() && self.sorted_by.is_some()) {
             return false;
@@ -119,33 +102,4 @@ impl Scenario {
         let (first, last) = (extent(count / 2), extent(count / 2 + pile - 1));
         first.1 <= last.0 || last.1 <= first.0
     }
-}
-
-impl Forecast {
-    /// Refuses a run that cannot fit in this machine's memory.
-    pub fn check_fits(&self) -> Result<()> {
-        refuse_over(self.memory_bytes, available_memory())
-    }
-}
-
-pub fn refuse_over(needed: u64, available: u64) -> Result<()> {
-    if needed <= available {
-        return Ok(());
-    }
-    let size = |bytes| bytesize::ByteSize(bytes).display().iec().to_string();
-    Err(Error::Refused(format!(
-        "this run needs about {} of memory, and {} is available. Dividing the rows by {} and multiplying \
-         row_bytes by the same keeps the table's size and its partitions",
-        size(needed),
-        size(available),
-        needed.div_ceil(available.max(1)) * 2,
-    )))
-}
-
-pub fn available_memory() -> u64 {
-    let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
-    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    system
-        .available_memory()
-        .min(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory))
 }
