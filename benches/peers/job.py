@@ -17,10 +17,12 @@ KEYS = {
     "wide": "random()",
     "skewed": "floor(1000000 / uniform(1, 1000000))",
     "tied": "uniform(1, 7)",
+    "string": "'C' || lpad(uniform(1, 1000000), 7, '0')",
+    "nearly-sorted": "uniform(1, 1000000) + seq8()",
 }
 
 # For each partition in order: the min and the max of each column.
-Bounds = list[tuple[int, ...]]
+Bounds = list[tuple[int | str, ...]]
 # An integer, an array or a column expression: anything with unsigned arithmetic operators.
 Lanes = Any
 
@@ -72,9 +74,12 @@ def stream_of(column: str) -> int:
 
 
 def columns(
-    shape: str, draw: Callable[[int], Lanes], join: Callable[[Lanes, Lanes], Lanes]
+    shape: str, ids: Lanes, draw: Callable[[int], Lanes], join: Callable[[Lanes, Lanes], Lanes]
 ) -> dict[str, Lanes]:
-    """`draw` gives a stream's 32 bits in 64-bit lanes; `join` makes a signed number of two."""
+    """`draw` gives a stream's 32 bits in 64-bit lanes; `join` makes a signed number of two.
+
+    A string key is given as the number in it.
+    """
 
     def uniform(column: str, count: int) -> Lanes:
         return draw(stream_of(column)) * count // 2**32 + 1
@@ -83,9 +88,18 @@ def columns(
         key = join(draw(stream_of("key")), draw(low_stream(stream_of("key"))))
     elif shape == "skewed":
         key = 1_000_000 // uniform("key", 1_000_000)
+    elif shape == "nearly-sorted":
+        key = uniform("key", 1_000_000) + ids
     else:
         key = uniform("key", 7 if shape == "tied" else 1_000_000)
     return {"key": key, "a": uniform("a", 1_000_000), "b": uniform("b", 10_000)}
+
+
+def spelled(shape: str, bounds: Bounds) -> Bounds:
+    """A peer with no strings sorts the numbers in them, which can only flatter it."""
+    if shape != "string":
+        return bounds
+    return [(f"C{least:07}", f"C{greatest:07}", *rest) for least, greatest, *rest in bounds]
 
 
 def scenario(shape: str, rows: int) -> str:

@@ -13,6 +13,7 @@ def generate(shape: str, rows: int, device: str) -> Table:
     ids = torch.arange(rows, device=device)
     values = job.columns(
         shape,
+        ids,
         lambda stream: job.hash32(stream, ids, wrap=lambda x: x & job.MASK),
         lambda high, low: high << 32 | low,
     )
@@ -33,4 +34,6 @@ def sort(table: Table) -> job.Bounds:
 
 
 def run(shape: str, rows: int, device: str = "cuda") -> job.Timing:
-    return job.timed(lambda: generate(shape, rows, device), sort)
+    return job.timed(
+        lambda: generate(shape, rows, device), lambda table: job.spelled(shape, sort(table))
+    )

@@ -30,6 +30,8 @@ def generate(shape: str, rows: int) -> duckdb.DuckDBPyConnection:
         "wide": f"(xor(key_bits, {2**31})::bigint - {2**31}) * {2**32} + low_bits::bigint",
         "skewed": f"1000000 // {uniform('key', 1_000_000)}",
         "tied": uniform("key", 7),
+        "string": f"'C' || lpad({uniform('key', 1_000_000)}::varchar, 7, '0')",
+        "nearly-sorted": f"id::int + {uniform('key', 1_000_000)}",
     }[shape]
     database = duckdb.connect()
     database.execute(f"""{HASH}

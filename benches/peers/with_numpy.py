@@ -20,6 +20,7 @@ def generate(shape: str, rows: int) -> Table:
         ids = np.arange(start, min(start + CHUNK, rows), dtype=np.uint32)
         values = job.columns(
             shape,
+            ids,
             lambda stream: job.hash32(stream, ids).astype(np.uint64),
             lambda high, low: (high << 32 | low).view(np.int64),
         )
@@ -42,7 +43,7 @@ def sort(table: Table) -> job.Bounds:
         order.sort()
         order &= job.MASK
 
-    def bounds(ids: NDArray[np.int64]) -> tuple[int, ...]:
+    def bounds(ids: NDArray[np.int64]) -> tuple[int | str, ...]:
         parts = [column.take(ids) for column in table.values()]
         return tuple(int(end) for part in parts for end in (part.min(), part.max()))
 
@@ -51,4 +52,4 @@ def sort(table: Table) -> job.Bounds:
 
 
 def run(shape: str, rows: int) -> job.Timing:
-    return job.timed(lambda: generate(shape, rows), sort)
+    return job.timed(lambda: generate(shape, rows), lambda table: job.spelled(shape, sort(table)))

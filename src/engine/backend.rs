@@ -18,7 +18,7 @@ pub trait Backend {
 
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>>;
 
-    fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>>;
+    fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>>;
 
     /// Its pages, counted in rows.
     fn arena(&self) -> &Arena;

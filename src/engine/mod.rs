@@ -16,7 +16,6 @@ pub mod write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use cpu::sweep as sweep_on_host;
 pub use device::{Adapter, Device, adapters};
 pub use measure::{Measure, Record, Reducer};
 pub use report::{EngineReport, Profile};
@@ -111,7 +110,8 @@ pub trait Engine {
 
     fn max_job_rows(&self) -> u64;
 
-    fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>>;
+    /// The intervals of each table are in order of opening.
+    fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>>;
 
     /// Fetches `rows` to the host in no particular order, with the lanes of each together.
     fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>>;

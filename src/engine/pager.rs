@@ -203,8 +203,8 @@ impl<B: Backend> Engine for Pager<B> {
         self.limits.job_rows
     }
 
-    fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>> {
-        self.timed(|pager| pager.backend.sweep(intervals))
+    fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>> {
+        self.timed(|pager| pager.backend.sweep(tables))
     }
 
     fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {

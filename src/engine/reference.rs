@@ -118,19 +118,8 @@ impl Engine for Reference {
         u64::MAX
     }
 
-    fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>> {
-        let meeting = |[open, close]: Ends| {
-            intervals.iter().filter(move |other| other[0] <= close && open <= other[1])
-        };
-        let cover: HashMap<u32, u32> = intervals
-            .iter()
-            .map(|&[open, _]| (open, meeting([open, open]).count() as u32))
-            .collect();
-        let overlap = |&ends: &Ends| Overlap {
-            overlaps: meeting(ends).count() as u32 - 1,
-            depth: meeting(ends).map(|other| cover[&other[0].max(ends[0])]).max().unwrap(),
-        };
-        Ok(intervals.iter().map(overlap).collect())
+    fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>> {
+        Ok(tables.iter().map(|intervals| sweep(intervals)).collect())
     }
 
     fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {
@@ -144,4 +133,17 @@ impl Engine for Reference {
     fn report(&self) -> EngineReport {
         EngineReport::default()
     }
+}
+
+fn sweep(intervals: &[Ends]) -> Vec<Overlap> {
+    let meeting = |[open, close]: Ends| {
+        intervals.iter().filter(move |other| other[0] <= close && open <= other[1])
+    };
+    let cover: HashMap<u32, u32> =
+        intervals.iter().map(|&[open, _]| (open, meeting([open, open]).count() as u32)).collect();
+    let overlap = |&ends: &Ends| Overlap {
+        overlaps: meeting(ends).count() as u32 - 1,
+        depth: meeting(ends).map(|other| cover[&other[0].max(ends[0])]).max().unwrap(),
+    };
+    intervals.iter().map(overlap).collect()
 }

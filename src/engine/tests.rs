@@ -202,11 +202,12 @@ proptest! {
         for (owner, &(least, width, shift)) in ranges.iter().enumerate() {
             coverage.add(owner, (&[least], &[least + (width >> shift)]));
         }
-        let (intervals, _) = coverage.rank(ranges.len(), Some);
+        let intervals = coverage.ranked();
+let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];
         let setup = Setup { max_page_rows, max_workgroups: 5, ..setup(&table(0, "same").0) };
-        let expected = Reference::new(setup.clone()).sweep(&intervals).unwrap();
+        let expected = Reference::new(setup.clone()).sweep(&tables).unwrap();
         for mut engine in both_engines(&setup) {
-            prop_assert_eq!(&engine.sweep(&intervals).unwrap(), &expected);
+            prop_assert_eq!(&engine.sweep(&tables).unwrap(), &expected);
         }
     }
 

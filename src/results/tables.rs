@@ -9,8 +9,11 @@ use crate::program::lanes::{BATCH, Input, Plan};
 use crate::scenario::{Layout, Scenario};
 use crate::simulate::{Observer, Phase, Simulation, Snapshot};
 use crate::sql::{BOUND_BYTES, Datum};
-use crate::table::{Partition, Table, Tuple};
+use crate::table::{Partition, Table};
 use crate::{Error, Progress, Result};
+
+/// The lanes of a stored row.
+type Row = smallvec::SmallVec<[i64; 2]>;
 
 fn layout_column(layout: &Layout, rows: usize) -> (String, arrow_array::ArrayRef) {
     texts("layout", std::iter::repeat_n(layout.name.as_str(), rows))
@@ -132,7 +135,7 @@ impl Observer for EndTables<'_> {
                 engine
                     .fetch(&partition.rows)?
                     .chunks(scenario.format.lanes())
-                    .map(|lanes| (number, Tuple::from_slice(lanes))),
+                    .map(|lanes| (number, Row::from_slice(lanes))),
             );
             rows[first..].sort_unstable_by_key(|(_, lanes)| scenario.id_in(lanes));
             if rows.len() >= BATCH_ROWS {
@@ -191,7 +194,7 @@ fn shorten(mut text: String, up: bool) -> String {
     text
 }
 
-fn row_columns(scenario: &Scenario, layout: &Layout, rows: &[(u64, Tuple)]) -> Columns {
+fn row_columns(scenario: &Scenario, layout: &Layout, rows: &[(u64, Row)]) -> Columns {
     let (width, lanes) = (
         scenario.format.lanes(),
         rows.iter().flat_map(|(_, lanes)| lanes).copied().collect::<Vec<i64>>(),

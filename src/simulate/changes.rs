@@ -10,7 +10,7 @@ use crate::program::{Node, hash64};
 use crate::scenario::{Effect, Reach, Sample, uniforms};
 use crate::table::{Partition, PartitionId};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Of the partitions in which a statement has matched sampled rows: all, and those with only one.
 #[derive(Clone, Default)]
@@ -95,6 +95,7 @@ impl Life<'_, '_> {
             // A partition is touched if any real row is hit, though none in the sample may be.
             let matches = self.count(&ids, statement.matches, uniforms)?;
             matches.into_iter().for_each(|matches| self.sightings[index].note(matches));
+            self.check_sightings(100)?;
             let mut wider = uniforms.to_vec();
             wider[uniforms::THRESHOLD] = threshold(sample.any_hit(fraction));
             let mut near_hits = self.count(&ids, statement.hit, &wider)?.into_iter();
@@ -109,8 +110,21 @@ impl Life<'_, '_> {
     }
 
     /// A sample cannot find the partitions of a filter that matches only a few rows in each.
-    pub fn unseen_statement(&self) -> Option<usize> {
-        self.sightings.iter().position(Sightings::misses_many)
+    /// It is judged once it has been seen in `enough`.
+    pub fn check_sightings(&self, enough: u64) -> Result<()> {
+        let mut judged = self
+            .scenario
+            .statements
+            .iter()
+            .zip(&self.sightings)
+            .filter(|_| !self.scenario.is_trial);
+        judged.find(|(_, seen)| seen.partitions >= enough && seen.misses_many()).map_or(Ok(()), |(statement, _)| {
+            Err(Error::Refused(format!(
+                "in layout `{}`, statement `{}` matches too few rows of this sample to tell which partitions it touches. \
+                 Use a smaller --sample, or a wider `where` with `rows` or `fraction`",
+                self.layout.name, statement.name
+            )))
+        })
     }
 
     pub fn run_statement(&mut self, time: i64, index: usize, k: u64) -> Result<()> {

@@ -4,6 +4,7 @@ use super::agenda::{Action, Agenda, Commit};
 use super::changes::Sightings;
 use super::ledger::Ledger;
 use super::quantities::{Quantities, Scans, StatementSummary};
+use super::timeline::{Phase, Snapshot, Timeline};
 use super::upkeep::{Upkeep, Work};
 use super::usage::{Meter, Usage};
 use super::written::{Reader, Written};
@@ -15,34 +16,6 @@ use crate::table::{Scan, Table};
 use crate::time::DAY;
 use crate::{Progress, Result};
 
-/// The timeline follows at most this many instants at which something happens.
-const MAX_SAMPLED: usize = 250;
-
-/// Where a snapshot falls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// The existing table.
-    Start,
-    /// A load or a change has just committed, and is not yet reclustered.
-    Before,
-    /// The service has come to rest, or the next change is about to commit.
-    After,
-    /// The end of the run.
-    End,
-}
-
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub time: i64,
-    pub phase: Phase,
-    pub rows: u64,
-    pub partitions: u64,
-    /// The averages of depth and overlaps, if there is a key to measure.
-    pub clustering: Option<(f64, f64)>,
-    pub rows_rewritten: u64,
-    pub usage: Usage,
-}
-
 /// What happened under one layout. Nothing here has a price.
 #[derive(Debug, Default)]
 pub struct History {
@@ -53,8 +26,6 @@ pub struct History {
     pub reached_level_cap: bool,
     /// Whether the service caught up once, but never rested in the second half of the run.
     pub is_starved: bool,
-    /// A statement whose partitions the sample is too sparse to find.
-    pub unseen: Option<usize>,
 }
 
 /// A layout's run in progress. `changes.rs` and `rebuilds.rs` hold more of its steps.
@@ -71,6 +42,7 @@ pub struct Life<'a, 'l> {
     pub last_sort: Option<&'a Key>,
     pub meter: Meter,
     pub history: History,
+    timeline: Timeline,
     pub firings: usize,
     /// For each statement.
     pub sightings: Vec<Sightings>,
@@ -111,6 +83,7 @@ impl<'a, 'l> Life<'a, 'l> {
             last_sort: scenario.sorted_by.as_ref(),
             meter: Meter::new(scenario.clock, scenario.storage.retention),
             history: History { quantities, ..History::default() },
+            timeline: Timeline::default(),
             firings: 0,
             sightings: vec![Sightings::default(); scenario.statements.len()],
             tests: tests.collect(),
@@ -136,7 +109,8 @@ impl<'a, 'l> Life<'a, 'l> {
         self.start(existing)?;
 
         let instants: Vec<&[(i64, Action)]> = agenda.events.chunk_by(|a, b| a.0 == b.0).collect();
-        let share = |index: usize| index * MAX_SAMPLED / instants.len();
+        let sampled = Timeline::instants(self.scenario.partitions_loaded());
+        let share = |index: usize| index * sampled / instants.len();
         let mut commits = &agenda.commits[..];
         // A load reads no rows, so jobs can run ahead of it. Nothing else lets them.
         let mut horizons = agenda
@@ -157,7 +131,7 @@ impl<'a, 'l> Life<'a, 'l> {
                 self.snapshot(time, Phase::Before)?;
             }
         }
-        self.history.unseen = self.unseen_statement();
+        self.check_sightings(0)?;
         self.advance(clock.end, clock.end + 1)?;
         self.snapshot(clock.end, Phase::End)?;
         observer.table_at_end(self.layout, &self.upkeep.table, self.engine)?;
@@ -304,31 +278,28 @@ impl<'a, 'l> Life<'a, 'l> {
 
     fn snapshot(&mut self, time: i64, phase: Phase) -> Result<()> {
         let table = &mut self.upkeep.table;
-        let clustering = table
-            .clustering_information(self.engine)?
-            .map(|found| (found.average_depth, found.average_overlaps));
         let partitions = table.partition_count();
         let [rows, rows_rewritten] = [table.rows(), self.history.quantities.rows_rewritten]
             .map(|rows| self.scenario.sample.real(rows));
-        self.history.timeline.push(Snapshot {
-            time,
-            phase,
-            rows,
-            partitions,
-            clustering,
-            rows_rewritten,
-            usage: self.meter.total,
-        });
-        self.history.quantities.depths.extend(clustering.map(|(depth, _)| depth));
+        let usage = self.meter.total;
+        let snapshot =
+            Snapshot { time, phase, rows, partitions, clustering: None, rows_rewritten, usage };
         self.awaiting_rest = phase == Phase::Before;
-        Ok(())
+        self.timeline.push(snapshot, table.census(), self.engine)
     }
 
     /// Records the table at the end, lets a running service finish, and splits the costs.
     fn finish(mut self) -> Result<History> {
         let (scenario, layout, table) = (self.scenario, self.layout, &mut self.upkeep.table);
         let mut found = std::mem::take(&mut self.history.quantities);
-        found.clustering_information = table.clustering_information(self.engine)?.cloned();
+        (self.history.timeline, found.clustering_information) =
+            std::mem::take(&mut self.timeline).finish(self.engine)?;
+        found.depths = self
+            .history
+            .timeline
+            .iter()
+            .filter_map(|snapshot| Some(snapshot.clustering?.0))
+            .collect();
         (found.rows, found.partitions, found.digest) =
             (table.rows(), table.partition_count(), table.digest(layout));
         found.live_bytes = self

@@ -5,20 +5,22 @@ mod changes;
 
 mod history;
 mod ledger;
-mod level;
+
 mod needs;
 mod quantities;
 mod rebuilds;
 mod search;
 mod service;
+mod timeline;
 mod upkeep;
 mod usage;
 mod written;
 
-pub use history::{History, Phase, Snapshot};
+pub use history::History;
 pub use ledger::Draw;
 pub use needs::Needs;
 pub use quantities::{Quantities, Scans, StatementSummary};
+pub use timeline::{Phase, Snapshot};
 pub use usage::Usage;
 
 use self::history::Life;
@@ -27,7 +29,7 @@ use self::written::Written;
 use crate::engine::Engine;
 use crate::scenario::{Layout, Scenario};
 use crate::table::Table;
-use crate::{Error, Progress, Result};
+use crate::{Progress, Result};
 
 /// Sees each layout's table while its rows still exist.
 pub trait Observer {
@@ -80,13 +82,6 @@ pub fn simulate(
             is_last,
             observer,
         )?;
-        if let Some(statement) = history.unseen.filter(|_| !scenario.is_trial) {
-            return Err(Error::Refused(format!(
-                "in layout `{}`, statement `{}` matches too few rows of this sample to tell which partitions it touches. \
-                 Use a smaller --sample, or a wider `where` with `rows` or `fraction`",
-                layout.name, scenario.statements[statement].name
-            )));
-        }
         let mut warn = |text: &str| warnings.push(format!("layout `{}`: {text}", layout.name));
         if history.quantities.days_to_settle.is_none() {
             warn(

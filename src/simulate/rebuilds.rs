@@ -63,7 +63,7 @@ impl Life<'_, '_> {
         )?
         .remove(0)
         {
-            let id = table.add(piece, 0, 0).id;
+            let id = table.add(piece, 0, 0);
             table.take_rows(id);
         }
         let rows = table.rows();

@@ -1,9 +1,8 @@
 //! The reclustering service's policy: from partition metadata to jobs. docs/model.md has the rules.
 
-use super::level::{Level, ranked};
 use crate::engine::Ends;
 use crate::scenario::Policy;
-use crate::table::{Extent, Partition, PartitionId, Table};
+use crate::table::{Coverage, Extent, Handle, Partition, PartitionId, Table};
 
 /// Every rewrite raises a row one level, so this bounds the work and the service must come to rest.
 /// Levels grow with the logarithm of the number of loads, and real runs stay under twenty.
@@ -14,45 +13,55 @@ pub struct Service {
     capacity: u64,
     extent: Extent,
     levels: Vec<Level>,
+    /// By partition, while it is in its level.
+    handles: Vec<Option<Handle>>,
+}
+
+#[derive(Default)]
+struct Level {
+    ranges: Coverage,
+    /// Since it last had no job.
+    changed: bool,
 }
 
 impl Service {
     pub fn new(policy: Policy, capacity: u64, extent: Extent) -> Self {
-        Self { policy, capacity, extent, levels: Vec::new() }
+        Self { policy, capacity, extent, levels: Vec::new(), handles: Vec::new() }
     }
 
     pub fn add(&mut self, partition: &Partition) {
         let level = partition.level as usize;
         if partition.level < MAX_LEVEL && !partition.is_settled(&self.extent, self.capacity) {
             self.levels.resize_with(self.levels.len().max(level + 1), Level::default);
-            self.levels[level].add(partition.id);
+            self.handles.resize(self.handles.len().max(partition.id + 1), None);
+            let Level { ranges, changed } = &mut self.levels[level];
+            self.handles[partition.id] =
+                Some(ranges.add(partition.id, self.extent.of(&partition.record)));
+            *changed = true;
         }
     }
 
     pub fn remove(&mut self, partition: &Partition) {
-        if let Some(level) = self.levels.get_mut(partition.level as usize) {
-            level.remove(partition.id, self.extent.of(&partition.record));
+        if let Some(handle) = self.handles.get_mut(partition.id).and_then(Option::take) {
+            let level = &mut self.levels[partition.level as usize];
+            level.ranges.remove(handle);
+            level.changed = true;
         }
     }
 
     /// The jobs of the lowest level that has any. Their inputs take no part in later rounds.
     pub fn round(&mut self, table: &Table) -> Vec<Vec<PartitionId>> {
-        let range = |id| self.extent.of(&table.get(id).record);
         let job_rows = self.policy.job_size.saturating_mul(self.capacity);
-        for level in &mut self.levels {
-            let (intervals, ids) = ranked(&level.hot(self.policy.depth_threshold, range), range);
-            let hot = intervals.into_iter().zip(ids).map(|(ends, id)| Hot {
-                ends,
-                id,
-                rows: table.get(id).count,
-            });
-            let jobs = jobs(hot.collect(), job_rows);
-            if !jobs.is_empty() {
-                jobs.iter().flatten().for_each(|&id| level.remove(id, range(id)));
-                return jobs;
-            }
-        }
-        Vec::new()
+        let mut changed = self.levels.iter_mut().filter(|level| level.changed);
+        let found = changed.find_map(|level| {
+            level.changed = false;
+            let hot = level.ranges.deeper_than(self.policy.depth_threshold).into_iter();
+            let hot = hot.map(|(ends, id)| Hot { ends, id, rows: table.get(id).count });
+            Some(jobs(hot.collect(), job_rows)).filter(|jobs| !jobs.is_empty())
+        });
+        let jobs = found.unwrap_or_default();
+        jobs.iter().flatten().for_each(|&id| self.remove(table.get(id)));
+        jobs
     }
 }
 
@@ -111,12 +120,10 @@ mod tests {
     use super::*;
 
     fn plan(ranges: &[[i64; 2]], job_rows: u64) -> Vec<Vec<PartitionId>> {
-        let (intervals, ids) =
-            ranked(&(0..ranges.len()).collect::<Vec<_>>(), |id| ranges[id].split_at(1));
-        jobs(
-            intervals.into_iter().zip(ids).map(|(ends, id)| Hot { ends, id, rows: 10 }).collect(),
-            job_rows,
-        )
+        let mut coverage = Coverage::default();
+        ranges.iter().enumerate().for_each(|(id, range)| _ = coverage.add(id, range.split_at(1)));
+        let hot = coverage.deeper_than(0).into_iter().map(|(ends, id)| Hot { ends, id, rows: 10 });
+        jobs(hot.collect(), job_rows)
     }
 
     #[test]

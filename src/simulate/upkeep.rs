@@ -202,7 +202,7 @@ impl<'a> Upkeep<'a> {
     }
 
     fn add(&mut self, piece: Piece, level: u32, unbilled: u64) {
-        let id = self.table.add(piece, level, unbilled).id;
+        let id = self.table.add(piece, level, unbilled);
         self.offer(id);
     }
 

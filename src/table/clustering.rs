@@ -1,11 +1,17 @@
 //! What `SYSTEM$CLUSTERING_INFORMATION` would say of a table.
 
-use std::collections::BTreeMap;
-
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Overlap;
+use crate::engine::{Ends, Overlap};
+
+/// What is known of a table's key before a sweep.
+pub struct Census {
+    pub key: String,
+    pub partitions: u64,
+    pub constants: u64,
+    pub unsettled: Vec<Ends>,
+}
 
 /// How well a table is clustered on a key, under Snowflake's field names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,20 +31,22 @@ pub struct ClusteringInformation {
 }
 
 impl ClusteringInformation {
-    /// `unsettled` is the sweep of all partitions but the settled ones.
-    pub(crate) fn new(key: &str, partitions: u64, constants: u64, unsettled: &[Overlap]) -> Self {
+    pub(crate) fn new(census: Census, unsettled: &[Overlap]) -> Self {
         const EXACT_DEPTHS: u64 = 16;
+        let Census { key, partitions, constants, .. } = census;
+        let names =
+            (0..=EXACT_DEPTHS).chain((EXACT_DEPTHS.ilog2() + 1..=32).map(|power| 1 << power));
+        let mut buckets: Vec<(u64, u64)> = names.map(|depth| (depth, 0)).collect();
         let settled = partitions - unsettled.len() as u64;
-        let mut buckets: BTreeMap<u64, u64> = (0..=EXACT_DEPTHS).map(|depth| (depth, 0)).collect();
-        buckets.insert(1, settled);
         let (mut overlaps, mut depths) = (0, settled);
+        buckets[1].1 = settled;
         for found in unsettled {
             let depth = u64::from(found.depth);
             (overlaps, depths) = (overlaps + u64::from(found.overlaps), depths + depth);
-            *buckets
-                .entry(if depth > EXACT_DEPTHS { depth.next_power_of_two() } else { depth })
-                .or_default() += 1;
+            let doublings = depth.div_ceil(EXACT_DEPTHS).next_power_of_two().ilog2();
+            buckets[depth.min(EXACT_DEPTHS) as usize + doublings as usize].1 += 1;
         }
+        buckets.retain(|&(depth, count)| depth <= EXACT_DEPTHS || count > 0);
         let count = u128::from(partitions.max(1));
         let mean = |total: u64| ((u128::from(total) * 20_000 + count) / (2 * count)) as f64 / 1e4;
         Self {

@@ -1,49 +1,322 @@
-//! Puts the ends of key ranges in order, which is what a depth sweep takes.
+//! A changing set of key ranges, with their ends kept in order. Work on it follows what has changed.
+//!
+//! The ends lie in blocks, and each block knows how far the cover rises within it. So the points that
+//! too many ranges cover are found without looking at the others.
 
-use smallvec::SmallVec;
+use std::cmp::Ordering;
 
+use rayon::prelude::*;
+
+use super::PartitionId;
 use crate::engine::Ends;
 
-/// A value of a key.
-pub type Tuple = SmallVec<[i64; 2]>;
+/// A block is split when it holds more ends than this.
+const BLOCK: usize = 256;
+const CLOSES: u32 = 1 << 31;
 
-/// Closed ranges, each with an owner. It stays sorted between uses, so only new ends need placing.
+/// The least and greatest key of a partition.
+pub type KeyRange<'a> = (&'a [i64], &'a [i64]);
+
+/// Names a range for as long as it is in its set.
+#[derive(Clone, Copy)]
+pub struct Handle(u32);
+
+#[derive(Clone, Copy)]
+struct End {
+    /// The first word of its value.
+    head: i64,
+    /// Breaks ties: openings come first, and then older partitions.
+    tag: u32,
+    handle: u32,
+}
+
+impl End {
+    fn opens(self) -> bool {
+        self.tag < CLOSES
+    }
+
+    fn step(self) -> i64 {
+        if self.opens() { 1 } else { -1 }
+    }
+}
+
+/// The ranges, by handle.
+#[derive(Default)]
+struct Ranges {
+    width: usize,
+    words: Vec<i64>,
+    owners: Vec<PartitionId>,
+    gone: Vec<bool>,
+}
+
+impl Ranges {
+    fn end(&self, handle: u32, closes: bool) -> End {
+        let tag = self.owners[handle as usize] as u32 % CLOSES + u32::from(closes) * CLOSES;
+        let head = self.words[(2 * handle as usize + usize::from(closes)) * self.width];
+        End { head, tag, handle }
+    }
+
+    #[inline(always)]
+    fn compare(&self, a: &End, b: &End) -> Ordering {
+        let rest = |end: &End| {
+            &self.words[(2 * end.handle as usize + usize::from(!end.opens())) * self.width..]
+                [1..self.width]
+        };
+        let by_rest = || if self.width > 1 { rest(a).cmp(rest(b)) } else { Ordering::Equal };
+        a.head.cmp(&b.head).then_with(by_rest).then(a.tag.cmp(&b.tag))
+    }
+
+    fn sort(&self, ends: &mut [End]) {
+        match ends.len() {
+            ..100_000 => ends.sort_by(|a, b| self.compare(a, b)),
+            _ => ends.par_sort_by(|a, b| self.compare(a, b)),
+        }
+    }
+}
+
+struct Block {
+    ends: Vec<End>,
+    first: End,
+    /// How much the cover changes over it, and the most that it rises on the way.
+    change: i64,
+    peak: i64,
+    /// The last closing of the ranges that open in it.
+    reach: Option<End>,
+}
+
+impl Block {
+    fn new(ends: &[End], ranges: &Ranges) -> Self {
+        let (change, peak) = ends.iter().fold((0, 0), |(change, peak), end| {
+            (change + end.step(), peak.max(change + end.step()))
+        });
+        let closings =
+            ends.iter().filter(|end| end.opens()).map(|end| ranges.end(end.handle, true));
+        let reach = closings.max_by(|a, b| ranges.compare(a, b));
+        Self { ends: ends.to_vec(), first: ends[0], change, peak, reach }
+    }
+}
+
 #[derive(Default)]
 pub struct Coverage {
-    /// The value, whether the range closes here, and its owner.
-    ends: Vec<(Tuple, bool, usize)>,
+    ranges: Ranges,
+    free: Vec<u32>,
+    blocks: Vec<Block>,
+    /// The changes that the blocks have yet to take in.
+    added: Vec<u32>,
+    removed: Vec<u32>,
 }
 
 impl Coverage {
-    pub fn add(&mut self, owner: usize, (least, greatest): (&[i64], &[i64])) {
-        self.ends.extend([
-            (Tuple::from_slice(least), false, owner),
-            (Tuple::from_slice(greatest), true, owner),
-        ]);
+    pub fn add(&mut self, owner: PartitionId, (least, greatest): KeyRange) -> Handle {
+        let (ranges, width) = (&mut self.ranges, least.len());
+        let handle = self.free.pop().unwrap_or_else(|| {
+            ranges.width = width;
+            ranges.words.resize(ranges.words.len() + 2 * width, 0);
+            ranges.owners.push(owner);
+            ranges.gone.push(false);
+            ranges.owners.len() as u32 - 1
+        });
+        let (at, words) = (handle as usize, &mut ranges.words);
+        words[2 * at * width..][..width].copy_from_slice(least);
+        words[(2 * at + 1) * width..][..width].copy_from_slice(greatest);
+        (ranges.owners[at], ranges.gone[at]) = (owner, false);
+        self.added.push(handle);
+        Handle(handle)
     }
 
-    /// The ranges in order of opening, and their owners.
-    ///
-    /// `slot` numbers the owners below `slots`. Those that it gives no number are forgotten.
-    pub fn rank(
-        &mut self,
-        slots: usize,
-        slot: impl Fn(usize) -> Option<usize>,
-    ) -> (Vec<Ends>, Vec<usize>) {
-        self.ends.retain(|&(_, _, owner)| slot(owner).is_some());
-        self.ends.sort();
-        let (mut intervals, mut owners, mut index_of) =
-            (Vec::<Ends>::new(), Vec::new(), vec![0; slots]);
-        for (at, &(_, closes, owner)) in (0..).zip(&self.ends) {
-            let index = &mut index_of[slot(owner).unwrap_or_default()];
-            if closes {
-                intervals[*index][1] = at;
-            } else {
-                *index = intervals.len();
+    pub fn remove(&mut self, Handle(handle): Handle) {
+        self.ranges.gone[handle as usize] = true;
+        self.removed.push(handle);
+        // Ranges that come and go unseen must not pile up.
+        if 2 * self.removed.len() > self.ranges.owners.len().max(1 << 16) {
+            self.settle();
+        }
+    }
+
+    fn settle(&mut self) {
+        let Self { ranges, blocks, .. } = self;
+        let (ranges, is_gone) = (&*ranges, |handle: u32| ranges.gone[handle as usize]);
+        let both = |&handle: &u32| [false, true].map(|closes| ranges.end(handle, closes));
+        let block_of = |end: &End| {
+            blocks
+                .partition_point(|block| ranges.compare(&block.first, end).is_le())
+                .saturating_sub(1)
+        };
+        let mut new: Vec<End> =
+            self.added.iter().filter(|&&at| !is_gone(at)).flat_map(both).collect();
+        ranges.sort(&mut new);
+        let mut changed: Vec<usize> = match new.len() + self.removed.len() > 8 * blocks.len() {
+            true => (0..blocks.len().max(1)).collect(),
+            false => self
+                .removed
+                .iter()
+                .flat_map(both)
+                .chain(new.iter().copied())
+                .map(|end| block_of(&end))
+                .collect(),
+        };
+        changed.sort_unstable();
+        changed.dedup();
+
+        let (mut new, mut ends, mut extra) = (&new[..], Vec::new(), Vec::new());
+        for at in changed {
+            let before_next = |end: &End| {
+                blocks.get(at + 1).is_none_or(|next| ranges.compare(end, &next.first).is_lt())
+            };
+            let own = new.split_off(..new.partition_point(before_next)).unwrap_or_default();
+            let old =
+                blocks.get_mut(at).map(|block| std::mem::take(&mut block.ends)).unwrap_or_default();
+            ends.clear();
+            ends.extend(old.iter().filter(|end| !is_gone(end.handle)).chain(own));
+            ranges.sort(&mut ends);
+            let size = if ends.len() > BLOCK { BLOCK / 2 } else { BLOCK };
+            let mut parts = ends.chunks(size).map(|ends| Block::new(ends, ranges));
+            if let Some(block) = blocks.get_mut(at) {
+                match parts.next() {
+                    Some(first) => *block = first,
+                    None => extra.push((at, None)),
+                }
+            }
+            extra.extend(parts.map(|part| (at, Some(part))));
+        }
+        if !extra.is_empty() {
+            // Blocks have been split, or emptied.
+            let (mut old, mut taken) = (std::mem::take(blocks).into_iter(), 0);
+            for (after, block) in extra {
+                blocks.extend(
+                    old.by_ref().take(after + 1 - taken).filter(|block| !block.ends.is_empty()),
+                );
+                blocks.extend(block);
+                taken = after + 1;
+            }
+            blocks.extend(old);
+        }
+        self.added.clear();
+        self.free.append(&mut self.removed);
+    }
+
+    /// All ranges, in order of opening.
+    pub fn ranked(&mut self) -> Vec<Ends> {
+        self.settle();
+        let (mut intervals, mut index_of) =
+            (Vec::with_capacity(self.ranges.owners.len()), vec![0; self.ranges.owners.len()]);
+        for (at, end) in (0..).zip(self.blocks.iter().flat_map(|block| &block.ends)) {
+            let index = &mut index_of[end.handle as usize];
+            if end.opens() {
+                *index = intervals.len() as u32;
                 intervals.push([at, at]);
-                owners.push(owner);
+            } else {
+                intervals[*index as usize][1] = at;
             }
         }
-        (intervals, owners)
+        intervals
+    }
+
+    /// The ranges with a point that more than `depth` cover, in order of opening. Their ends are
+    /// ranked among themselves.
+    pub fn deeper_than(&mut self, depth: u64) -> Vec<(Ends, PartitionId)> {
+        self.settle();
+        let (ranges, depth) = (&self.ranges, depth.min(i64::MAX as u64) as i64);
+        let (mut points, mut before) = (Vec::new(), 0);
+        for block in &self.blocks {
+            if before + block.peak > depth {
+                let mut cover = before;
+                points.extend(block.ends.iter().filter(|end| {
+                    cover += end.step();
+                    end.opens() && cover > depth
+                }));
+            }
+            before += block.change;
+        }
+
+        let (mut points, mut openings, mut closings) =
+            (points.into_iter().peekable(), Vec::new(), Vec::new());
+        let mut holds_a_point = |from: &End, to: &End| {
+            while points.next_if(|point| ranges.compare(point, from).is_lt()).is_some() {}
+            points.peek().map(|point| ranges.compare(point, to).is_le())
+        };
+        for block in &self.blocks {
+            match block.reach.map_or(Some(false), |reach| holds_a_point(&block.first, &reach)) {
+                None => break,
+                Some(false) => continue,
+                Some(true) => {}
+            }
+            for opening in block.ends.iter().filter(|end| end.opens()) {
+                let closing = ranges.end(opening.handle, true);
+                if holds_a_point(opening, &closing) == Some(true) {
+                    closings.push((closing, openings.len()));
+                    openings.push(*opening);
+                }
+            }
+        }
+
+        closings.sort_by(|a, b| ranges.compare(&a.0, &b.0));
+        let mut found: Vec<(Ends, PartitionId)> = Vec::with_capacity(openings.len());
+        for (closed, (closing, index)) in closings.into_iter().enumerate() {
+            while let Some(next) =
+                openings.get(found.len()).filter(|next| ranges.compare(next, &closing).is_lt())
+            {
+                found.push((
+                    [(found.len() + closed) as u32, 0],
+                    ranges.owners[next.handle as usize],
+                ));
+            }
+            found[index].0[1] = (found.len() + closed) as u32;
+        }
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    type Range = [[i64; 2]; 2];
+
+    fn ranked(ranges: &[(PartitionId, Range)]) -> Vec<(Ends, PartitionId)> {
+        let mut ends: Vec<_> =
+            ranges.iter().flat_map(|&(id, range)| [(range[0], 0, id), (range[1], 1, id)]).collect();
+        ends.sort_unstable();
+        let rank = |range: Range, side: usize, id| {
+            ends.binary_search(&(range[side], side, id)).unwrap() as u32
+        };
+        let mut ranked: Vec<_> = ranges
+            .iter()
+            .map(|&(id, range)| ([0, 1].map(|side| rank(range, side, id)), id))
+            .collect();
+        ranked.sort_unstable();
+        ranked
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(40))]
+
+        #[test]
+        fn agrees_with_counting_every_point(
+            steps in prop::collection::vec((0i64..2000, 0i64..2000, 0..14, 0..200, any::<prop::sample::Index>()), 1..1500),
+            depth in 1u64..60,
+        ) {
+            let (mut coverage, mut live) = (Coverage::default(), Vec::new());
+            for (id, (least, width, shift, action, victim)) in steps.into_iter().enumerate() {
+                let range = [least, least + (width >> shift)].map(|value| [value / 8, value % 8]);
+                live.push((id, range, coverage.add(id, (&range[0], &range[1]))));
+                if action < 50 {
+                    coverage.remove(live.remove(victim.index(live.len())).2);
+                } else if action == 50 {
+                    live.extract_if(.., |(_, range, _)| range[0][0].abs_diff(least / 8) < 60).for_each(|gone| coverage.remove(gone.2));
+                }
+                if action % 12 == 0 {
+                    let all: Vec<(PartitionId, Range)> = live.iter().map(|&(id, range, _)| (id, range)).collect();
+                    let holds = |range: &Range, point: &[i64; 2]| (range[0]..=range[1]).contains(point);
+                    let is_deep = |point: &[i64; 2]| all.iter().filter(|(_, range)| holds(range, point)).count() as u64 > depth;
+                    let points: Vec<[i64; 2]> = all.iter().map(|(_, range)| range[0]).filter(is_deep).collect();
+                    let deep: Vec<_> = all.iter().copied().filter(|(_, range)| points.iter().any(|point| holds(range, point))).collect();
+                    prop_assert_eq!(coverage.deeper_than(depth), ranked(&deep));
+                    prop_assert!(coverage.ranked().into_iter().eq(ranked(&all).into_iter().map(|(ends, _)| ends)));
+                }
+            }
+        }
     }
 }

@@ -1,20 +1,23 @@
 //! A table as the orchestrator sees it: the metadata of its partitions.
 
+mod bounds;
 mod clustering;
 mod coverage;
 mod schema;
 
 use sha2::{Digest, Sha256};
 
-pub use clustering::ClusteringInformation;
-pub use coverage::{Coverage, Tuple};
+pub use clustering::{Census, ClusteringInformation};
+pub use coverage::{Coverage, Handle};
 pub use schema::{Extent, Schema, Tracked};
 
-use self::schema::ROWS_INPUT;
-use crate::Result;
-use crate::engine::{Engine, Measure, Piece, Record, Rows};
-use crate::program::lanes::{BATCH, Input, Lanes, Plan, with_lanes};
+use self::bounds::Bounds;
+use crate::engine::{Measure, Piece, Record, Rows};
+use crate::program::lanes::{Plan, with_lanes};
 use crate::scenario::{Key, Layout, Scenario, Storage};
+
+/// The place of a partition that has been removed.
+const GONE: u32 = u32::MAX;
 
 /// Counts up in the order that partitions are written.
 pub type PartitionId = usize;
@@ -28,6 +31,8 @@ pub struct Partition {
     /// Empty while a job that has run waits to commit.
     pub rows: Rows,
     pub record: Record,
+    /// Among the unsettled ranges of the key that is reported.
+    reported: Option<Handle>,
 }
 
 impl Partition {
@@ -47,8 +52,8 @@ struct Reported<'a> {
     extent: Extent,
     unsettled: Coverage,
     constants: u64,
-    /// The last answer, until the table changes.
-    information: Option<ClusteringInformation>,
+    /// Since the last census.
+    changed: bool,
 }
 
 pub struct Table<'a> {
@@ -56,11 +61,12 @@ pub struct Table<'a> {
     pub storage: Storage,
     /// What this layout's partitions record.
     pub measure: Measure,
-    partitions: Vec<Partition>,
-    /// Where each partition ever written is in `partitions`, while it lives.
-    slots: Vec<Option<u32>>,
-    /// Row counts and the schema's words, a vector each, for pruning.
-    bounds: Vec<Vec<i64>>,
+    /// In the order written. Removed ones leave gaps, until there are many.
+    partitions: Vec<Option<Partition>>,
+    bounds: Bounds<'a>,
+    /// Where each partition ever written is in those, while it lives.
+    places: Vec<u32>,
+    count: u64,
     reported: Option<Reported<'a>>,
     rows: u64,
 }
@@ -76,10 +82,20 @@ pub struct Scan {
 impl<'a> Table<'a> {
     /// One that records only the schema, as a derived table does.
     pub fn keyless(scenario: &'a Scenario, storage: Storage) -> Self {
-        let measure = scenario.schema.measure.clone();
-        let (partitions, slots, bounds) =
-            (Vec::new(), Vec::new(), vec![Vec::new(); 1 + measure.width()]);
-        Self { scenario, storage, measure, partitions, slots, bounds, reported: None, rows: 0 }
+        let (measure, bounds) =
+            (scenario.schema.measure.clone(), Bounds::new(&scenario.schema.measure));
+        let (partitions, places) = (Vec::new(), Vec::new());
+        Self {
+            scenario,
+            storage,
+            measure,
+            partitions,
+            bounds,
+            places,
+            count: 0,
+            reported: None,
+            rows: 0,
+        }
     }
 
     pub fn new(scenario: &'a Scenario, layout: &'a Layout) -> Self {
@@ -87,13 +103,7 @@ impl<'a> Table<'a> {
         layout.keys().for_each(|key| _ = Extent::add(&mut table.measure, key));
         table.reported = layout.measure.as_ref().map(|key| {
             let extent = Extent::add(&mut table.measure, key);
-            Reported {
-                key,
-                extent,
-                unsettled: Coverage::default(),
-                constants: 0,
-                information: None,
-            }
+            Reported { key, extent, unsettled: Coverage::default(), constants: 0, changed: true }
         });
         table
     }
@@ -107,13 +117,14 @@ impl<'a> Table<'a> {
     }
 
     pub fn is_live(&self, id: PartitionId) -> bool {
-        self.slots[id].is_some()
+        self.places[id] != GONE
     }
 
     /// For a new key: every partition is back at level 0, and every row is unbilled.
     pub fn start_over(&mut self) {
         self.partitions
             .iter_mut()
+            .flatten()
             .for_each(|partition| (partition.level, partition.unbilled) = (0, partition.count));
     }
 
@@ -122,132 +133,103 @@ impl<'a> Table<'a> {
     }
 
     pub fn partition_count(&self) -> u64 {
-        self.partitions.len() as u64
+        self.count
     }
 
     pub fn get(&self, id: PartitionId) -> &Partition {
-        &self.partitions[self.slots[id].expect("the partition is live") as usize]
+        self.partitions[self.places[id] as usize].as_ref().expect("the partition is live")
     }
 
     pub fn take_rows(&mut self, id: PartitionId) -> Rows {
-        std::mem::take(
-            &mut self.partitions[self.slots[id].expect("the partition is live") as usize].rows,
-        )
+        let partition = self.partitions[self.places[id] as usize].as_mut();
+        std::mem::take(&mut partition.expect("the partition is live").rows)
     }
 
     pub fn in_written_order(&self) -> impl Iterator<Item = &Partition> {
-        self.slots.iter().flatten().map(|&slot| &self.partitions[slot as usize])
+        self.partitions.iter().flatten()
     }
 
-    pub fn add(&mut self, Piece { rows, record }: Piece, level: u32, unbilled: u64) -> &Partition {
-        let partition =
-            Partition { id: self.slots.len(), level, count: rows.count(), unbilled, rows, record };
-        let words = std::iter::once(partition.count as i64).chain(partition.record.iter().copied());
-        self.bounds.iter_mut().zip(words).for_each(|(column, word)| column.push(word));
+    pub fn add(&mut self, Piece { rows, record }: Piece, level: u32, unbilled: u64) -> PartitionId {
+        if 4 * (self.partitions.len() as u64 - self.count) > self.count + 1024 {
+            self.close_gaps();
+        }
+        let (id, count) = (self.places.len(), rows.count());
+        let mut partition = Partition { id, level, count, unbilled, rows, record, reported: None };
         if let Some(reported) = &mut self.reported {
-            reported.information = None;
+            reported.changed = true;
             reported.constants += u64::from(partition.is_constant(&reported.extent));
             if !partition.is_settled(&reported.extent, self.storage.capacity) {
-                reported.unsettled.add(partition.id, reported.extent.of(&partition.record));
+                partition.reported =
+                    Some(reported.unsettled.add(id, reported.extent.of(&partition.record)));
             }
         }
-        self.rows += partition.count;
-        self.slots.push(Some(self.partitions.len() as u32));
-        self.partitions.push_mut(partition)
+        (self.rows, self.count) = (self.rows + count, self.count + 1);
+        self.bounds.push(count, &partition.record);
+        self.places.push(self.partitions.len() as u32);
+        self.partitions.push(Some(partition));
+        id
+    }
+
+    fn close_gaps(&mut self) {
+        self.partitions.retain(Option::is_some);
+        self.bounds.clear();
+        for (place, partition) in (0..).zip(self.partitions.iter().flatten()) {
+            self.places[partition.id] = place;
+            self.bounds.push(partition.count, &partition.record);
+        }
     }
 
     pub fn remove(&mut self, id: PartitionId) -> Partition {
-        let slot = self.slots[id].take().expect("the partition is live");
-        let partition = self.partitions.swap_remove(slot as usize);
-        if let Some(moved) = self.partitions.get(slot as usize) {
-            self.slots[moved.id] = Some(slot);
-        }
-        self.bounds.iter_mut().for_each(|column| _ = column.swap_remove(slot as usize));
+        let place = std::mem::replace(&mut self.places[id], GONE) as usize;
+        let partition = self.partitions[place].take().expect("the partition is live");
+        self.bounds.remove(place);
         if let Some(reported) = &mut self.reported {
-            reported.information = None;
+            reported.changed = true;
             reported.constants -= u64::from(partition.is_constant(&reported.extent));
+            partition.reported.into_iter().for_each(|handle| reported.unsettled.remove(handle));
         }
-        self.rows -= partition.count;
+        (self.rows, self.count) = (self.rows - partition.count, self.count - 1);
         partition
-    }
-
-    /// Runs a test of partition bounds on each batch of partitions.
-    fn test(
-        &self,
-        test: &Plan,
-        uniforms: &[i64],
-        mut take: impl FnMut(&[Partition], &[i64], Lanes),
-    ) {
-        let (mut evaluator, mut inputs) =
-            (test.evaluator(uniforms), vec![Input::Uniform(0); ROWS_INPUT]);
-        for (batch, (partitions, counts)) in
-            self.partitions.chunks(BATCH).zip(self.bounds[0].chunks(BATCH)).enumerate()
-        {
-            inputs.truncate(ROWS_INPUT);
-            inputs.extend(
-                self.bounds
-                    .iter()
-                    .map(|column| Input::Wide(&column[batch * BATCH..][..counts.len()])),
-            );
-            evaluator.run(&inputs, counts.len());
-            take(partitions, counts, evaluator.output(0));
-        }
     }
 
     /// Of the partitions for which `test` outputs 1.
     pub fn scan(&self, test: &Plan, uniforms: &[i64]) -> Scan {
-        let (mut partitions, mut rows) = (0, 0);
-        self.test(test, uniforms, |_, counts, read| {
-            with_lanes!(read, |read| {
-                partitions += read.iter().map(|&read| read as u64).sum::<u64>();
-                rows += read
+        let zones = self.bounds.test(test, uniforms, |_, rows, passed| {
+            with_lanes!(passed, |passed| {
+                let read = passed
                     .iter()
-                    .zip(counts)
-                    .map(|(&read, &rows)| (read as u64).wrapping_neg() & rows as u64)
-                    .sum::<u64>();
+                    .zip(rows)
+                    .map(|(&passed, &rows)| (passed as u64).wrapping_neg() & rows);
+                read.fold((0, 0), |sums, rows| (sums.0 + u64::from(rows > 0), sums.1 + rows))
             })
         });
-        Scan {
-            partitions,
-            bytes: self.storage.bytes(rows),
-            partitions_total: self.partition_count(),
-        }
+        let (partitions, rows) =
+            zones.into_iter().fold((0, 0), |sums, zone| (sums.0 + zone.0, sums.1 + zone.1));
+        Scan { partitions, bytes: self.storage.bytes(rows), partitions_total: self.count }
     }
 
     /// The partitions for which `test` outputs 1, in the order written.
     pub fn select(&self, test: &Plan, uniforms: &[i64]) -> Vec<PartitionId> {
-        let mut ids = Vec::new();
-        self.test(test, uniforms, |partitions, _, passes| {
-            ids.extend(
-                partitions
-                    .iter()
-                    .enumerate()
-                    .filter(|&(at, _)| passes.get(at) == 1)
-                    .map(|(_, partition)| partition.id),
-            );
+        let zones = self.bounds.test(test, uniforms, |first, rows, passed| {
+            let places = (0..rows.len()).filter(|&at| passed.get(at) == 1);
+            places
+                .flat_map(|at| &self.partitions[first + at])
+                .map(|partition| partition.id)
+                .collect::<Vec<_>>()
         });
-        ids.sort_unstable();
-        ids
+        zones.concat()
     }
 
-    pub fn clustering_information(
-        &mut self,
-        engine: &mut dyn Engine,
-    ) -> Result<Option<&ClusteringInformation>> {
-        let Some(reported) = &mut self.reported else { return Ok(None) };
-        if reported.information.is_none() {
-            let count = self.partitions.len();
-            let (intervals, _) =
-                reported.unsettled.rank(count, |id| self.slots[id].map(|slot| slot as usize));
-            let found = engine.sweep(&intervals)?;
-            reported.information = Some(ClusteringInformation::new(
-                &reported.key.sql,
-                count as u64,
-                reported.constants,
-                &found,
-            ));
-        }
-        Ok(reported.information.as_ref())
+    /// `None` with no key to measure, or if nothing has changed since the last one.
+    pub fn census(&mut self) -> Option<Census> {
+        let reported = self.reported.as_mut().filter(|reported| reported.changed)?;
+        reported.changed = false;
+        Some(Census {
+            key: reported.key.sql.clone(),
+            partitions: self.count,
+            constants: reported.constants,
+            unsettled: reported.unsettled.ranked(),
+        })
     }
 
     /// A hash of all partition metadata but the columns that only other layouts mention.

@@ -12,8 +12,6 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub use sweep::sweep;
-
 use self::measure::Measurer;
 use self::memory::{Block, Memory};
 use self::sort::Sorter;
@@ -134,8 +132,8 @@ impl<R: Row> Backend for Cpu<R> {
         Ok(pieces?.into_iter().flatten().collect())
     }
 
-    fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>> {
-        Ok(sweep(intervals))
+    fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>> {
+        Ok(tables.par_iter().map(|intervals| sweep::sweep(intervals)).collect())
     }
 
     fn arena(&self) -> &Arena {

@@ -292,12 +292,21 @@ impl Backend for Gpu {
         Ok(pieces)
     }
 
-    fn sweep(&mut self, intervals: &[Ends]) -> Result<Vec<Overlap>> {
+    fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>> {
+        // End to end, the tables make one in which none meets another.
+        let mut intervals: Vec<Ends> = Vec::new();
+        for table in tables {
+            let before = 2 * intervals.len() as u32;
+            intervals.extend(table.iter().map(|ends| ends.map(|end| before + end)));
+        }
         if intervals.is_empty() {
-            return Ok(Vec::new());
+            return Ok(vec![Vec::new(); tables.len()]);
         }
         let sweeper = self.sweeper.get_or_insert_with(|| Sweeper::new(&self.gpu));
-        sweeper.run(&self.gpu, intervals, self.limits.job_rows.div_ceil(2) as usize)
+        let mut found = sweeper
+            .run(&self.gpu, &intervals, self.limits.job_rows.div_ceil(2) as usize)?
+            .into_iter();
+        Ok(tables.iter().map(|table| found.by_ref().take(table.len()).collect()).collect())
     }
 
     fn arena(&self) -> &Arena {

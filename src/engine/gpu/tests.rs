@@ -31,7 +31,7 @@ fn a_lost_device_is_an_error_from_every_primitive() {
     let errors = [
         engine.rewrite(job(), Rewrite::sort(&key.order, &measure)).err(),
         engine.measure(&[Rows::fresh(0..10)], &measure, &[]).err(),
-        engine.sweep(&[[0, 1]]).err(),
+        engine.sweep(&[&[[0, 1]]]).err(),
         engine.fetch(&stored[0].rows).err(),
     ];
     for error in errors {
