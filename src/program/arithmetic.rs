@@ -163,9 +163,9 @@ mod tests {
         }
 
         #[test]
-        fn step_index_matches_a_search(gaps in prop::collection::vec((1i64..9, 0..30), 1..40)) {
-            let mut starts = vec![0];
-            for (gap, shift) in gaps {
+        fn step_index_matches_a_search(gaps in prop::collection::vec((1i64..9, 0..30), 1..40), regular in any::<bool>()) {
+            let (mut starts, count) = (vec![0], gaps.len());
+            for (gap, shift) in (0..count).map(|at| gaps[if regular && at + 1 < count { at.min(1) } else { at }]) {
                 starts.push(starts[starts.len() - 1] + (gap << (shift / 29 * 14)));
             }
             let end = starts.pop().unwrap();

@@ -1,12 +1,14 @@
 //! Runs a program on the CPU, one operation at a time over a batch of rows that stays in cache.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
-use super::{Binary, Interval, Node, Op, Program, hash32, hash64};
+use super::op::{halves, join_halves};
+use super::{Binary, Interval, Node, Op, Program, hash32};
 
 /// The most rows that one run takes.
 pub const BATCH: usize = 1024;
@@ -36,6 +38,19 @@ macro_rules! with_lanes {
     };
 }
 pub(crate) use with_lanes;
+
+/// Evaluates `$body` with `$out` bound to the first `$count` lanes of a register.
+macro_rules! with_result {
+    ($register:expr, $narrow:expr, $count:expr, |$out:ident| $body:expr) => {
+        if $narrow {
+            let $out = &mut bytemuck::cast_slice_mut::<i64, u32>(&mut $register.0)[..$count];
+            $body
+        } else {
+            let $out = &mut $register.0[..$count];
+            $body
+        }
+    };
+}
 
 /// How a value is stored: `u32` where its range allows, else `i64`.
 pub trait Lane: Pod + Ord + Into<i64> + Send + Sync {
@@ -102,7 +117,9 @@ impl Lanes<'_> {
 
 #[derive(Clone, Copy)]
 struct Slot {
-    register: usize,
+    /// Of a register, or of a constant.
+    index: usize,
+    constant: bool,
     narrow: bool,
 }
 
@@ -111,6 +128,8 @@ struct Step {
     operands: SmallVec<[Slot; 3]>,
     tables: SmallVec<[Arc<[i64]>; 2]>,
     result: Slot,
+    /// A constant that is added to a binary operation's result, which saves a pass.
+    bias: i64,
     /// Whether every operand is a whole number that a double holds exactly.
     fits_double: bool,
 }
@@ -121,53 +140,73 @@ pub struct Plan {
     /// Each output, and how many steps lead up to it.
     outputs: Vec<(Slot, usize)>,
     registers: usize,
+    constants: Vec<Register<CHUNK>>,
 }
 
 impl Plan {
     pub fn new(program: &Program, outputs: &[Node]) -> Self {
         let (order, ends) = program.schedule(outputs);
-        let mut last_use: HashMap<Node, usize> = HashMap::new();
-        for (at, &node) in order.iter().enumerate() {
-            last_use.extend(program.op(node).operands().into_iter().map(|operand| (operand, at)));
+        let (mut last_use, mut uses) =
+            (HashMap::<Node, usize>::new(), HashMap::<Node, usize>::new());
+        let operands = order.iter().enumerate().flat_map(|(at, &node)| {
+            program.op(node).operands().into_iter().map(move |operand| (operand, at))
+        });
+        for (node, at) in operands.chain(outputs.iter().map(|&output| (output, usize::MAX))) {
+            last_use.insert(node, at);
+            *uses.entry(node).or_default() += 1;
         }
-        last_use.extend(outputs.iter().map(|&output| (output, usize::MAX)));
 
-        let mut slots: HashMap<Node, Slot> = HashMap::new();
-        let (mut steps, mut free, mut registers) = (Vec::new(), Vec::new(), 0);
+        let mut plan =
+            Self { steps: Vec::new(), outputs: Vec::new(), registers: 0, constants: Vec::new() };
+        let (mut slots, mut free, mut steps_by) =
+            (HashMap::<Node, Slot>::new(), Vec::new(), vec![0]);
+        let mut latest = None;
         for (at, &node) in order.iter().enumerate() {
-            let op = program.op(node);
-            let register = free.pop().unwrap_or(registers);
-            registers = registers.max(register + 1);
-            let result = Slot { register, narrow: program.range(node).is_narrow() };
-            let tables = match op {
-                Op::Lookup(table, _) => vec![table],
-                Op::StepIndex(search, _) => vec![search.starts, search.guide],
-                _ => vec![],
-            };
-            steps.push(Step {
-                op,
-                operands: op.operands().iter().map(|operand| slots[operand]).collect(),
-                tables: tables.into_iter().map(|table| program.table(table).clone()).collect(),
-                result,
-                fits_double: op
-                    .operands()
-                    .iter()
-                    .all(|&operand| program.range(operand).within(DOUBLE)),
-            });
-            slots.insert(node, result);
-            for operand in op.operands() {
-                if last_use[&operand] == at {
-                    free.extend(slots.remove(&operand).map(|slot| slot.register));
+            let (op, narrow) = (program.op(node), program.range(node).is_narrow());
+            let slot = match (op, plan.steps.last_mut()) {
+                (Op::Constant(value), _) if last_use[&node] != usize::MAX => {
+                    let constant = plan.constants.push_mut(Register::zeroed());
+                    with_result!(constant, narrow, CHUNK, |out| out.fill(Lane::wrap(value)));
+                    Slot { index: plan.constants.len() - 1, constant: true, narrow }
                 }
-            }
+                (Op::Binary(Binary::Add, x, by), Some(step @ Step { op: Op::Binary(..), .. }))
+                    if latest == Some(x) && uses[&x] == 1 && slots[&by].constant =>
+                {
+                    (step.bias, step.result.narrow) =
+                        (step.bias.wrapping_add(program.range(by).low), narrow);
+                    latest = Some(node);
+                    step.result
+                }
+                _ => {
+                    let result = Slot {
+                        index: free.pop().unwrap_or(plan.registers),
+                        constant: false,
+                        narrow,
+                    };
+                    plan.registers = plan.registers.max(result.index + 1);
+                    plan.steps.push(Step::new(program, op, &slots, result));
+                    let spent = op.operands().into_iter().filter(|operand| last_use[operand] == at);
+                    let spent = spent.flat_map(|operand| slots.remove(&operand));
+                    free.extend(spent.filter(|slot| !slot.constant).map(|slot| slot.index));
+                    latest = Some(node);
+                    result
+                }
+            };
+            slots.insert(node, slot);
+            steps_by.push(plan.steps.len());
         }
-        let outputs = outputs.iter().map(|output| slots[output]).zip(ends).collect();
-        Self { steps, outputs, registers }
+        plan.outputs =
+            outputs.iter().zip(ends).map(|(output, end)| (slots[output], steps_by[end])).collect();
+        plan
     }
 
-    /// How many steps the first `outputs` outputs take.
-    pub fn steps(&self, outputs: usize) -> usize {
-        self.outputs[..outputs].last().map_or(0, |&(_, end)| end)
+    /// Roughly the time that the first `outputs` outputs take, in narrow additions.
+    pub fn cost(&self, outputs: usize) -> usize {
+        self.steps(outputs).iter().map(Step::cost).sum()
+    }
+
+    fn steps(&self, outputs: usize) -> &[Step] {
+        &self.steps[..self.outputs[..outputs].last().map_or(0, |&(_, end)| end)]
     }
 
     pub fn outputs(&self) -> usize {
@@ -175,21 +214,23 @@ impl Plan {
     }
 
     pub fn evaluator<'a>(&'a self, uniforms: &'a [i64]) -> Evaluator<'a> {
+        let mut registers = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        registers.resize(registers.len().max(self.registers), Register::zeroed());
         Evaluator {
             plan: self,
             uniforms,
-            registers: bytemuck::zeroed_vec(self.registers),
-            uniform: vec![false; self.registers],
+            registers,
+            held: vec![Held::Each; self.registers],
             rows: 0,
         }
     }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Zeroable)]
 #[repr(C, align(64))]
-struct Register([i64; BATCH]);
+struct Register<const LANES: usize = BATCH>([i64; LANES]);
 
-impl Register {
+impl<const LANES: usize> Register<LANES> {
     #[inline(always)]
     fn lanes(&self, narrow: bool, count: usize) -> Lanes<'_> {
         match narrow {
@@ -199,17 +240,19 @@ impl Register {
     }
 }
 
-/// Evaluates `$body` with `$out` bound to the first `$count` lanes of a register.
-macro_rules! with_result {
-    ($register:expr, $narrow:expr, $count:expr, |$out:ident| $body:expr) => {
-        if $narrow {
-            let $out = &mut bytemuck::cast_slice_mut::<i64, u32>(&mut $register.0)[..$count];
-            $body
-        } else {
-            let $out = &mut $register.0[..$count];
-            $body
-        }
-    };
+thread_local! {
+    /// Small jobs would spend more on allocating registers than on using them.
+    static SPARE: RefCell<Vec<Vec<Register>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// What a register stands for in this run.
+#[derive(Clone, Copy, PartialEq)]
+enum Held {
+    Each,
+    /// One chunk of a value that all rows share.
+    Uniform,
+    /// Nothing: this input is read where it lies.
+    Input(usize),
 }
 
 /// The registers of one thread.
@@ -217,8 +260,14 @@ pub struct Evaluator<'a> {
     plan: &'a Plan,
     pub uniforms: &'a [i64],
     registers: Vec<Register>,
-    uniform: Vec<bool>,
+    held: Vec<Held>,
     rows: usize,
+}
+
+impl Drop for Evaluator<'_> {
+    fn drop(&mut self) {
+        SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.registers)));
+    }
 }
 
 impl Evaluator<'_> {
@@ -229,11 +278,15 @@ impl Evaluator<'_> {
 
     /// Computes only the first `outputs` outputs.
     pub fn run_first(&mut self, outputs: usize, inputs: &[Input], rows: usize) {
-        let (steps, outputs) =
-            (&self.plan.steps[..self.plan.steps(outputs)], &self.plan.outputs[..outputs]);
-        execute(steps, &mut self.registers, &mut self.uniform, (inputs, self.uniforms), rows);
-        for (slot, _) in outputs.iter().filter(|(slot, _)| self.uniform[slot.register]) {
-            with_result!(self.registers[slot.register], slot.narrow, rows, |out| out.fill(out[0]));
+        let (steps, outputs) = (self.plan.steps(outputs), &self.plan.outputs[..outputs]);
+        let given = (inputs, self.uniforms, &self.plan.constants[..]);
+        execute(steps, &mut self.registers, &mut self.held, given, rows);
+        for &(Slot { index, narrow, .. }, _) in outputs {
+            with_result!(self.registers[index], narrow, rows, |out| match self.held[index] {
+                Held::Each => {}
+                Held::Uniform => out.fill(out[0]),
+                Held::Input(input) => load(out, inputs[input], rows),
+            });
         }
         self.rows = rows;
     }
@@ -241,7 +294,7 @@ impl Evaluator<'_> {
     #[inline(always)]
     pub fn output(&self, index: usize) -> Lanes<'_> {
         let (slot, _) = self.plan.outputs[index];
-        self.registers[slot.register].lanes(slot.narrow, self.rows)
+        self.registers[slot.index].lanes(slot.narrow, self.rows)
     }
 
     /// Every output for one row of the last run.
@@ -256,28 +309,50 @@ impl Evaluator<'_> {
     }
 }
 
+/// The inputs, the uniforms and the constants.
+type Given<'a> = (&'a [Input<'a>], &'a [i64], &'a [Register<CHUNK>]);
+
 vectorised! {
-fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], given: (&[Input], &[i64]), rows: usize) {
-    let (inputs, uniforms) = given;
+fn execute(steps: &[Step], registers: &mut [Register], held: &mut [Held], given: Given, rows: usize) {
+    let (inputs, uniforms, constants) = given;
     let input = |index: usize| inputs.get(index).copied().unwrap_or(Input::Uniform(0));
     let padded = rows.next_multiple_of(CHUNK);
     for step in steps {
-        let Slot { register, narrow } = step.result;
+        let Slot { index: register, narrow, .. } = step.result;
+        if let Op::Input(index, _) = step.op
+            && rows == padded
+            && matches!((input(index), narrow), (Input::Narrow(_), true) | (Input::Wide(_), false))
+        {
+            held[register] = Held::Input(index);
+            continue;
+        }
         let (before, rest) = registers.split_at_mut(register);
         let (result, after) = rest.split_first_mut().expect("the register exists");
-        let operand = |index: usize| {
-            let slot: Slot = step.operands[index];
-            let source = before.get(slot.register).unwrap_or_else(|| &after[slot.register - register - 1]);
-            source.lanes(slot.narrow, if uniform[slot.register] { CHUNK } else { padded })
-        };
+        let mut operands = [Lanes::Narrow(&[]); 3];
+        let mut all_uniform = true;
+        for (lanes, slot) in operands.iter_mut().zip(&step.operands) {
+            let own = if slot.constant { Held::Uniform } else { held[slot.index] };
+            all_uniform &= own == Held::Uniform;
+            *lanes = match own {
+                _ if slot.constant => constants[slot.index].lanes(slot.narrow, CHUNK),
+                Held::Input(index) => match inputs[index] {
+                    Input::Narrow(values) => Lanes::Narrow(&values[..rows]),
+                    Input::Wide(values) => Lanes::Wide(&values[..rows]),
+                    _ => unreachable!("only slices are read in place"),
+                },
+                _ => (before.get(slot.index).unwrap_or_else(|| &after[slot.index - register - 1]))
+                    .lanes(slot.narrow, if own == Held::Uniform { CHUNK } else { padded }),
+            };
+        }
+        let [first, second, third] = operands;
         let same_for_all = match step.op {
             Op::Input(index, _) => matches!(input(index), Input::Uniform(_)),
             // Rows usually come from one load at a time, which makes all its settings uniform.
-            Op::StepIndex(..) => with_lanes!(operand(0), |x| {
+            Op::StepIndex(..) => with_lanes!(first, |x| {
                 let (least, greatest) = extremes(x);
                 step.search(least) == step.search(greatest)
             }),
-            _ => step.operands.iter().all(|slot| uniform[slot.register]),
+            _ => all_uniform,
         };
         let count = if same_for_all { CHUNK } else { padded };
         with_result!(result, narrow, count, |out| match step.op {
@@ -285,27 +360,55 @@ fn execute(steps: &[Step], registers: &mut [Register], uniform: &mut [bool], giv
             Op::Uniform(index, _) => out.fill(Lane::wrap(uniforms[index])),
             Op::Constant(value) => out.fill(Lane::wrap(value)),
             Op::Binary(Binary::Div, ..) if step.fits_double => {
-                with_lanes!(operand(0), |a| with_lanes!(operand(1), |b| zip(out, a, b, divide_as_doubles)));
+                with_lanes!(first, |a| with_lanes!(second, |b| zip(out, a, b, step.bias, divide_as_doubles)));
             }
-            Op::Binary(op, ..) => with_lanes!(operand(0), |a| with_lanes!(operand(1), |b| binary(out, op, a, b))),
+            Op::Binary(op, ..) => with_lanes!(first, |a| with_lanes!(second, |b| binary(out, op, a, b, step.bias))),
             Op::Select(..) => {
-                let Lanes::Narrow(condition) = operand(0) else { unreachable!("conditions are 0 or 1") };
-                with_lanes!(operand(1), |a| with_lanes!(operand(2), |b| select(out, condition, a, b)));
+                let Lanes::Narrow(condition) = first else { unreachable!("conditions are 0 or 1") };
+                with_lanes!(second, |a| with_lanes!(third, |b| select(out, condition, a, b)));
             }
-            Op::Hash32(stream, _) => with_lanes!(operand(0), |x| map(out, x, |x| hash32(stream, x).into())),
-            Op::Hash64(stream, _) => with_lanes!(operand(0), |x| map(out, x, |x| hash64(stream, x))),
+            Op::Hash32(stream, _) => with_lanes!(first, |x| map(out, x, |x| hash32(stream, x).into())),
+            Op::Hash64(stream, _) => with_lanes!(first, |x| hash_wide(out, x, stream)),
             Op::Lookup(..) => {
-                with_lanes!(operand(0), |x| look_up(out, x, &step.tables[0]));
+                with_lanes!(first, |x| look_up(out, x, &step.tables[0]));
             }
-            Op::StepIndex(..) if same_for_all => out.fill(Lane::wrap(step.search(operand(0).get(0)))),
-            Op::StepIndex(..) => with_lanes!(operand(0), |x| map(out, x, |x| step.search(x))),
+            Op::StepIndex(..) if same_for_all => out.fill(Lane::wrap(step.search(first.get(0)))),
+            Op::StepIndex(..) => with_lanes!(first, |x| map(out, x, |x| step.search(x))),
         });
-        uniform[register] = same_for_all;
+        held[register] = if same_for_all { Held::Uniform } else { Held::Each };
     }
 }
 }
 
 impl Step {
+    fn new(program: &Program, op: Op, slots: &HashMap<Node, Slot>, result: Slot) -> Self {
+        let tables = match op {
+            Op::Lookup(table, _) => vec![table],
+            Op::StepIndex(search, _) => vec![search.starts, search.guide],
+            _ => vec![],
+        };
+        Self {
+            op,
+            operands: op.operands().iter().map(|operand| slots[operand]).collect(),
+            tables: tables.into_iter().map(|table| program.table(table).clone()).collect(),
+            result,
+            bias: 0,
+            fits_double: op.operands().iter().all(|&operand| program.range(operand).within(DOUBLE)),
+        }
+    }
+
+    fn cost(&self) -> usize {
+        let own = match self.op {
+            Op::Binary(Binary::Div, ..) | Op::StepIndex(..) => 6,
+            Op::Binary(Binary::MulHigh64, ..)
+            | Op::Hash32(..)
+            | Op::Hash64(..)
+            | Op::Lookup(..) => 3,
+            _ => 1,
+        };
+        own * if self.result.narrow { 1 } else { 2 }
+    }
+
     #[inline(always)]
     fn search(&self, x: i64) -> i64 {
         let Op::StepIndex(search, _) = self.op else { unreachable!("only searches call this") };
@@ -332,7 +435,7 @@ fn load<T: Lane>(out: &mut [T], input: Input, rows: usize) {
     match input {
         Input::Uniform(value) => real.fill(T::wrap(value)),
         Input::Counting(first) => {
-            real.iter_mut().enumerate().for_each(|(at, out)| *out = T::wrap(first + at as i64));
+            real.iter_mut().zip(0u32..).for_each(|(out, at)| *out = T::wrap(first + i64::from(at)));
         }
         Input::Narrow(values) => {
             real.iter_mut().zip(values).for_each(|(out, &value)| *out = T::wrap(value.into()));
@@ -357,8 +460,24 @@ fn chunk<T>(values: &[T], index: usize) -> &[T; CHUNK] {
 
 #[inline(always)]
 fn map<T: Lane, X: Lane>(out: &mut [T], x: &[X], function: impl Fn(i64) -> i64) {
-    for (out, &x) in out.iter_mut().zip(x) {
-        *out = T::wrap(function(x.into()));
+    for (out, x) in out.as_chunks_mut::<CHUNK>().0.iter_mut().zip(x.as_chunks::<CHUNK>().0) {
+        for lane in 0..CHUNK {
+            out[lane] = T::wrap(function(x[lane].into()));
+        }
+    }
+}
+
+/// Each half in a pass of its own, so that it fills whole vectors with 32-bit lanes.
+#[inline(always)]
+fn hash_wide<T: Lane, X: Lane>(out: &mut [T], x: &[X], stream: u64) {
+    let mut hashes = [[0u32; CHUNK]; 2];
+    for (out, x) in out.as_chunks_mut::<CHUNK>().0.iter_mut().zip(x.as_chunks::<CHUNK>().0) {
+        for (hashes, stream) in hashes.iter_mut().zip(halves(stream)) {
+            map(hashes, x, |x| hash32(stream, x).into());
+        }
+        for lane in 0..CHUNK {
+            out[lane] = T::wrap(join_halves([hashes[0][lane], hashes[1][lane]]));
+        }
     }
 }
 
@@ -373,23 +492,29 @@ fn look_up<T: Lane, X: Lane>(out: &mut [T], indices: &[X], table: &[i64]) {
 }
 
 #[inline(always)]
-fn zip<T: Lane, A: Lane, B: Lane>(out: &mut [T], a: &[A], b: &[B], op: impl Fn(i64, i64) -> i64) {
+fn zip<T: Lane, A: Lane, B: Lane>(
+    out: &mut [T],
+    a: &[A],
+    b: &[B],
+    bias: i64,
+    op: impl Fn(i64, i64) -> i64,
+) {
     for (index, out) in out.as_chunks_mut::<CHUNK>().0.iter_mut().enumerate() {
         let (a, b) = (chunk(a, index), chunk(b, index));
         for lane in 0..CHUNK {
-            out[lane] = T::wrap(op(a[lane].into(), b[lane].into()));
+            out[lane] = T::wrap(op(a[lane].into(), b[lane].into()).wrapping_add(bias));
         }
     }
 }
 
 #[inline(always)]
-fn binary<T: Lane, A: Lane, B: Lane>(out: &mut [T], op: Binary, a: &[A], b: &[B]) {
+fn binary<T: Lane, A: Lane, B: Lane>(out: &mut [T], op: Binary, a: &[A], b: &[B], bias: i64) {
     macro_rules! one_loop_each {
         ($($name:ident)*) => {
             match op {
                 // The mask tells the compiler that the shift can stay in 32-bit lanes.
-                Binary::Shift if size_of::<A>() == 4 => zip(out, a, b, |a, b| op.apply(a, b & 31)),
-                $(Binary::$name => zip(out, a, b, |a, b| Binary::$name.apply(a, b)),)*
+                Binary::Shift if size_of::<A>() == 4 => zip(out, a, b, bias, |a, b| op.apply(a, b & 31)),
+                $(Binary::$name => zip(out, a, b, bias, |a, b| Binary::$name.apply(a, b)),)*
             }
         };
     }

@@ -161,6 +161,17 @@ impl Program {
             return self.constant(0);
         }
         let high = self.range(x).high;
+        // Past the first, the steps of a regular feed are equally long.
+        let length = starts.get(2).map_or(high.max(1), |third| third - starts[1]);
+        if length > 0 && starts[1..].windows(2).all(|pair| pair[1] - pair[0] == length) {
+            let (before, later) =
+                (self.with(Binary::Less, x, starts[1]), self.with(Binary::Max, x, starts[1]));
+            let after = self.offset(later, -starts[1]);
+            let further = self.floor_div(after, length);
+            let (further, reached) =
+                (self.with(Binary::Min, further, starts.len() as i64 - 2), self.not(before));
+            return self.binary(Binary::Add, further, reached);
+        }
         let shortest = starts.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
         let shift = shortest.max(1).ilog2().max((high / MAX_GUIDE).max(1).ilog2());
         let index_of = |x: i64| starts.partition_point(|&start| start <= x) as i64 - 1;

@@ -186,7 +186,18 @@ pub fn hash32(stream: u64, x: i64) -> u32 {
 
 #[inline(always)]
 pub fn hash64(stream: u64, x: i64) -> i64 {
-    ((u64::from(hash32(stream, x)) << 32) | u64::from(hash32(!stream.rotate_left(32), x))) as i64
+    join_halves(halves(stream).map(|stream| hash32(stream, x)))
+}
+
+/// The streams of the high and the low half of a 64-bit hash.
+#[inline(always)]
+pub fn halves(stream: u64) -> [u64; 2] {
+    [stream, !stream.rotate_left(32)]
+}
+
+#[inline(always)]
+pub fn join_halves([high, low]: [u32; 2]) -> i64 {
+    ((u64::from(high) << 32) | u64::from(low)) as i64
 }
 
 /// An independent stream of draws, derived from another by a label.

@@ -101,7 +101,11 @@ impl Compiler<'_> {
     ) -> Result<Node> {
         let negated = self.negated(x)?;
         let [above, below] = [x, negated].map(|side| self.program.with(Binary::Max, side, 0));
-        let (above, below) = (function(self, above)?, function(self, below)?);
+        let mut apply = |side| match self.program.as_constant(side) {
+            Some(0) => Ok(side),
+            _ => function(self, side),
+        };
+        let (above, below) = (apply(above)?, apply(below)?);
         self.exact(Binary::Sub, above, below)
     }
 

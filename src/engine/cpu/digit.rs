@@ -80,14 +80,23 @@ fn logarithm(bin: u32, shift: u32) -> u32 {
 
 vectorised! {
 fn bin_rows(digit: &Digit, evaluator: &Evaluator, bins: &mut [u32]) {
-    bins.fill(0);
-    for (at, field) in digit.fields.iter().enumerate().rev() {
+    let (last, earlier) = digit.fields.split_last().expect("an order has a word");
+    with_lanes!(evaluator.output(earlier.len()), |values| place_last(last, values, bins));
+    for (at, field) in earlier.iter().enumerate().rev() {
         with_lanes!(evaluator.output(at), |values| place(field, values, bins));
     }
     if let Some(shift) = digit.log_shift {
         bins.iter_mut().for_each(|bin| *bin = logarithm(*bin, shift));
     }
 }
+}
+
+#[inline(always)]
+fn place_last<T: Lane>(field: &Field, values: &[T], bins: &mut [u32]) {
+    let (low, high) = (T::wrap(field.low), T::wrap(field.high));
+    for (bin, &value) in bins.iter_mut().zip(values) {
+        *bin = value.min(high).max(low).steps_above(low, field.shift);
+    }
 }
 
 #[inline(always)]

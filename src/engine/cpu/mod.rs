@@ -1,5 +1,6 @@
 //! The CPU engine: threaded through rayon, with vector kernels chosen at run time.
 
+mod cursors;
 mod digit;
 mod measure;
 mod memory;

@@ -4,10 +4,10 @@
 //! aside and dealt again. The twin of `shaders/sort_*.wgsl`.
 
 use std::ops::Range;
-use std::slice::IterMut;
 
 use rayon::prelude::*;
 
+use super::cursors::Cursors;
 use super::digit::Digit;
 use super::memory::{Memory, Spare};
 use super::source::{Row, Source};
@@ -20,10 +20,10 @@ const BINS_PER_CUT: usize = 256;
 const MAX_BINS: usize = 1 << 14;
 /// Scattering to more places than this at once thrashes the cache.
 const MAX_GROUPS: usize = 1 << 11;
-/// A key that takes more steps than this has its bins kept from the count for the scatter, at two
-/// bytes a row, unless the job is so large that the memory matters more.
-const CHEAP_KEY_STEPS: usize = 10;
-const MAX_KEPT_BINS: usize = 1 << 27;
+/// A key that costs more than this has its bins kept from the count for the scatter, at two bytes a
+/// row, unless the job is so large that the memory matters more.
+const CHEAP_KEY_COST: usize = 14;
+const MAX_KEPT_BINS: usize = 1 << 26;
 const MIN_TASK_ROWS: usize = 1 << 16;
 
 pub struct Sorter<'a, R> {
@@ -76,11 +76,18 @@ impl<'a, R: Row> Sorter<'a, R> {
         let digit = Digit::plan(evaluator, sample.len(), self.plan.outputs(), bins);
 
         let tasks = tasks(sources, rows);
-        let keep = self.plan.steps(digit.outputs()) > CHEAP_KEY_STEPS && rows <= MAX_KEPT_BINS;
-        let counted = self.each(evaluator, tasks.iter().collect(), |evaluator, task| {
-            self.count(evaluator, &digit, task, keep)
-        })?;
-        let (counts, kept): (Vec<_>, Vec<_>) = counted.into_iter().unzip();
+        let keep = self.plan.cost(digit.outputs()) > CHEAP_KEY_COST && rows <= MAX_KEPT_BINS;
+        let mut space =
+            self.memory.spare(if keep { (2 * rows).div_ceil(size_of::<R>()) } else { 0 })?;
+        let mut rest: &mut [u16] = bytemuck::cast_slice_mut(space.rows());
+        let lengths = tasks.iter().map(|task| task.iter().map(Source::len).sum());
+        let mut kept: Vec<&mut [u16]> =
+            lengths.map(|length| rest.split_off_mut(..length).unwrap_or_default()).collect();
+        let counts = self.each(
+            evaluator,
+            tasks.iter().zip(&mut kept).collect(),
+            |evaluator, (task, kept)| self.count(evaluator, &digit, task, kept),
+        )?;
         let (mut groups, group_of) = self.group(&counts, targets)?;
 
         // Each task fills its own stretch of every group.
@@ -95,8 +102,9 @@ impl<'a, R: Row> Sorter<'a, R> {
             (task, kept, cursors.collect::<Vec<_>>())
         });
         self.each(evaluator, work.collect(), |evaluator, (task, kept, cursors)| {
-            self.scatter(evaluator, &digit, (task, &kept), &group_of, cursors)
+            self.scatter(evaluator, &digit, (task, kept), &group_of, cursors)
         })?;
+        drop(space);
 
         let straddling = groups.into_iter().filter_map(|group| match group {
             Group::Straddling(block, targets) => Some((block, targets)),
@@ -159,10 +167,8 @@ impl<'a, R: Row> Sorter<'a, R> {
         evaluator: &mut Evaluator,
         digit: &Digit,
         task: &[Source<R>],
-        keep: bool,
-    ) -> Result<(Vec<u32>, Vec<u16>)> {
-        let mut kept =
-            Vec::with_capacity(if keep { task.iter().map(Source::len).sum() } else { 0 });
+        mut kept: &mut [u16],
+    ) -> Result<Vec<u32>> {
         let (mut counts, mut bins) = (vec![0; digit.bins], [0; BATCH]);
         for batch in task.iter().flat_map(Source::batches) {
             self.progress.check()?;
@@ -176,9 +182,10 @@ impl<'a, R: Row> Sorter<'a, R> {
                 }
                 None => bins[..rows].iter().for_each(|&bin| counts[bin as usize] += 1),
             }
-            kept.extend(bins[..if keep { rows } else { 0 }].iter().map(|&bin| bin as u16));
+            let kept = kept.split_off_mut(..rows).unwrap_or_default();
+            kept.iter_mut().zip(&bins).for_each(|(kept, &bin)| *kept = bin as u16);
         }
-        Ok((counts, kept))
+        Ok(counts)
     }
 
     /// Lays the bins over the targets. Gives the groups, and each bin's group.
@@ -227,8 +234,7 @@ impl<'a, R: Row> Sorter<'a, R> {
         group_of: &[u16],
         spaces: Vec<&mut [R]>,
     ) -> Result<()> {
-        let (mut cursors, mut bins): (Vec<_>, _) =
-            (spaces.into_iter().map(|space| space.iter_mut()).collect(), [0; BATCH]);
+        let (mut cursors, mut bins) = (Cursors::new(spaces, group_of), [0; BATCH]);
         for batch in task.iter().flat_map(Source::batches) {
             self.progress.check()?;
             let bins = &mut bins[..batch.len()];
@@ -236,21 +242,15 @@ impl<'a, R: Row> Sorter<'a, R> {
                 Some(kept) => bins.iter_mut().zip(kept).for_each(|(bin, &kept)| *bin = kept.into()),
                 None => digit.bin_rows(evaluator, &batch, bins),
             }
-            match (shared_bin(bins), &batch) {
-                (Some(shared), _) => {
-                    let cursor = &mut cursors[group_of[shared] as usize];
-                    let mut space = std::mem::take(cursor).into_slice();
-                    batch.copy_to(take(&mut space, batch.len()));
-                    *cursor = space.iter_mut();
-                }
-                (None, Source::Fresh(ids)) => {
-                    deal_out(ids.clone().map(R::fresh), bins, group_of, &mut cursors)
-                }
-                (None, Source::Stored(rows)) => {
-                    deal_out(rows.iter().copied(), bins, group_of, &mut cursors)
+            // SAFETY: a row's bin is a pure function of it, and each space was sized by counting these bins.
+            unsafe {
+                match shared_bin(bins) {
+                    Some(shared) => cursors.put_all(&batch, shared),
+                    None => cursors.put_each(&batch, bins),
                 }
             }
         }
+        cursors.assert_full();
         Ok(())
     }
 }
@@ -269,32 +269,6 @@ fn shared_bin(bins: &[u32]) -> Option<usize> {
     let first = bins[0];
     let alike = |bins: &[u32]| bins.iter().fold(0, |others, &bin| others | (bin ^ first)) == 0;
     bins.rchunks(64).all(alike).then_some(first as usize)
-}
-
-#[inline(never)]
-fn deal_out<R: Row>(
-    rows: impl Iterator<Item = R>,
-    bins: &[u32],
-    group_of: &[u16],
-    cursors: &mut [IterMut<R>],
-) {
-    if let ([0, 1], [lower, upper]) = (group_of, &mut *cursors) {
-        // Two cursors stay in registers. Each row is written to both, and kept by one.
-        let (spaces, mut filled) =
-            ([&mut *lower, &mut *upper].map(|cursor| std::mem::take(cursor).into_slice()), [0, 0]);
-        for (row, &bin) in rows.zip(bins) {
-            for side in 0..2 {
-                spaces[side].get_mut(filled[side]).into_iter().for_each(|place| *place = row);
-                filled[side] += usize::from(bin as usize == side);
-            }
-        }
-        let [first, second] = spaces;
-        (*lower, *upper) = (first[filled[0]..].iter_mut(), second[filled[1]..].iter_mut());
-        return;
-    }
-    for (row, &bin) in rows.zip(bins) {
-        *cursors[group_of[bin as usize] as usize].next().expect("the row was counted") = row;
-    }
 }
 
 fn take<'t, R>(space: &mut &'t mut [R], rows: usize) -> &'t mut [R] {
