@@ -20,7 +20,7 @@ fn main(thread: Thread) {
     workgroupBarrier();
 
     for (var row = thread.lane; row < tile.rows; row += WORKGROUP) {
-        atomicAdd(&own_counts[bin_of(unsorted[tile.start + row])], 1u);
+        atomicAdd(&own_counts[scaled(bin_of(unsorted[tile.start + row]))], 1u);
     }
     workgroupBarrier();
 

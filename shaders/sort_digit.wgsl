@@ -35,12 +35,27 @@ struct Digit {
     bins: u32,
     first_cut: u32,
     end_cut: u32,
+    // If the fields' bins are merged on a log scale, the bits that tell apart those of one doubling.
+    log_bits: u32,
 }
 
 // Set in a bin's route when it straddles a cut.
 const STRADDLES = 0x80000000u;
 
+// A log scale covers this many doublings, from two to the power of this up.
+const OCTAVES = 16u;
+const LOG_FLOOR = 14u;
+
 var<private> digit: Digit;
+
+fn scaled(bin: u32) -> u32 {
+    if digit.log_bits == 0u {
+        return bin;
+    }
+    let value = bin + (1u << LOG_FLOOR);
+    let top = firstLeadingBit(value);
+    return ((top - LOG_FLOOR - 1u) << digit.log_bits) + (value >> (top - digit.log_bits));
+}
 
 // Segments do not overlap and are long, so their position gives each a place of its own.
 fn digit_slot(segment: u32) -> u32 {

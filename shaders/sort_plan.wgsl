@@ -50,6 +50,7 @@ fn main(thread: Thread) {
     if short && lane < segment.rows {
         sorted[segment.start + rank] = row;
     } else if lane == 0u {
+        digit.bins = scaled(digit.bins - 1u) + 1u;
         digits[digit_slot(segment.start)] = digit;
         first_tile = reserve(tiles);
     }
@@ -77,8 +78,16 @@ fn rows_before(rank: u32, value: i64, rows: u32) -> u32 {
     return before;
 }
 
-// Gives the sampled word as many of `room` bins as it can use, and returns the room left.
-fn add_field(room: u32) -> u32 {
+fn rows_below(value: i64) -> u32 {
+    var below = 0u;
+    for (var other = 0u; other < WORKGROUP; other++) {
+        below += u32(values[other] < value);
+    }
+    return below;
+}
+
+// Gives the sampled word as many of the offered bins as it can use, and returns the room left.
+fn add_field(offered: u32) -> u32 {
     var low = values[0];
     var high = low;
     for (var other = 1u; other < WORKGROUP; other++) {
@@ -86,6 +95,12 @@ fn add_field(room: u32) -> u32 {
         high = max(high, values[other]);
     }
     let width = u64(high - low);
+    var room = offered;
+    // A power law crowds the low end. It is spread out again by the logarithm of a fine digit.
+    if digit.bins == 1u && room >= 16u * OCTAVES && rows_below(low + i64(width / 16lu)) > WORKGROUP / 2u {
+        digit.log_bits = firstLeadingBit(room / OCTAVES);
+        room = 1u << (LOG_FLOOR + OCTAVES - 1u);
+    }
     var shift = 0u;
     while (width >> shift) >= u64(room) {
         shift++;

@@ -34,7 +34,7 @@ fn main(thread: Thread) {
         let at = turn * WORKGROUP + thread.lane;
         if at < tile.rows {
             let row = unsorted[tile.start + at];
-            let route = routes[base + bin_of(row)];
+            let route = routes[base + scaled(bin_of(row))];
             held[turn] = row;
             tickets[turn] = route + atomicAdd(&own[route % MAX_BINS], 1u) * MAX_BINS;
         }

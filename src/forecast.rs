@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use serde::Serialize;
 
-use crate::engine::Tiers;
+use crate::engine::{Chosen, Tiers};
 use crate::simulate::Needs;
 use crate::{Error, Options, Result, Scenario};
 
@@ -17,6 +17,8 @@ const USABLE: f64 = 0.94;
 /// Rows are sorted in memory that holds at least this share of the largest job, and this much.
 const LEAST_OF_JOB: u64 = 16;
 const LEAST_BYTES: u64 = 4 << 20;
+/// What a graphics driver and its compiler take, as measured of lavapipe.
+const DRIVER_BYTES: u64 = 130 << 20;
 
 /// The size of a run, on the CPU engine.
 #[derive(Clone, Debug, Serialize)]
@@ -52,6 +54,7 @@ pub struct Forecast {
 /// What a run may use.
 pub struct Machine {
     memory: u64,
+    driver: u64,
     card: Option<u64>,
     folder: PathBuf,
     disk: std::io::Result<u64>,
@@ -74,7 +77,7 @@ fn share(bytes: u64, share: f64) -> u64 {
 }
 
 impl Machine {
-    pub fn new(options: &Options, card_bytes: Option<u64>) -> Self {
+    pub fn new(options: &Options, device: &Chosen) -> Self {
         let within_budget = |bytes: u64| bytes.min(options.memory.unwrap_or(u64::MAX));
         // /tmp is often RAM itself.
         let folder =
@@ -84,13 +87,15 @@ impl Machine {
             });
         Self {
             memory: within_budget(share(free_memory(), HOST_SHARE)),
-            card: card_bytes.map(|bytes| within_budget(share(bytes, CARD_SHARE))),
+            driver: if device.is_gpu() { DRIVER_BYTES } else { 0 },
+            card: device.card_bytes().map(|bytes| within_budget(share(bytes, CARD_SHARE))),
             disk: fs4::available_space(&folder),
             folder,
         }
     }
 
     fn fit(&self, needs: Needs) -> Fit {
+        let needs = Needs { fixed_bytes: needs.fixed_bytes + self.driver, ..needs };
         let room = share(self.memory.saturating_sub(needs.fixed_bytes), USABLE);
         let least = LEAST_BYTES.max(needs.largest_job_bytes / LEAST_OF_JOB);
         // Packing costs time, so it gets memory only if the rows would not fit as they are.
@@ -160,7 +165,7 @@ impl Machine {
 impl Scenario {
     /// Sizes the run under these options' `memory` and `spill_dir`, at once and with no GPU.
     pub fn forecast(&self, options: &Options) -> Forecast {
-        let (machine, whole) = (Machine::new(options, None), self.whole());
+        let (machine, whole) = (Machine::new(options, &Chosen::CPU), self.whole());
         let (fit, refusal) = machine.judge(self);
         Forecast {
             scenario: self.name().to_owned(),

@@ -59,7 +59,10 @@ impl Outcome {
 
 /// Simulates `scenario` under each of its layouts.
 pub fn run(scenario: &Scenario, options: &Options) -> Result<Outcome> {
-    let Some(threads) = options.threads else { return run_here(scenario, options) };
+    // Work that starts inside the pool is handed to its threads without a sleep and a wake.
+    let Some(threads) = options.threads else {
+        return rayon::scope(|_| run_here(scenario, options));
+    };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     pool.map_err(|error| Error::Refused(format!("cannot start {threads} threads: {error}")))?
         .install(|| run_here(scenario, options))
@@ -68,7 +71,7 @@ pub fn run(scenario: &Scenario, options: &Options) -> Result<Outcome> {
 fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     let (started, progress) = (Instant::now(), &options.progress);
     let (device, rows_before) = (options.device.choose()?, progress.rows_done());
-    let tiers = Machine::new(options, device.card_bytes()).tiers(scenario)?;
+    let tiers = Machine::new(options, &device).tiers(scenario)?;
     let open = |scenario: &Scenario| {
         device.open(Setup {
             profile: options.profile,

@@ -43,6 +43,10 @@ fn layouts(command: &mut Command) -> Vec<Value> {
     summary["layouts"].as_array().unwrap().clone()
 }
 
+fn manifest(result: &Path) -> Value {
+    serde_json::from_slice(&fs::read(result.join("manifest.json")).unwrap()).unwrap()
+}
+
 fn parquet(path: impl AsRef<Path>) -> RecordBatch {
     let reader = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(path).unwrap()).unwrap();
     reader.with_batch_size(1 << 22).build().unwrap().next().unwrap().unwrap()
@@ -77,9 +81,7 @@ fn mode_first_costs_about_twice_date_first_and_depth_is_a_sawtooth() {
             && depths.value(at) > depths.value(at + 1)
     });
     assert_eq!(teeth.count(), 2 * 84);
-    let manifest: Value =
-        serde_json::from_slice(&fs::read(result.join("manifest.json")).unwrap()).unwrap();
-    assert!(manifest["peak_memory_bytes"].as_u64().unwrap() < 4 << 30);
+    assert!(manifest(&result)["peak_memory_bytes"].as_u64().unwrap() < 4 << 30);
 }
 
 #[test]
@@ -111,6 +113,33 @@ fn devices_threads_and_other_layouts_change_no_result() {
         ["digest", "credits", "queries"].iter().all(|field| alone[field] == expected[2][field])
     );
     assert_ne!(layouts(&mut run("--set seed=1"))[2]["digest"], expected[2]["digest"]);
+}
+
+#[test]
+fn a_budget_is_kept_as_predicted_and_changes_no_result() {
+    let folder = tempdir().unwrap();
+    let run = |verb, budget: &str| {
+        let size = "--set load.0.total_rows=60M --set table.row_bytes=277 --spill-dir .";
+        command(&folder, verb, "key-order", &format!("{size} {budget}"))
+    };
+    let mut results = Vec::new();
+    for (budget, most) in [("", f64::INFINITY), ("--memory 120MB", 120e6)] {
+        results.push(layouts(run("run", budget).args(["--device", "cpu", "--threads", "2"])));
+        let forecast: Value =
+            serde_json::from_str(&succeeds(run("check", budget).arg("--json"))).unwrap();
+        let manifest = manifest(&folder.path().join("results/key-order"));
+        let [peak, predicted, disk, most_disk] = [
+            &manifest["peak_memory_bytes"],
+            &forecast["memory_bytes"],
+            &manifest["device"]["disk_bytes"],
+            &forecast["disk_bytes"],
+        ]
+        .map(|figure| figure.as_f64().unwrap());
+        assert!(peak <= most && (predicted / peak - 1.0).abs() < 0.25, "{peak} for {predicted}");
+        assert!(disk <= most_disk && (disk > 0.0) == most.is_finite(), "{disk} for {most_disk}");
+    }
+    assert_eq!(results[0], results[1]);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "the spill file is gone");
 }
 
 #[test]
@@ -154,8 +183,14 @@ fn bad_input_is_refused_with_exit_code_2_and_writes_nothing() {
     fails(run("run", "--set table.row_byts=1"), 2, "did you mean `row_bytes`");
     fails(run("run", "--only nokey"), 2, "did you mean `no key`");
     fails(run("run", "--device gpu:99"), 2, "no usable gpu:99");
-    fails(run("run", "--set load.0.total_rows=5T"), 2, "of memory");
-    fails(run("check", "--set load.0.total_rows=5T"), 2, "of memory");
+    fails(
+        run("run", "--set load.0.total_rows=5T --set table.row_bytes=1 --memory 2GiB"),
+        2,
+        "It would fit with --sample",
+    );
+    fails(run("check", "--memory 1MB"), 2, "No --sample would fit");
+    fails(run("check", "--memory 500MB --spill-dir missing"), 2, "missing has none");
+    fails(run("run", "--sample 1000000"), 2, "takes up to --sample");
     fails(command(&folder, "check", "missing", "").output().unwrap(), 2, "missing.toml");
     assert_eq!(snapshot(folder.path()), []);
 }

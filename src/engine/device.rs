@@ -95,6 +95,12 @@ pub(super) fn enumerate() -> Vec<wgpu::Adapter> {
 pub struct Chosen(Option<wgpu::Adapter>);
 
 impl Chosen {
+    pub const CPU: Self = Self(None);
+
+    pub fn is_gpu(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// The memory of a card that has its own.
     pub fn card_bytes(&self) -> Option<u64> {
         let card = self
@@ -149,7 +155,7 @@ impl Device {
         });
         match (chosen, self) {
             (Some((_, adapter)), _) => Ok(Chosen(Some(adapter.clone()))),
-            (None, Self::Auto | Self::Cpu) => Ok(Chosen(None)),
+            (None, Self::Auto | Self::Cpu) => Ok(Chosen::CPU),
             (None, Self::GpuAt(index)) => Err(Error::Refused(format!(
                 "there is no usable gpu:{index}; `clustersim devices` lists the adapters"
             ))),

@@ -16,7 +16,8 @@ pub mod write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use device::{Adapter, Device, adapters};
+pub use cpu::share_set_aside;
+pub use device::{Adapter, Chosen, Device, adapters};
 pub use measure::{Measure, Record, Reducer};
 pub use report::{EngineReport, Profile};
 pub use store::Rows;

@@ -56,7 +56,7 @@ impl<B: Backend> Pager<B> {
             backend,
             format: setup.format,
             progress: setup.progress.clone(),
-            shelf: Shelf::new(setup.tiers.packed_bytes, setup.tiers.folder.clone()),
+            shelf: Shelf::new(setup.tiers.clone()),
             resident: Vec::new(),
             sweep_at: 0,
             rows_sorted: 0,
@@ -122,7 +122,7 @@ impl<B: Backend> Pager<B> {
                 packed = rows.par_iter().map(|rows| pack(rows, format)).collect();
             })?;
             for (lease, bytes) in leases.into_iter().zip(packed) {
-                lease.homes().parcel = Some(self.shelf.put(bytes)?);
+                lease.homes().parcel = Some(self.shelf.put(&bytes)?);
                 self.spilled_rows += lease.rows;
             }
         }

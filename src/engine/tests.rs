@@ -50,7 +50,11 @@ pub const KEYS: &[&str] = &[
 ];
 
 pub fn setup(scenario: &Scenario) -> Setup {
-    let tiers = Tiers { resident_bytes: 1 << 50, packed_bytes: 0, folder: std::env::temp_dir() };
+    within(scenario, 1 << 50, 0)
+}
+
+pub fn within(scenario: &Scenario, resident_bytes: u64, packed_bytes: u64) -> Setup {
+    let tiers = Tiers { resident_bytes, packed_bytes, folder: std::env::temp_dir() };
     Setup::new(scenario, tiers, Progress::default())
 }
 
@@ -111,9 +115,14 @@ fn two_rounds(
     found
 }
 
-fn assert_engines_match(setup: &Setup, key: &Key, measure: &Measure, jobs: &[(Range<u64>, u64)]) {
+fn assert_engines_match(
+    setup: &Setup,
+    key: &Key,
+    measure: &Measure,
+    jobs: &[(Range<u64>, u64)],
+) -> [EngineReport; 2] {
     let expected = two_rounds(&mut Reference::new(setup.clone()), key, measure, jobs);
-    for mut engine in both_engines(setup) {
+    both_engines(setup).map(|mut engine| {
         let found = two_rounds(&mut *engine, key, measure, jobs);
         let wrong = found.iter().zip(&expected).position(|(found, expected)| found != expected);
         assert_eq!(
@@ -123,7 +132,8 @@ fn assert_engines_match(setup: &Setup, key: &Key, measure: &Measure, jobs: &[(Ra
             engine.report(),
             key.sql
         );
-    }
+        engine.report()
+    })
 }
 
 /// Consecutive jobs from `first` on, from their sizes and capacities.
@@ -170,6 +180,34 @@ fn ids_past_32_bits_sort_and_keep_their_values() {
 fn partitions_of_millions_of_rows_are_right() {
     let (scenario, key, measure) = table(4_500_000, "skewed");
     assert_engines_match(&setup(&scenario), &key, &measure, &[(0..4_400_000, 2_200_000)]);
+}
+
+#[test]
+fn rows_are_the_same_from_ram_and_from_disk() {
+    for (existing, packed_bytes, reaches_disk) in
+        [(0, 1 << 30, false), (0, 20_000, true), (1 << 33, 0, true)]
+    {
+        let (scenario, key, measure) = table(existing, "tied, late");
+        let (setup, jobs) =
+            (within(&scenario, 100_000, packed_bytes), jobs_from(existing, &[(9000, 300); 5]));
+        for report in assert_engines_match(&setup, &key, &measure, &jobs) {
+            assert!(
+                report.spilled_rows > 0 && (report.disk_bytes > 0) == reaches_disk,
+                "{report:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_spill_file_that_cannot_be_written_is_an_error() {
+    let (scenario, key, measure) = table(0, "narrow");
+    let mut setup = within(&scenario, 40_000, 0);
+    setup.tiers.folder.push("no such folder");
+    let jobs = (0..30).map(|job| Job::stream(Rows::fresh(job * 2000..(job + 1) * 2000), 100));
+    let failed =
+        open(Device::Cpu, setup).rewrite(jobs.collect(), Rewrite::sort(&key.order, &measure));
+    assert!(matches!(failed, Err(crate::Error::Spill { .. })));
 }
 
 #[test]
@@ -249,12 +287,31 @@ let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];
 }
 
 #[test]
-fn a_round_of_many_jobs_is_one_read_back() {
+fn a_round_of_several_batches_is_one_read_back() {
     let (scenario, key, measure) = table(2_000_000, "tied, late");
-    let [_, mut gpu] = both_engines(&setup(&scenario));
+    let mut gpu = open(Device::Gpu, Setup { max_page_rows: 1_000_000, ..setup(&scenario) });
     let jobs =
-        (0..20).map(|job| Job::stream(Rows::fresh(job * 100_000..(job + 1) * 100_000), 3000));
+        (0..20).map(|job| Job::stream(Rows::fresh(job * 100_000..(job + 1) * 100_000), 2000));
     gpu.rewrite(jobs.collect(), Rewrite::sort(&key.order, &measure)).unwrap();
-    // A gather, five levels of four stages, and a measure.
-    assert_eq!((gpu.report().read_backs, gpu.report().dispatches), (1, 22));
+    // For each of two batches: a gather, five levels of four stages, and a measure.
+    assert_eq!((gpu.report().read_backs, gpu.report().dispatches), (1, 2 * 22));
+}
+
+#[test]
+fn the_largest_recluster_job_keeps_to_its_bytes_a_row() {
+    // The log scale leaves the commonest values of a power law too few bins for so many cuts.
+    for (key, most) in
+        [("narrow", 32.0), ("tied", 32.0), ("label", 32.0), ("arrived", 32.0), ("skewed", 35.0)]
+    {
+        let (scenario, key, measure) = table(2_048_000, key);
+        let (mut gpu, how) =
+            (open(Device::Gpu, setup(&scenario)), Rewrite::sort(&key.order, &measure));
+        let job = |rows| vec![Job::stream(rows, 4000)];
+        let stored =
+            gpu.rewrite(vec![Job::stream(Rows::fresh(0..2_048_000), u64::MAX)], how).unwrap();
+        let before = gpu.report().bytes_moved;
+        gpu.rewrite(job(stored[0].rows.clone()), how).unwrap();
+        let each = (gpu.report().bytes_moved - before) as f64 / 2_048_000.0;
+        assert!((28.0..=most).contains(&each), "{each} for {}", key.sql);
+    }
 }

@@ -27,7 +27,7 @@ impl Sightings {
 
     /// By Good and Turing's argument, many seen once means many not seen at all.
     fn misses_many(&self) -> bool {
-        4 * self.singles > self.partitions
+        10 * self.singles > self.partitions
     }
 }
 

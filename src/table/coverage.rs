@@ -108,6 +108,9 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn add(&mut self, owner: PartitionId, (least, greatest): KeyRange) -> Handle {
+        // A key with only one value has no words.
+        let (least, greatest): KeyRange =
+            if least.is_empty() { (&[0], &[0]) } else { (least, greatest) };
         let (ranges, width) = (&mut self.ranges, least.len());
         let handle = self.free.pop().unwrap_or_else(|| {
             ranges.width = width;

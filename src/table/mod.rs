@@ -150,7 +150,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn add(&mut self, Piece { rows, record }: Piece, level: u32, unbilled: u64) -> PartitionId {
-        if 4 * (self.partitions.len() as u64 - self.count) > self.count + 1024 {
+        if 2 * (self.partitions.len() as u64 - self.count) > self.count + 1024 {
             self.close_gaps();
         }
         let (id, count) = (self.places.len(), rows.count());

@@ -1,4 +1,4 @@
-//! Pages of rows in host memory. Huge pages make first touches and scattered writes cheap.
+//! Pages of rows in host memory.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -6,11 +6,11 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::MmapRaw;
 
 use super::source::{Row, Source};
-use crate::engine::store::{Arena, Place, Slot, Span};
-use crate::{Error, Result};
+use crate::Result;
+use crate::engine::store::{Arena, Place, Slot, Span, map};
 
 pub struct Memory<R> {
     pub arena: Arena,
@@ -68,11 +68,7 @@ impl<R: Row> Memory<R> {
         if let Entry::Vacant(entry) =
             self.pages.lock().unwrap_or_else(PoisonError::into_inner).entry(page)
         {
-            let bytes = self.arena.size_of(page) as usize * size_of::<R>();
-            let map = MmapMut::map_anon(bytes).map_err(|error| Error::Memory(error.to_string()))?;
-            #[cfg(target_os = "linux")]
-            map.advise(memmap2::Advice::HugePage).ok();
-            entry.insert(map.into());
+            entry.insert(map(self.arena.size_of(page) * size_of::<R>() as u64)?.into());
         }
         // SAFETY: the slot is new, so nothing else covers these rows while the block lives.
         let rows = unsafe { &mut *self.address(page, &slot.range) };

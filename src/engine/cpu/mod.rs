@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+pub use sort::share_set_aside;
+
 use self::measure::Measurer;
 use self::memory::{Block, Memory};
 use self::sort::Sorter;
@@ -40,7 +42,8 @@ pub fn open(setup: Setup) -> Box<dyn Engine> {
             // Histograms count in 32 bits.
             setup.max_page_rows.min(u32::MAX.into()),
         );
-        let most = (PAGE_BYTES / row_bytes).min(setup.max_page_rows).min(2 * setup.rows);
+        let most =
+            (setup.rows / 16).clamp(1 << 19, PAGE_BYTES / row_bytes).min(setup.max_page_rows);
         let memory = Memory::<R>::new(limits.page_rows(most));
         Box::new(Pager::new(
             Cpu { setup: setup.clone(), limits, memory, plans: HashMap::new() },

@@ -24,7 +24,16 @@ const MAX_GROUPS: usize = 1 << 11;
 /// row, unless the job is so large that the memory matters more.
 const CHEAP_KEY_COST: usize = 14;
 const MAX_KEPT_BINS: usize = 1 << 26;
-const MIN_TASK_ROWS: usize = 1 << 16;
+const MIN_TASK_ROWS: usize = 1 << 13;
+
+fn most_bins(pieces: usize) -> usize {
+    (BINS_PER_CUT * pieces).min(if pieces > MAX_GROUPS / 2 { MAX_GROUPS } else { MAX_BINS })
+}
+
+/// About the share of a job's rows that it holds once more, while they wait for a second round.
+pub fn share_set_aside(pieces: u64) -> f64 {
+    (1.5 * pieces as f64 / most_bins(pieces.max(1) as usize) as f64).min(1.0)
+}
 
 pub struct Sorter<'a, R> {
     /// Outputs the order.
@@ -67,12 +76,11 @@ impl<'a, R: Row> Sorter<'a, R> {
             self.finish(evaluator, &sample, targets);
             return Ok(());
         }
-        let most = if targets.len() > MAX_GROUPS / 2 { MAX_GROUPS } else { MAX_BINS };
+
         // One cut on a flag is a filter, whose two sides fill the two targets.
         let is_filter = targets.len() == 2
             && with_lanes!(evaluator.output(0), |first| extremes(first)) == (0, 1);
-        let bins =
-            if is_filter { 2 } else { (BINS_PER_CUT * targets.len()).min(most).min(rows / 8) };
+        let bins = if is_filter { 2 } else { most_bins(targets.len()).min(rows / 8) };
         let digit = Digit::plan(evaluator, sample.len(), self.plan.outputs(), bins);
 
         let tasks = tasks(sources, rows);

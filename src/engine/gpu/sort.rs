@@ -18,7 +18,7 @@ pub const WORK_BYTES: u64 = 16;
 
 /// The bytes of the shaders' `Digit` for a key of this many words.
 pub fn digit_bytes(key_words: usize) -> u64 {
-    24 * key_words as u64 + 16
+    24 * key_words as u64 + 24
 }
 
 pub struct Sorter {

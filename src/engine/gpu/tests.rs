@@ -62,3 +62,28 @@ fn a_key_that_defeats_sampling_takes_more_levels_and_is_still_right() {
     assert_eq!(sort(&mut *gpu), sort(&mut *cpu));
     assert!(gpu.report().read_backs > 1);
 }
+
+#[test]
+fn a_profile_times_each_kernel_that_ran() {
+    let (scenario, key, measure) = table(0, "narrow");
+    let setup = Setup { profile: true, max_page_rows: 1 << 20, ..setup(&scenario) };
+    let mut engine = crate::engine::tests::open(crate::Device::Gpu, setup);
+    engine
+        .rewrite(
+            vec![Job::stream(Rows::fresh(0..50_000), 1000)],
+            Rewrite::sort(&key.order, &measure),
+        )
+        .unwrap();
+    let mut profile = engine.report().profile.unwrap();
+    profile.kernel_seconds.sort_keys();
+    let kernels =
+        ["rows_gather", "rows_store", "sort_count", "sort_plan", "sort_scan", "sort_scatter"];
+    assert!(profile.kernel_seconds.keys().eq(kernels) && profile.copy_rate > 0.0, "{profile:?}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn vulkan_says_how_much_memory_an_adapter_has() {
+    let adapter = &crate::engine::device::enumerate()[0];
+    assert!(crate::engine::device::largest_heap(adapter).unwrap() >= 1 << 28);
+}

@@ -9,4 +9,4 @@ mod shelf;
 pub use arena::{Arena, Slot};
 pub use packing::{pack, unpack};
 pub use rows::{Lease, Place, Rows, Span};
-pub use shelf::Shelf;
+pub use shelf::{Shelf, map};

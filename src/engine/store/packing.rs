@@ -8,10 +8,10 @@ use crate::program::lanes::{Lane, extremes, vectorised};
 const BLOCK: usize = BitPacker8x::BLOCK_LEN;
 
 /// `rows` are as a backend stores them.
-pub fn pack(rows: &[u8], format: RowFormat) -> Box<[u8]> {
+pub fn pack(rows: &[u8], format: RowFormat) -> Vec<u8> {
     let mut packed = Vec::with_capacity(rows.len() + rows.len() / 64);
     pack_into(&mut packed, rows, format);
-    packed.as_slice().into()
+    packed
 }
 
 vectorised! {

@@ -3,6 +3,7 @@ mod model;
 mod money;
 mod properties;
 mod pruning;
+mod sampling;
 
 use super::*;
 use crate::engine::tests::{COLUMNS, open, setup};

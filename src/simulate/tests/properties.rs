@@ -7,7 +7,7 @@ use super::pruning::assert_nothing_is_missed;
 use super::*;
 use crate::engine::Setup;
 use crate::engine::reference::Reference;
-use crate::engine::tests::{KEYS, both_engines};
+use crate::engine::tests::{KEYS, both_engines, within};
 
 const UPDATES: &[&str] = &[
     r#"{ every = '5 hours', fraction = 0.2, set.tied = "'SHIP'" }"#,
@@ -61,17 +61,21 @@ prop_compose! {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(20))]
+    #![proptest_config(crate::seeded(12))]
 
     #[test]
-    fn both_engines_live_the_same_life_as_the_reference(text in any_scenario(), max_page_rows in 500u64..9000) {
+    fn both_engines_live_the_same_life_as_the_reference(
+        text in any_scenario(),
+        (max_page_rows, budget_rows, packed_bytes) in (500u64..9000, prop_oneof![Just(1 << 30), 8000u64..20_000], 0u64..5000),
+    ) {
         let scenario = scenario(&text);
         let outcome = |engine: &mut dyn Engine| {
             let (simulation, contents) = simulate_on(&scenario, engine);
             (format!("{:?}", simulation.histories), contents)
         };
         let expected = outcome(&mut Reference::new(setup(&scenario)));
-        for mut engine in both_engines(&Setup { max_page_rows, ..setup(&scenario) }) {
+        let setup = within(&scenario, budget_rows * scenario.format.bytes(), packed_bytes);
+        for mut engine in both_engines(&Setup { max_page_rows, ..setup }) {
             prop_assert!(outcome(&mut *engine) == expected, "{}", engine.report());
         }
     }
@@ -106,6 +110,9 @@ proptest! {
         let alone = scenario.clone().only(&["c".to_owned()]).unwrap();
         let (alone, _) = simulate_on(&alone, &mut *open(Device::Cpu, setup(&alone)));
         let [alone, among_others] = [&alone.histories[0], &simulation.histories[2]].map(|history| format!("{history:?}"));
-prop_assert!(alone == among_others);
+        prop_assert!(alone == among_others);
+
+        let mut cramped = open(Device::Cpu, within(&scenario, 2000 * scenario.format.bytes(), 1000));
+        prop_assert!(simulate_on(&scenario, &mut *cramped).1 == contents);
     }
 }

@@ -1,0 +1,77 @@
+"""Runs the release build, and reads what it wrote."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BINARY = "target/release/clustersim"
+PUBLISHED = Path("results/published")
+# All that `clustersim report` needs.
+KEPT = ("manifest.json", "summary.json", "quantities.json")
+REFUSED = 2
+
+Json = dict[str, Any]
+
+
+class RefusedError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    """`seconds` is the whole process's."""
+
+    seconds: float
+    manifest: Json
+    summary: Json
+
+    @property
+    def device(self) -> Json:
+        device: Json = self.manifest["device"]
+        return device
+
+    @property
+    def orchestrator(self) -> float:
+        """The share of the run that was spent outside the engine."""
+        return float(1 - self.device["seconds"] / self.manifest["wall_seconds"])
+
+
+def clustersim(*arguments: str) -> Json:
+    done = subprocess.run(
+        [BINARY, *arguments, "--json"], capture_output=True, text=True, check=False
+    )
+    if done.returncode == REFUSED:
+        raise RefusedError(done.stderr)
+    if done.returncode:
+        sys.exit(done.stderr)
+    answer: Json = json.loads(done.stdout)
+    return answer
+
+
+def run(scenario: Path, device: str, *options: str, keep: Path | None = None) -> Run:
+    with tempfile.TemporaryDirectory() as folder:
+        out, start = Path(folder, "result"), time.perf_counter()
+        summary = clustersim("run", str(scenario), "--device", device, "--out", str(out), *options)
+        seconds = time.perf_counter() - start
+        if keep:
+            keep.mkdir(parents=True, exist_ok=True)
+            for name in KEPT:
+                shutil.copy(out / name, keep)
+        return Run(seconds, json.loads((out / "manifest.json").read_text()), summary)
+
+
+def run_text(text: str, device: str, *options: str) -> Run:
+    with tempfile.TemporaryDirectory() as folder:
+        scenario = Path(folder, "scenario.toml")
+        scenario.write_text(text)
+        return run(scenario, device, *options)
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
