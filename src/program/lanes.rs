@@ -132,6 +132,7 @@ struct Step {
     bias: i64,
     /// Whether every operand is a whole number that a double holds exactly.
     fits_double: bool,
+    often_uniform: bool,
 }
 
 /// The steps that compute some nodes, with registers assigned.
@@ -184,7 +185,7 @@ impl Plan {
                         narrow,
                     };
                     plan.registers = plan.registers.max(result.index + 1);
-                    plan.steps.push(Step::new(program, op, &slots, result));
+                    plan.steps.push(Step::new(program, node, &slots, result));
                     let spent = op.operands().into_iter().filter(|operand| last_use[operand] == at);
                     let spent = spent.flat_map(|operand| slots.remove(&operand));
                     free.extend(spent.filter(|slot| !slot.constant).map(|slot| slot.index));
@@ -375,13 +376,19 @@ fn execute(steps: &[Step], registers: &mut [Register], held: &mut [Held], given:
             Op::StepIndex(..) if same_for_all => out.fill(Lane::wrap(step.search(first.get(0)))),
             Op::StepIndex(..) => with_lanes!(first, |x| map(out, x, |x| step.search(x))),
         });
-        held[register] = if same_for_all { Held::Uniform } else { Held::Each };
+        let found_alike = step.often_uniform
+            && with_lanes!(result.lanes(narrow, count), |values| {
+                let (least, greatest) = extremes(values);
+                least == greatest
+            });
+        held[register] = if same_for_all || found_alike { Held::Uniform } else { Held::Each };
     }
 }
 }
 
 impl Step {
-    fn new(program: &Program, op: Op, slots: &HashMap<Node, Slot>, result: Slot) -> Self {
+    fn new(program: &Program, node: Node, slots: &HashMap<Node, Slot>, result: Slot) -> Self {
+        let op = program.op(node);
         let tables = match op {
             Op::Lookup(table, _) => vec![table],
             Op::StepIndex(search, _) => vec![search.starts, search.guide],
@@ -393,6 +400,7 @@ impl Step {
             tables: tables.into_iter().map(|table| program.table(table).clone()).collect(),
             result,
             bias: 0,
+            often_uniform: program.often_uniform.contains(&node),
             fits_double: op.operands().iter().all(|&operand| program.range(operand).within(DOUBLE)),
         }
     }

@@ -7,7 +7,7 @@ mod arithmetic;
 pub mod lanes;
 mod op;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub use op::{Binary, Interval, Node, Op, Steps, Table, hash32, hash64, stream};
@@ -19,6 +19,8 @@ pub struct Program {
     known: HashMap<Op, Node>,
     tables: Vec<Arc<[i64]>>,
     known_tables: HashMap<Arc<[i64]>, Table>,
+    /// Nodes that often have one value in a whole batch of rows, which is worth checking for.
+    often_uniform: HashSet<Node>,
 }
 
 impl Program {
@@ -170,7 +172,9 @@ impl Program {
             let further = self.floor_div(after, length);
             let (further, reached) =
                 (self.with(Binary::Min, further, starts.len() as i64 - 2), self.not(before));
-            return self.binary(Binary::Add, further, reached);
+            let index = self.binary(Binary::Add, further, reached);
+            self.often_uniform.insert(index);
+            return index;
         }
         let shortest = starts.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
         let shift = shortest.max(1).ilog2().max((high / MAX_GUIDE).max(1).ilog2());
