@@ -87,14 +87,14 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     let sparser = scenario.trial(SPARSER)?.map(|sparser| {
         let simulation =
             simulate(&sparser, &mut *open(&sparser)?, progress, &mut None::<EndTables>)?;
-        Result::Ok(Summary::new(scenario.whole(), &findings(&sparser, &simulation)))
+        Result::Ok(findings(&sparser, &simulation))
     });
     let (sparser, mut engine) = (sparser.transpose()?, open(scenario)?);
     let simulation = simulate(scenario, &mut *engine, progress, &mut end_tables)?;
     let mut findings = findings(scenario, &simulation);
-    let mut summary = Summary::new(scenario.whole(), &findings);
-    findings.warnings.extend(sparser.iter().flat_map(|sparser| summary.doubts(sparser)));
-    summary.warnings.clone_from(&findings.warnings);
+    let doubts = sparser.map(|sparser| findings.doubts(&sparser, scenario.whole()));
+    findings.warnings.extend(doubts.unwrap_or_default());
+    let summary = Summary::new(scenario.whole(), &findings);
     if let Some((folder, end_tables)) = folder.as_ref().zip(end_tables) {
         progress.set_stage("writing");
         end_tables.finish()?;

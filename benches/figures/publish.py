@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import shipped
 import synthetic
-from runs import run
+from runs import PUBLISHED, run
 
 PAGE = Path("docs/performance.md")
 
@@ -51,11 +52,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)} (default: all)")
+    parser.add_argument("--keep", action="store_true", help="reuse the published scenario results")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section is named {', '.join(unknown)}")
     machine = hardware(options.device)
     for name in options.sections or SECTIONS:
+        if name == "scenarios" and not options.keep:
+            shutil.rmtree(PUBLISHED / options.device, ignore_errors=True)
         # The page says which sections each device has.
         marks = re.compile(f"(<!-- {name} {options.device} -->\n).*?(<!-- end -->)", re.DOTALL)
         if marks.search(PAGE.read_text()):

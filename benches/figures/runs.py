@@ -36,10 +36,10 @@ class Run:
         device: Json = self.manifest["device"]
         return device
 
-    @property
-    def orchestrator(self) -> float:
-        """The share of the run that was spent outside the engine."""
-        return float(1 - self.device["seconds"] / self.manifest["wall_seconds"])
+
+def orchestrator_share(manifest: Json) -> float:
+    """Of a run's time: all that was spent outside the engine."""
+    return float(1 - manifest["device"]["seconds"] / manifest["wall_seconds"])
 
 
 def clustersim(*arguments: str) -> Json:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from runs import PUBLISHED, Json, RefusedError, clustersim, run, table
+from runs import PUBLISHED, Json, RefusedError, clustersim, orchestrator_share, run, table
 
 SCENARIOS = sorted(Path("scenarios").glob("*.toml"))
 # Too large to run whole.
@@ -14,20 +14,23 @@ GIB = 2**30
 
 
 def scenarios(device: str) -> str:
+    """Runs those that have no published result."""
     rows = []
     for path in SCENARIOS:
-        options = SAMPLED.get(path.stem, [])
-        forecast = clustersim("check", str(path), *options)
-        done = run(path, device, *options, keep=PUBLISHED / device / path.stem)
-        peak, predicted = done.manifest["peak_memory_bytes"], forecast["memory_bytes"]
-        rewritten, disk = done.device["rows_sorted"], done.device["disk_bytes"]
+        options, folder = SAMPLED.get(path.stem, []), PUBLISHED / device / path.stem
+        if not folder.exists():
+            run(path, device, *options, keep=folder)
+        manifest = json.loads((folder / "manifest.json").read_text())
+        peak, seconds = manifest["peak_memory_bytes"], manifest["wall_seconds"]
+        predicted = clustersim("check", str(path), *options)["memory_bytes"]
+        rewritten, disk = manifest["device"]["rows_sorted"], manifest["device"]["disk_bytes"]
         rows.append(
             [
                 " ".join([path.stem, *options]),
-                f"{done.seconds:.1f}",
+                f"{seconds:.1f}",
                 f"{rewritten / 1e9:.2f}",
-                f"{rewritten / 1e6 / done.seconds:.0f}",
-                f"{done.orchestrator:.0%}",
+                f"{rewritten / 1e6 / seconds:.0f}",
+                f"{orchestrator_share(manifest):.0%}",
                 f"{peak / GIB:.2f}" + (f", and {disk / GIB:.0f} on disk" if disk else ""),
                 f"{predicted / peak - 1:+.0%}" if device == "cpu" else "",
             ]

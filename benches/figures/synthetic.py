@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runs import run, run_text, table
+from runs import orchestrator_share, run, run_text, table
 
 KEY_ORDER = Path("scenarios/key-order.toml")
 MILLION = ["--set", "load.0.total_rows=1M", "--set", "table.row_bytes=16620"]
@@ -68,7 +68,8 @@ def orchestrator(device: str) -> str:
         "Depth over 5 million partitions": run_text(deep, device),
     }
     rows = [
-        [name, f"{done.seconds:.1f}", f"{done.orchestrator:.0%}"] for name, done in cases.items()
+        [name, f"{done.seconds:.1f}", f"{orchestrator_share(done.manifest):.0%}"]
+        for name, done in cases.items()
     ]
     return table(["With 4,000 rows a partition", "Seconds", "Orchestrator"], rows)
 

@@ -127,9 +127,13 @@ impl<B: Backend> Pager<B> {
             }
         }
         leaving.iter().for_each(|lease| lease.homes().slot = None);
+        self.close(page);
+        Ok(())
+    }
+
+    fn close(&mut self, page: usize) {
         self.backend.arena().close(page);
         self.backend.close(page);
-        Ok(())
     }
 
     fn restore(&mut self, absent: Vec<&Arc<Lease>>) -> Result<()> {
@@ -185,6 +189,7 @@ impl<B: Backend> Engine for Pager<B> {
             let mut pieces = Vec::new();
             for batch in batches(jobs, pager.limits.batch_rows, |job| job.rows.count()) {
                 let rows: u64 = batch.iter().map(|job| job.rows.count()).sum();
+                pager.backend.arena().abandoned().into_iter().for_each(|page| pager.close(page));
                 // The pieces take as much room as the jobs, and so may the rows that are set aside.
                 pager.admit(batch.iter().flat_map(|job| job.rows.spans()), 2 * rows)?;
                 for piece in pager.backend.rewrite(batch, how)? {

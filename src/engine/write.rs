@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Engine, Job, Measure, Piece, Reducer, Rewrite, Rows, oversize};
+use super::pager::batches;
+use super::{Engine, Job, Measure, Piece, Record, Reducer, Rewrite, Rows, oversize};
 use crate::Result;
 use crate::program::Node;
 
@@ -77,19 +78,33 @@ pub fn whole(
     if let Some(order) = order {
         return sorted(engine, writes, capacity, Rewrite::sort(order, measure));
     }
-    let fresh = writes.iter().map(|(rows, writers)| {
-        Some(unsorted(rows.as_fresh()?, *writers, capacity).map(Rows::fresh).collect())
-    });
-    let Some(partitions) = fresh.collect::<Option<Vec<Vec<Rows>>>>() else {
+    let fresh = writes.iter().map(|(rows, writers)| Some((rows.as_fresh()?, *writers)));
+    let Some(fresh) = fresh.collect::<Option<Vec<_>>>() else {
         let jobs = writes.into_iter().map(|(rows, writers)| Job::streams(rows, writers, capacity));
         return rewrite(engine, jobs.collect(), Rewrite::sort(by_id, measure));
     };
     // Consecutive ids are in order already, and stay unstored.
-    let mut records = engine.measure(&partitions.concat(), measure, &[])?.into_iter();
-    let pieces = |own: Vec<Rows>| {
-        own.into_iter().zip(&mut records).map(|(rows, record)| Piece { rows, record }).collect()
+    let partitions = |(ids, writers): &(Range<u64>, u64)| {
+        unsorted(ids.clone(), *writers, capacity).map(Rows::fresh)
     };
-    Ok(partitions.into_iter().map(pieces).collect())
+    let mut records = measure_all(engine, fresh.iter().flat_map(partitions), measure)?.into_iter();
+    let pieces = |write| {
+        partitions(write).zip(&mut records).map(|(rows, record)| Piece { rows, record }).collect()
+    };
+    Ok(fresh.iter().map(pieces).collect())
+}
+
+/// Measures any number of sets, without holding them all.
+pub fn measure_all(
+    engine: &mut dyn Engine,
+    sets: impl Iterator<Item = Rows>,
+    measure: &Measure,
+) -> Result<Vec<Record>> {
+    let mut records = Vec::new();
+    for sets in batches(sets, 1 << 16, |_| 1) {
+        records.extend(engine.measure(&sets, measure, &[])?);
+    }
+    Ok(records)
 }
 
 /// Sorted writes, each in its number of streams, whose boundaries move forward until they split no

@@ -47,8 +47,11 @@ impl ParquetFile {
             let batch = RecordBatch::try_from_iter_with_nullable(
                 columns.into_iter().map(|(name, array)| (name, array, true)),
             )?;
-            let properties =
-                || WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+            let properties = || {
+                // A small dictionary serves names and levels, and is soon given up on for bounds.
+                let builder = WriterProperties::builder().set_dictionary_page_size_limit(1 << 14);
+                builder.set_compression(Compression::SNAPPY).build()
+            };
             let writer = match &mut self.writer {
                 Some(writer) => writer,
                 empty => empty.insert(ArrowWriter::try_new(

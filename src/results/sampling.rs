@@ -1,15 +1,19 @@
 //! Judges a sampled run by a sparser one: a figure that still moves has not reached its true value.
 
-use super::{LayoutSummary, Summary};
-use crate::scenario::TOLERANCE;
+use super::{Findings, LayoutSummary, Summary};
+use crate::scenario::{Scenario, TOLERANCE};
 
 /// How much sparser the second run is.
 pub const SPARSER: u64 = 4;
+/// A figure that moves by more than this is in doubt.
+const MOVED: f64 = 0.04;
 
-/// Depth, scans and credits, by name.
+fn change(own: f64, other: f64) -> f64 {
+    (own - other).abs() / own.max(other)
+}
+
+/// Scans and credits, by name.
 fn figures(layout: &LayoutSummary) -> Vec<(String, f64)> {
-    let depth =
-        layout.clustering_information.iter().map(|found| ("depth".into(), found.average_depth));
     let scans = layout
         .queries
         .iter()
@@ -20,20 +24,24 @@ fn figures(layout: &LayoutSummary) -> Vec<(String, f64)> {
             credits + if line == "clustering" { layout.owed.credits } else { 0.0 },
         )
     });
-    depth.chain(scans).chain(credits).collect()
+    scans.chain(credits).collect()
 }
 
-impl Summary {
+impl Findings {
     /// A warning for each layout with figures that `sparser` does not bear out.
-    pub(crate) fn doubts(&self, sparser: &Self) -> Vec<String> {
-        let doubt = |(own, other): (&LayoutSummary, &LayoutSummary)| {
-            let moved = figures(own).into_iter().zip(figures(other)).filter_map(
-                |((name, own), (_, other))| {
-                    let change = (own - other).abs() / own.max(other);
-                    (change > TOLERANCE / 2.0).then(|| format!("{name} by {:.0}%", 100.0 * change))
-                },
-            );
-            let moved: Vec<String> = moved.collect();
+    pub fn doubts(&self, sparser: &Self, whole: &Scenario) -> Vec<String> {
+        let [summary, trial] = [self, sparser].map(|findings| Summary::new(whole, findings));
+        let doubt = |(at, own): (usize, &LayoutSummary)| {
+            // Depth hangs on just which jobs have run, so it can agree at one instant by chance.
+            let [depths, others] = [self, sparser].map(|findings| &findings.layouts[at].depths);
+            let later = depths.iter().rev().zip(others.iter().rev()).take(depths.len().div_ceil(2));
+            let depth = later.map(|(&own, &other)| change(own, other)).fold(0.0, f64::max);
+            let pairs = figures(own).into_iter().zip(figures(&trial.layouts[at]));
+            let changes = pairs.map(|((name, own), (_, other))| (name, change(own, other)));
+            let moved: Vec<String> = (std::iter::once(("depth".to_owned(), depth)).chain(changes))
+                .filter(|&(_, change)| change > MOVED)
+                .map(|(name, change)| format!("{name} by {:.0}%", 100.0 * change))
+                .collect();
             (!moved.is_empty()).then(|| {
                 format!(
                     "layout `{}`: the sample may be more than {:.0}% off, as one {SPARSER} times as sparse moves {}. Use a smaller --sample",
@@ -43,6 +51,6 @@ impl Summary {
                 )
             })
         };
-        self.layouts.iter().zip(&sparser.layouts).filter_map(doubt).collect()
+        summary.layouts.iter().enumerate().filter_map(doubt).collect()
     }
 }

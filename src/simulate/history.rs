@@ -134,7 +134,12 @@ impl<'a, 'l> Life<'a, 'l> {
         self.check_sightings(0)?;
         self.advance(clock.end, clock.end + 1)?;
         self.snapshot(clock.end, Phase::End)?;
-        observer.table_at_end(self.layout, &self.upkeep.table, self.engine)?;
+        let (table, layout, digest) =
+            (&self.upkeep.table, self.layout, &mut self.history.quantities.digest);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| *digest = table.digest(layout));
+            observer.table_at_end(layout, table, self.engine)
+        })?;
         self.finish()
     }
 
@@ -300,8 +305,7 @@ impl<'a, 'l> Life<'a, 'l> {
             .iter()
             .filter_map(|snapshot| Some(snapshot.clustering?.0))
             .collect();
-        (found.rows, found.partitions, found.digest) =
-            (table.rows(), table.partition_count(), table.digest(layout));
+        (found.rows, found.partitions) = (table.rows(), table.partition_count());
         found.live_bytes = self
             .derived
             .iter()

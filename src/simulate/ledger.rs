@@ -108,11 +108,6 @@ type Drawn = Vec<IndexSet<Vec<i64>>>;
 
 impl<'a> Ledger<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        let effects = scenario.statements.iter().map(|statement| {
-            let lanes =
-                if let Effect::Update(lanes) = &statement.effect { &lanes[..] } else { &[] };
-            Plan::new(&scenario.program, &[&[statement.hit], lanes].concat())
-        });
         let instants = |(index, query): (usize, &'a Query)| {
             let (span, instants) =
                 (query.window.end - query.window.start, stream(query.params.stream, "instant"));
@@ -131,9 +126,25 @@ impl<'a> Ledger<'a> {
         };
         let mut draws: Vec<Draw> = scenario.queries.iter().enumerate().flat_map(instants).collect();
         draws.sort_by_key(|draw| draw.time);
+        Self { draws, ..Self::without_draws(scenario) }
+    }
+
+    pub fn without_draws(scenario: &'a Scenario) -> Self {
+        let effects = scenario.statements.iter().map(|statement| {
+            let lanes =
+                if let Effect::Update(lanes) = &statement.effect { &lanes[..] } else { &[] };
+            Plan::new(&scenario.program, &[&[statement.hit], lanes].concat())
+        });
+
         let sources =
             scenario.queries.iter().map(|query| sources(scenario, &query.params)).collect();
-        Self { scenario, effects: effects.collect(), sources, firings: Vec::new(), draws }
+        Self {
+            scenario,
+            effects: effects.collect(),
+            sources,
+            firings: Vec::new(),
+            draws: Vec::new(),
+        }
     }
 
     /// As they were born.

@@ -7,6 +7,7 @@ mod history;
 mod ledger;
 
 mod needs;
+mod probe;
 mod quantities;
 mod rebuilds;
 mod search;

@@ -1,17 +1,16 @@
 //! The memory that a run will take, worked out without running it.
 
 use crate::engine::share_set_aside;
-use crate::program::lanes::{BATCH, Input, Plan};
-use crate::scenario::{Key, Layout, Load, Scenario, View, Write, uniforms};
+use crate::scenario::{Layout, Load, Scenario, Write};
 
 /// The program, its libraries and its buffers.
-const BASE_BYTES: u64 = 22 << 20;
-/// A partition's place in the table, besides its record; and its lease and its place in the service's
-/// indexes, if it is ever rewritten.
-const PARTITION_BYTES: u64 = 250;
+const BASE_BYTES: u64 = 18 << 20;
+/// Besides its records, what a partition takes: once loaded, while it lives, and if it is ever rewritten.
+const LOADED_BYTES: u64 = 40;
+const LIVE_BYTES: u64 = 220;
 const REWRITTEN_BYTES: u64 = 600;
 const LOAD_BYTES: u64 = 250;
-const DRAW_BYTES: u64 = 200;
+const DRAW_BYTES: u64 = 280;
 
 #[derive(Clone, Copy)]
 pub struct Needs {
@@ -34,21 +33,31 @@ impl Needs {
 
 impl Scenario {
     pub(crate) fn needs(&self) -> Needs {
-        let peaks =
-            self.layouts.iter().enumerate().map(|(index, layout)| {
-                self.peak_stored_rows(layout, index + 1 == self.layouts.len())
-            });
+        let changed = self.chances_changed();
+        let peaks = self.layouts.iter().enumerate().map(|(index, layout)| {
+            self.peak_stored_rows(layout, &changed, index + 1 == self.layouts.len())
+        });
         let (rows, job) = peaks.fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
         let key_words: usize =
             self.layouts.iter().flat_map(Layout::keys).map(|key| key.tuple.len()).sum();
-        let record_bytes = 8 * (3 * self.schema.measure.width() + 4 * key_words) as u64;
-        let draws: u64 = self.queries.iter().map(|query| query.draws).sum();
+        let record_bytes = 8 * (self.schema.measure.width() + 2 * key_words) as u64;
+        // Packing leaves partitions at least half full, but a running service gets to them first.
+        let live = self.partitions_loaded().min(4 * self.rows_loaded() / self.storage.capacity);
+        let draws = self.queries.iter().map(|query| {
+            let words = query
+                .params
+                .each
+                .iter()
+                .map(|param| param.source.nodes().count() * param.count.unwrap_or(1));
+            query.draws * (DRAW_BYTES + 24 * (words.sum::<usize>() + self.layouts.len()) as u64)
+        });
         Needs {
             fixed_bytes: BASE_BYTES
-                + self.partitions_loaded() * (PARTITION_BYTES + record_bytes)
+                + self.partitions_loaded() * (LOADED_BYTES + record_bytes)
+                + live * (LIVE_BYTES + 2 * record_bytes)
                 + rows.min(self.rows_loaded()) / self.storage.capacity * REWRITTEN_BYTES
                 + self.loads.len() as u64 * LOAD_BYTES
-                + draws * (DRAW_BYTES + 24 * self.layouts.len() as u64),
+                + draws.sum::<u64>(),
             row_bytes: rows * self.format.bytes(),
             packed_bytes: (rows / 8) * self.row_bits,
             largest_job_bytes: job * self.format.bytes(),
@@ -57,35 +66,26 @@ impl Scenario {
 
     /// Rows take memory once something has rewritten them, and twice while it does. Also gives
     /// the largest job.
-    fn peak_stored_rows(&self, layout: &Layout, is_last: bool) -> (u64, u64) {
+    fn peak_stored_rows(&self, layout: &Layout, changed: &[f64], is_last: bool) -> (u64, u64) {
         let (all, existing) = (self.rows_loaded(), self.existing().map_or(0, Load::rows));
         let sorted = if self.sorted_by.is_some() { existing } else { 0 };
-        let rewritten_by = |key: &Key| {
-            let probe = Plan::new(&self.program, &key.tuple);
-            let stays_sorted = |load: &Load| {
-                load.feed.is_none() && self.sorted_by.as_ref().is_some_and(|order| order.is(key))
-            };
-            let unsorted = self.loads.iter().filter(|load| !stays_sorted(load));
-            unsorted
-                .map(|load| (load.rows() as f64 * self.share_piled(load, layout, &probe)) as u64)
-                .sum::<u64>()
-        };
         let changes = !self.statements.is_empty();
         let rebuilt =
             layout.rebuild.as_ref().is_some_and(|rebuild| changes || rebuild.order_by.is_some());
-        let on_load = if layout.sort_on_load.is_some() { all - existing } else { 0 };
-        let rewritten = if rebuilt || changes {
-            all
-        } else {
-            layout.clustering_keys().map(rewritten_by).fold(on_load, u64::max)
-        };
+        let rewritten = if rebuilt { all } else { self.rows_rewritten(layout, changed) };
         // The last layout frees the sorted table as it rewrites it.
         let stored = if is_last { (sorted + rewritten).min(all) } else { sorted + rewritten };
         let set_aside =
             |rows: u64, capacity: u64| (rows as f64 * share_set_aside(rows / capacity)) as u64;
         let capacity = self.storage.capacity;
 
-        let job = (rewritten / 4).min(layout.policy.job_size.saturating_mul(capacity));
+        // Fresh rows take no room as they go in, so only a statement makes a job of the whole table.
+        let job = (if changes && layout.clustering_keys().next().is_some() {
+            rewritten
+        } else {
+            rewritten / 4
+        })
+        .min(layout.policy.job_size.saturating_mul(capacity));
         let rebuilding =
             if rebuilt { set_aside(all, capacity) + if changes { all } else { 0 } } else { 0 };
         let deriving = |(view, write): &(usize, Write)| {
@@ -95,41 +95,5 @@ impl Scenario {
         let in_flight = layout.derived.iter().map(deriving).fold(job.max(rebuilding), u64::max);
         let whole = if rebuilt || !layout.derived.is_empty() { all } else { sorted };
         ((stored + in_flight).max(sorted + set_aside(sorted, capacity)), job.max(whole))
-    }
-
-    /// Of the rows, at the end and as they were born, judging by a few.
-    fn share_in(&self, view: &View) -> f64 {
-        let (plan, mut given) = (Plan::new(&self.program, &[view.matches]), [0; uniforms::PARAMS]);
-        given[uniforms::NOW] = self.clock.end;
-        let ids: Vec<i64> =
-            (0..BATCH as u64).map(|at| (at * self.rows_loaded() / BATCH as u64) as i64).collect();
-        let mut evaluator = plan.evaluator(&given);
-        evaluator.run(&[Input::Wide(&ids)], BATCH);
-        (0..BATCH).map(|at| evaluator.output(0).get(at) as f64).sum::<f64>() / BATCH as f64
-    }
-
-    /// The share of a large load's partitions that overlap enough to be rewritten, judging by a few.
-    fn share_piled(&self, load: &Load, layout: &Layout, probe: &Plan) -> f64 {
-        const PLACES: u64 = 13;
-        const SAMPLE: u64 = 64;
-        let count = load.partitions(self.storage.capacity);
-        let pile = layout.policy.depth_threshold + 1;
-        if count < SAMPLE.max(2 * pile) || (load.feed.is_none() && self.sorted_by.is_some()) {
-            return 1.0;
-        }
-        let (size, mut evaluator) = (load.rows() / count, probe.evaluator(&[]));
-        let mut extent = |partition: u64| {
-            let ids: Vec<i64> = (0..SAMPLE)
-                .map(|at| (load.ids.start + partition * size + at * size / SAMPLE) as i64)
-                .collect();
-            evaluator.run(&[Input::Wide(&ids)], ids.len());
-            let keys = (0..ids.len()).map(|lane| evaluator.row(lane));
-            (keys.clone().min(), keys.max())
-        };
-        let piled = (1..=PLACES).map(|place| place * (count - pile) / (PLACES + 1)).filter(|&at| {
-            let (first, last) = (extent(at), extent(at + pile - 1));
-            first.1 > last.0 && last.1 > first.0
-        });
-        piled.count() as f64 / PLACES as f64
     }
 }

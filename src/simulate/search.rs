@@ -153,7 +153,9 @@ fn count(
             return Ok(());
         }
         // Stretches double, so that common values are done with early.
-        let end = (2 * start + BATCH as u64).min(start + (1 << 26)).min(scenario.rows_loaded());
+        let end = (2 * start + BATCH as u64)
+            .min(start + (1 << if column.is_updated { 19 } else { 24 }))
+            .min(scenario.rows_loaded());
         let batches = (0..(end - start).div_ceil(BATCH as u64) as usize)
             .into_par_iter()
             .map(|batch| start + (batch * BATCH) as u64);

@@ -43,11 +43,10 @@ impl Written {
 
         let shared = scenario.layouts.iter().any(takes_loads_as_they_come);
         let loads = scenario.loads.iter().filter(|load| shared && load.feed.is_some());
-        let partitions: Vec<Rows> = loads
+        let partitions = loads
             .flat_map(|load| write::unsorted(load.ids.clone(), load.writers, capacity))
-            .map(Rows::fresh)
-            .collect();
-        Ok(Self { records: engine.measure(&partitions, &measure, &[])?, existing, measure })
+            .map(Rows::fresh);
+        Ok(Self { records: write::measure_all(engine, partitions, &measure)?, existing, measure })
     }
 
     /// The existing table and the loads, with only what `own` measures. The last reader should `take`
@@ -62,10 +61,9 @@ impl Written {
         };
         let existing =
             if take { std::mem::take(&mut self.existing) } else { self.existing.clone() };
-        (
-            existing.into_iter().map(|piece| reader.piece(piece.rows, &piece.record)).collect(),
-            reader,
-        )
+        let narrowed = |piece: Piece| reader.piece(piece.rows, &piece.record);
+        let is_same = reader.words.iter().copied().eq(0..self.measure.width());
+        (if is_same { existing } else { existing.into_iter().map(narrowed).collect() }, reader)
     }
 }
 

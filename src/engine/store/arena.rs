@@ -55,6 +55,15 @@ impl Arena {
         self.lock().sizes.keys().copied().collect()
     }
 
+    /// Empty pages that were opened for one long slot. The next may be a little longer, and not fit.
+    pub fn abandoned(&self) -> Vec<usize> {
+        let pages = self.lock();
+        let long = pages.by_length.range((pages.page_size + 1, 0, 0)..);
+        long.filter(|(length, page, _)| pages.sizes[page] == *length)
+            .map(|&(_, page, _)| page)
+            .collect()
+    }
+
     pub fn lend(&self, size: u64) -> Slot {
         let mut pages = self.lock();
         let fit = pages.by_length.range((size, 0, 0)..).next().copied();
