@@ -47,13 +47,13 @@ mod time;
 pub use engine::{Adapter, Device, EngineReport, Profile, adapters};
 pub use error::{Error, Result};
 pub use forecast::Forecast;
-pub use pricing::{Comparison, Credits, Flip, Recommendation, Verdict};
+pub use pricing::{Comparison, Credits, Flip, Recommendation, Rerun, Verdict};
 pub use progress::Progress;
 pub use results::{
     Dollars, InputFile, LayoutSummary, Manifest, Owed, QuerySummary, StorageSummary, Summary,
 };
 pub use run::{Options, Outcome, run};
-pub use scenario::{Estimate, Scenario, Service};
+pub use scenario::{Estimate, Scenario, Service, Variant};
 pub use simulate::StatementSummary;
 pub use table::ClusteringInformation;
 

@@ -14,7 +14,7 @@ use crate::simulate::{Observer, Simulation, simulate};
 use crate::table::Table;
 use crate::{Error, Progress, Result};
 
-/// How to run a scenario. None of it changes the result.
+/// How to run a scenario. Only `bracket` and `seeds` change the result, by widening its ranges.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Where to run.
@@ -25,6 +25,10 @@ pub struct Options {
     pub memory: Option<u64>,
     /// Where rows that do not fit are kept. By default `TMPDIR`, or else `/var/tmp`.
     pub spill_dir: Option<PathBuf>,
+    /// Also run an eager and a lazy service.
+    pub bracket: bool,
+    /// Run this many seeds in all, counting up from the scenario's.
+    pub seeds: u16,
     /// On a GPU, time each kernel.
     pub profile: bool,
     /// The result folder to write, if any. Only an earlier result is ever replaced.
@@ -83,15 +87,27 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
         .as_ref()
         .map(|folder| EndTables::create(folder, scenario, options.dump_rows, progress));
     let mut end_tables = end_tables.transpose()?;
-    // The trial goes first, so that its memory is free again for the real run.
-    let sparser = scenario.trial(SPARSER)?.map(|sparser| {
-        let simulation =
-            simulate(&sparser, &mut *open(&sparser)?, progress, &mut None::<EndTables>)?;
-        Result::Ok(findings(&sparser, &simulation))
-    });
-    let (sparser, mut engine) = (sparser.transpose()?, open(scenario)?);
+    // Trials go first, so that their memory is free again for the real run.
+    let mut trial_seconds = 0.0;
+    let mut try_out = |trial: &Scenario| {
+        let mut engine = open(trial)?;
+        let simulation = simulate(trial, &mut *engine, progress, &mut None::<EndTables>)?;
+        trial_seconds += engine.report().seconds;
+        Result::Ok(findings(trial, &simulation))
+    };
+    let sparser = scenario.trial(SPARSER)?.as_ref().map(&mut try_out).transpose()?;
+    let rerun = |variant| {
+        let varied = scenario.variant(variant)?;
+        Result::Ok((
+            variant,
+            if varied.layouts.is_empty() { Vec::new() } else { try_out(&varied)?.layouts },
+        ))
+    };
+    let variants =
+        scenario.variants(options.bracket, options.seeds).map(rerun).collect::<Result<_>>()?;
+    let mut engine = open(scenario)?;
     let simulation = simulate(scenario, &mut *engine, progress, &mut end_tables)?;
-    let mut findings = findings(scenario, &simulation);
+    let mut findings = Findings { variants, ..findings(scenario, &simulation) };
     let doubts = sparser.map(|sparser| findings.doubts(&sparser, scenario.whole()));
     findings.warnings.extend(doubts.unwrap_or_default());
     let summary = Summary::new(scenario.whole(), &findings);
@@ -101,12 +117,10 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
         tables::write_timeline(folder, scenario, &simulation)?;
         tables::write_queries(folder, scenario, &simulation)?;
     }
-    let manifest = Manifest::new(
-        scenario,
-        engine.report(),
-        progress.rows_done() - rows_before,
-        started.elapsed(),
-    );
+    let mut report = engine.report();
+    report.seconds += trial_seconds;
+    let manifest =
+        Manifest::new(scenario, report, progress.rows_done() - rows_before, started.elapsed());
     if let Some(folder) = folder {
         folder.write_json(folder::SUMMARY, &summary)?;
         folder.write_text(folder::SUMMARY_CSV, &summary.to_csv())?;
@@ -124,7 +138,12 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
 
 fn findings(scenario: &Scenario, simulation: &Simulation) -> Findings {
     let layouts = simulation.histories.iter().map(|history| history.quantities.clone()).collect();
-    Findings { sample: scenario.sample.asked(), warnings: simulation.warnings.clone(), layouts }
+    Findings {
+        sample: scenario.sample.asked(),
+        warnings: simulation.warnings.clone(),
+        layouts,
+        variants: Vec::new(),
+    }
 }
 
 impl<T: Observer> Observer for Option<T> {

@@ -25,6 +25,12 @@ pub struct Run {
     /// Threads for the CPU engine [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
+    /// Also run an eager and a lazy service, and widen the ranges to cover them
+    #[arg(long)]
+    bracket: bool,
+    /// Run N seeds in all, and widen the ranges to cover them
+    #[arg(long, value_name = "N", default_value = "1", hide_default_value = true)]
+    seeds: NonZeroU16,
     /// Also write every row, to rows.parquet
     #[arg(long)]
     dump_rows: bool,
@@ -43,6 +49,8 @@ impl Run {
             out: Some(out.clone()),
             dump_rows: self.dump_rows,
             profile: self.profile,
+            bracket: self.bracket,
+            seeds: self.seeds.get(),
             ..self.scenario.options()
         };
         let progress = options.progress.clone();

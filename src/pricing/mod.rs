@@ -7,7 +7,7 @@ mod warehouse;
 use serde::Serialize;
 
 pub use rates::Rates;
-pub use verdict::{Comparison, Flip, Recommendation, Verdict};
+pub use verdict::{Comparison, Flip, Recommendation, Rerun, Verdict};
 
 use self::warehouse::Demand;
 use crate::scenario::{Layout, Query, Scenario, Service};

@@ -65,6 +65,10 @@ impl Rates {
 }
 
 impl Estimate {
+    pub(crate) fn widened(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high), ..self }
+    }
+
     /// A figure with every rate low, every rate in the middle, and every rate high.
     pub(crate) fn over_rates(scenario: &Scenario, figure: impl Fn(Rates) -> f64) -> Self {
         let at = |pick: fn(Self) -> f64| figure(Rates::new(scenario, |_, range| pick(range)));

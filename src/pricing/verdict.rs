@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{Pricing, Rates};
+use crate::scenario::Variant;
 use crate::time::{DAY, MONTH};
 
 /// A saving under this share of today's cost is within the model's noise.
@@ -31,6 +32,19 @@ pub struct Verdict {
     pub best: String,
     /// Each rate that, moved to an end of its range, would make another layout the cheapest.
     pub flips: Vec<Flip>,
+    /// The other services and seeds that were asked for.
+    pub variants: Vec<Rerun>,
+}
+
+/// What a variant of the run found, at the middle rates.
+#[derive(Clone, Debug, Serialize)]
+pub struct Rerun {
+    /// What was changed.
+    pub variant: Variant,
+    /// The cheapest layout then.
+    pub best: String,
+    /// Of each layout, in dollars.
+    pub twelve_months: Vec<f64>,
 }
 
 /// An assumption that the verdict hangs on.
@@ -44,7 +58,8 @@ pub struct Flip {
     pub best: String,
 }
 
-/// A layout against the first. Ranges span every way of moving one rate to an end of its own range.
+/// A layout against the first. Ranges span every way of moving one rate to an end of its own range,
+/// and any variants.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Comparison {
     /// Until its monthly saving has paid for its extra one-off cost; `None` if never.
@@ -68,14 +83,22 @@ fn race(layouts: &[Pricing], rates: Rates) -> (usize, f64, f64) {
 }
 
 impl Verdict {
-    pub(crate) fn new(layouts: &[Pricing]) -> Self {
+    pub(crate) fn new(layouts: &[Pricing], variants: &[(Variant, Vec<Pricing>)]) -> Self {
         let name = |index: usize| layouts[index].layout.name.clone();
         let (best, today, rival) = race(layouts, layouts[0].rates);
         let winners = Rates::variations(layouts[0].scenario)
             .into_iter()
             .map(|(setting, value, rates)| (setting, value, race(layouts, rates).0));
         let flips: Vec<_> = winners.filter(|&(.., winner)| winner != best).collect();
-        let in_doubt = flips.iter().any(|&(.., winner)| (winner == 0) != (best == 0));
+        let winner = |layouts: &[Pricing]| race(layouts, layouts[0].rates).0;
+        let in_doubt = (flips.iter().map(|&(.., winner)| winner))
+            .chain(variants.iter().map(|(_, layouts)| winner(layouts)))
+            .any(|winner| (winner == 0) != (best == 0));
+        let variants = variants.iter().map(|(variant, layouts)| Rerun {
+            variant: *variant,
+            best: name(winner(layouts)),
+            twelve_months: layouts.iter().map(|layout| layout.twelve_months()).collect(),
+        });
         let outcome = match (today - rival).abs() / today {
             gap if (in_doubt && gap < NARROW) || (best > 0 && gap < NEGLIGIBLE) => {
                 Recommendation::TooClose
@@ -88,20 +111,24 @@ impl Verdict {
             value,
             best: name(winner),
         });
-        Self { outcome, best: name(best), flips: flips.collect() }
+        Self { outcome, best: name(best), flips: flips.collect(), variants: variants.collect() }
     }
 }
 
 impl Comparison {
-    pub(crate) fn new(layout: Pricing, first: Pricing) -> Self {
+    pub(crate) fn new([layout, first]: [Pricing; 2], variants: &[[Pricing; 2]]) -> Self {
         let rates: Vec<Rates> = Rates::variations(first.scenario)
             .into_iter()
             .map(|(.., rates)| rates)
             .chain([first.rates])
             .collect();
         let range = |figure: fn(Pricing, Pricing) -> Option<f64>| {
+            let pairs = rates
+                .iter()
+                .map(|&rates| [layout.at(rates), first.at(rates)])
+                .chain(variants.iter().copied());
             let figures: Vec<Option<f64>> =
-                rates.iter().map(|&rates| figure(layout.at(rates), first.at(rates))).collect();
+                pairs.map(|[layout, first]| figure(layout, first)).collect();
             let most =
                 figures.iter().try_fold(0.0, |most, figure| figure.map(|figure| figure.max(most)));
             [figures.iter().flatten().copied().reduce(f64::min), most]

@@ -1,7 +1,7 @@
 //! The verdict, in sentences.
 
 use super::{dollars, figure, size};
-use crate::{Flip, LayoutSummary, Recommendation, Summary};
+use crate::{Flip, LayoutSummary, Recommendation, Rerun, Summary, Verdict};
 
 pub fn lines(summary: &Summary) -> Vec<String> {
     let (layouts, verdict) = (&summary.layouts, &summary.verdict);
@@ -55,7 +55,22 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             "  No single rate, moved to an end of its range, changes which is cheapest.".to_owned(),
         );
     }
+    if layouts.len() > 1 {
+        lines.extend(variants(verdict));
+    }
     lines
+}
+
+fn variants(verdict: &Verdict) -> Vec<String> {
+    let (same, other): (Vec<&Rerun>, _) =
+        verdict.variants.iter().partition(|rerun| rerun.best == verdict.best);
+    let changed = |Rerun { variant, best, .. }: &Rerun| {
+        format!("  With {variant}, the cheapest would be {best}.")
+    };
+    let same: Vec<String> = same.iter().map(|rerun| rerun.variant.to_string()).collect();
+    let unchanged = (!same.is_empty())
+        .then(|| format!("  The cheapest is the same with: {}.", same.join(", ")));
+    other.into_iter().map(changed).chain(unchanged).collect()
 }
 
 fn payback(best: &LayoutSummary) -> String {

@@ -56,7 +56,9 @@ impl Outcome {
         let scenario = Scenario::parse(&manifest.source, path, &manifest.overrides)?
             .only(&manifest.layouts)?;
         let layouts = scenario.layouts.iter().map(|layout| (&layout.name, scenario.queries.len()));
+        let mut varied = findings.variants.iter().flat_map(|(_, layouts)| layouts);
         if manifest.layouts.is_empty()
+            || varied.any(|found| found.queries.len() != scenario.queries.len())
             || !layouts.eq(findings.layouts.iter().map(|found| (&found.name, found.queries.len())))
         {
             return Err(Error::Refused(format!(

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::pricing::{Comparison, Credits, Pricing, Verdict};
-use crate::scenario::{Estimate, Scenario, Service};
+use crate::scenario::{Estimate, Scenario, Service, Variant};
 use crate::simulate::{Quantities, StatementSummary};
 use crate::table::ClusteringInformation;
 
@@ -16,6 +16,8 @@ pub struct Findings {
     pub sample: Option<u64>,
     pub warnings: Vec<String>,
     pub layouts: Vec<Quantities>,
+    /// Each with the layouts that it bears on.
+    pub variants: Vec<(Variant, Vec<Quantities>)>,
 }
 
 /// What a run found.
@@ -92,7 +94,7 @@ pub struct Owed {
     pub credits: f64,
 }
 
-/// Each with every rate low, in the middle, and high.
+/// Each with every rate low, in the middle, and high. The ends cover any variants.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Dollars {
     /// Getting there, and whatever else happens only once.
@@ -136,22 +138,34 @@ pub struct QuerySummary {
 }
 
 impl Summary {
-    pub(crate) fn new(scenario: &Scenario, findings: &Findings) -> Self {
+    pub(crate) fn new<'a>(scenario: &'a Scenario, findings: &'a Findings) -> Self {
         let priced: Vec<Pricing> = scenario
             .layouts
             .iter()
             .zip(&findings.layouts)
             .map(|(layout, found)| Pricing::new(scenario, layout, found))
             .collect();
-        let layouts: Vec<LayoutSummary> =
-            priced.iter().map(|&pricing| LayoutSummary::new(pricing, priced[0])).collect();
+        let variants = findings.variants.iter().map(|(variant, varied)| {
+            let own = |usual: &Pricing<'a>| {
+                let found = varied.iter().find(|found| found.name == usual.found.name);
+                Pricing { found: found.unwrap_or(usual.found), ..*usual }
+            };
+            (*variant, priced.iter().map(own).collect())
+        });
+        let variants: Vec<(Variant, Vec<Pricing>)> = variants.collect();
+        let layout = |at: usize| {
+            let others: Vec<_> =
+                variants.iter().map(|(_, priced)| [priced[at], priced[0]]).collect();
+            LayoutSummary::new([priced[at], priced[0]], &others)
+        };
+        let layouts: Vec<LayoutSummary> = (0..priced.len()).map(layout).collect();
         Self {
             format: FORMAT,
             scenario: scenario.name().to_owned(),
             exact: findings.sample.is_none(),
             sample: findings.sample,
             warnings: findings.warnings.clone(),
-            verdict: Verdict::new(&priced),
+            verdict: Verdict::new(&priced, &variants),
             over_budget: priced
                 .iter()
                 .zip(&layouts)
@@ -163,7 +177,8 @@ impl Summary {
 }
 
 impl LayoutSummary {
-    fn new(pricing: Pricing, first: Pricing) -> Self {
+    /// Each pair is this layout and the first: in the run, and in each variant of it.
+    fn new([pricing, first]: [Pricing; 2], variants: &[[Pricing; 2]]) -> Self {
         let Pricing { scenario, layout, found, .. } = pricing;
         let queries = scenario.queries.iter().zip(&found.queries).zip(pricing.query_credits()).map(
             |((query, scans), credits)| QuerySummary {
@@ -180,7 +195,13 @@ impl LayoutSummary {
         );
         let queries: Vec<QuerySummary> = queries.collect();
         let range = |figure: fn(Pricing) -> f64| {
-            Estimate::over_rates(scenario, |rates| figure(pricing.at(rates)))
+            let over_rates = |pricing: Pricing| {
+                Estimate::over_rates(scenario, |rates| figure(pricing.at(rates)))
+            };
+            variants
+                .iter()
+                .map(|pair| over_rates(pair[0]))
+                .fold(over_rates(pricing), Estimate::widened)
         };
         let last_key = layout.rekeys.last().map_or(&layout.cluster_by, |(_, key)| key);
         Self {
@@ -191,7 +212,7 @@ impl LayoutSummary {
             rows: found.rows,
             partitions: found.partitions,
             rows_rewritten: found.rows_rewritten,
-            bytes_rewritten: scenario.storage.bytes(found.rows_rewritten).round() as u64,
+            bytes_rewritten: found.usage.rewritten.round() as u64,
             digest: found.digest.clone(),
             clustering_information: found.clustering_information.clone(),
             credits: Credits {
@@ -211,7 +232,7 @@ impl LayoutSummary {
                 monthly: range(|at| at.monthly()),
                 twelve_months: range(|at| at.twelve_months()),
             },
-            comparison: Comparison::new(pricing, first),
+            comparison: Comparison::new([pricing, first], variants),
             queries,
             statements: found.statements.clone(),
         }

@@ -38,7 +38,7 @@ pub struct Context<'a> {
 pub fn compile(source: Source, mut file: File, sample: Sample) -> Checked<Scenario> {
     let stem = Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy();
     file.name.get_or_insert(Text(stem.into_owned()));
-    file.policy = Policy::default().with(file.policy).fields();
+    file.policy = Policy::DEFAULT.with(file.policy).fields();
     let (clock, storage, seed) =
         (Clock::new(&file)?, Storage::resolve(&mut file)?, file.seed as u64);
     let schedule = |entry: &toml::Spanned<super::file::Load>| {

@@ -52,6 +52,7 @@ pub struct File {
 pub struct Table {
     pub name: Option<Text>,
     pub row_bytes: Optional<Bytes>,
+    pub unsorted_row_bytes: Optional<Bytes>,
     pub partition_size: Optional<Bytes>,
     pub compression: Optional<Amount>,
     #[serde(default = "time_travel")]

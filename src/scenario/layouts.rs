@@ -135,7 +135,7 @@ impl Context<'_> {
         let unnamed = || cluster_by.as_ref().map_or("no key", |key| &key.sql).to_owned();
         let mut compiled = Layout {
             name: layout.name.as_ref().map_or_else(unnamed, |name| name.0.clone()),
-            policy: Policy::default().with(file.policy).with(layout.policy),
+            policy: Policy::DEFAULT.with(file.policy).with(layout.policy),
             budget: file.budget.with(layout.budget),
             suspensions: self.suspensions(&layout.suspend)?,
             sort_on_load: self.key(layout.sort_on_load.as_ref(), None)?,

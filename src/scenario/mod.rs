@@ -16,6 +16,7 @@ mod source;
 mod statements;
 mod storage;
 mod units;
+mod variants;
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -38,6 +39,7 @@ pub use settings::Service;
 pub(crate) use statements::{Effect, Reach, Statement};
 pub(crate) use storage::Storage;
 pub use units::Estimate;
+pub use variants::Variant;
 
 use self::compile::Context;
 use self::source::Source;
@@ -77,7 +79,7 @@ pub struct Scenario {
     pub(crate) sample: Sample,
     /// What it is a sample of.
     whole: Option<Arc<Self>>,
-    /// Whether it only checks another sample, and so is never too sparse.
+    /// Whether it only checks another run, and so is never too sparse.
     pub(crate) is_trial: bool,
     /// The order of an unsorted write.
     by_id: Vec<Node>,
@@ -126,6 +128,15 @@ impl Scenario {
             .parse()
             .and_then(|file| compile::compile(source.clone(), file, Sample::ALL))
             .map_err(|problem| source.render(problem))
+    }
+
+    fn recompiled(&self, seed: i64, sample: Sample) -> Result<Self> {
+        let source = &self.source;
+        let compiled = source
+            .parse()
+            .and_then(|file| compile::compile(source.clone(), File { seed, ..file }, sample));
+        let names: Vec<String> = self.layouts.iter().map(|layout| layout.name.clone()).collect();
+        compiled.map_err(|problem| source.render(problem))?.only(&names)
     }
 
     /// The name that results carry.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Key, Layout, Load, Scenario, compile};
+use super::{Key, Layout, Load, Scenario};
 use crate::program::{Binary, Interval, Node, Program, stream};
 use crate::{Error, Result};
 
@@ -106,11 +106,8 @@ impl Scenario {
     }
 
     fn thinned(&self, one_in: u64) -> Result<Self> {
-        let (sample, source) = (Sample::new(one_in, self.storage.capacity), &self.source);
-        let compiled =
-            source.parse().and_then(|file| compile::compile(source.clone(), file, sample));
-        let names: Vec<String> = self.layouts.iter().map(|layout| layout.name.clone()).collect();
-        let thinned = compiled.map_err(|problem| source.render(problem))?.only(&names)?;
+        let thinned =
+            self.recompiled(self.file.seed, Sample::new(one_in, self.storage.capacity))?;
         Ok(Self { whole: Some(Arc::new(self.clone())), ..thinned })
     }
 

@@ -2,38 +2,67 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::units::{Amount, AtLeastOne, Estimate, Interval, Period, Rate, Share, reads, spelling};
+use super::units::{
+    Amount, AtLeastOne, Count, Estimate, Interval, Period, Rate, Share, reads, spelling,
+};
 use crate::time::MINUTE;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct PolicyFields {
     pub tick: Option<Interval>,
+    pub delay: Option<Delay>,
     pub depth_threshold: Option<AtLeastOne>,
+    pub min_gain: Option<Gain>,
+    pub leftovers: Option<Count>,
     pub job_size: Option<AtLeastOne>,
     pub max_rate: Option<Rate>,
 }
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Delay(Period);
+reads!(Delay, "a span of weeks or less", "\"3 minutes\"", |value| {
+    Period::deserialize(value.clone()).ok().filter(|span| span.months == 0).map(Self)
+});
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Gain(f64);
+reads!(Gain, "a factor of at least 1.25", "1.8", |value| {
+    Amount::deserialize(value.clone()).ok().filter(|gain| gain.0 >= 1.25).map(|gain| Self(gain.0))
+});
 
 /// The reclustering service's settings.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
     pub tick: i64,
+    pub delay: i64,
     pub depth_threshold: u64,
+    pub min_gain: f64,
+    pub leftovers: u64,
     pub job_size: u64,
     pub bytes_per_second: f64,
 }
 
-impl Default for Policy {
-    fn default() -> Self {
-        Self { tick: MINUTE, depth_threshold: 7, job_size: 512, bytes_per_second: 475e9 / 3600.0 }
-    }
-}
-
 impl Policy {
+    /// docs/validation.md says what each was fitted to.
+    pub const DEFAULT: Self = Self {
+        tick: MINUTE,
+        delay: 3 * MINUTE,
+        depth_threshold: 6,
+        min_gain: 1.8,
+        leftovers: 2,
+        job_size: 400,
+        bytes_per_second: 475e9 / 3600.0,
+    };
+
     pub fn with(self, fields: PolicyFields) -> Self {
         Self {
             tick: fields.tick.map_or(self.tick, |tick| tick.0),
+            delay: fields.delay.map_or(self.delay, |delay| delay.0.micros),
             depth_threshold: fields.depth_threshold.map_or(self.depth_threshold, |depth| depth.0),
+            min_gain: fields.min_gain.map_or(self.min_gain, |gain| gain.0),
+            leftovers: fields.leftovers.map_or(self.leftovers, |layers| layers.0),
             job_size: fields.job_size.map_or(self.job_size, |size| size.0),
             bytes_per_second: fields
                 .max_rate
@@ -44,7 +73,10 @@ impl Policy {
     pub fn fields(self) -> PolicyFields {
         PolicyFields {
             tick: Some(Interval(self.tick)),
+            delay: Some(Delay(Period::micros(self.delay))),
             depth_threshold: Some(AtLeastOne(self.depth_threshold)),
+            min_gain: Some(Gain(self.min_gain)),
+            leftovers: Some(Count(self.leftovers)),
             job_size: Some(AtLeastOne(self.job_size)),
             max_rate: Some(Rate { bytes_per_second: self.bytes_per_second }),
         }

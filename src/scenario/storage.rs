@@ -16,6 +16,8 @@ const FAIL_SAFE: f64 = 7.0 * DAY as f64;
 pub struct Storage {
     /// Stored, so compressed.
     pub row_bytes: f64,
+    /// How many times as much a row takes if no sort wrote it.
+    unsorted_factor: f64,
     pub compression: f64,
     /// The rows of a full partition.
     pub capacity: u64,
@@ -51,6 +53,13 @@ impl Storage {
             match (existing.and_then(|existing| existing.bytes.as_ref()), &table.row_bytes) {
                 (Some(total), given) => {
                     stands_in(total.span(), "bytes", "row_bytes", given.is_some())?;
+                    let is_sorted = existing.is_some_and(|existing| existing.sorted_by.is_some());
+                    stands_in(
+                        total.span(),
+                        "bytes",
+                        "unsorted_row_bytes",
+                        !is_sorted && table.unsorted_row_bytes.is_some(),
+                    )?;
                     total.get_ref().0 / rows as f64
                 }
                 (None, Some(given)) => given.get_ref().0,
@@ -86,7 +95,9 @@ impl Storage {
         }
         let compression = compression.get_ref().0;
         let retention = table.time_travel.length() + if table.transient { 0.0 } else { FAIL_SAFE };
-        Ok(Self { row_bytes, compression, capacity, partition_bytes, retention })
+        let unsorted_factor =
+            table.unsorted_row_bytes.as_ref().map_or(1.0, |size| size.get_ref().0 / row_bytes);
+        Ok(Self { row_bytes, unsorted_factor, compression, capacity, partition_bytes, retention })
     }
 
     pub fn thinned(self, sample: Sample) -> Self {
@@ -103,8 +114,22 @@ impl Storage {
         Ok(Self { row_bytes, capacity: capacity(self.partition_bytes, row_bytes, size)?, ..self })
     }
 
+    /// Of sorted rows.
     pub fn bytes(self, rows: u64) -> f64 {
         rows as f64 * self.row_bytes
+    }
+
+    /// Of `rows` in all, some of them `unsorted`.
+    pub fn mixed_bytes(self, rows: u64, unsorted: u64) -> f64 {
+        self.bytes(rows) + self.bytes(unsorted) * (self.unsorted_factor - 1.0)
+    }
+
+    pub fn written_bytes(self, rows: u64, sorted: bool) -> f64 {
+        self.mixed_bytes(rows, if sorted { 0 } else { rows })
+    }
+
+    pub fn has_two_widths(self) -> bool {
+        self.unsorted_factor != 1.0
     }
 }
 

@@ -139,6 +139,8 @@ impl Life<'_, '_> {
             .iter()
             .fold((0, 0), |sums, (partition, hits)| (sums.0 + partition.count, sums.1 + hits));
 
+        let unsorted = touched.iter().map(|(partition, _)| partition.unsorted_rows()).sum();
+
         let change =
             if let Effect::Update(lanes) = &statement.effect { Some(&lanes[..]) } else { None };
         let emptied = touched
@@ -185,12 +187,15 @@ impl Life<'_, '_> {
             removed
                 .append(pieces.pop_if(|_| deleted > 0).map(|piece| piece.rows).unwrap_or_default());
             partitions_written += pieces.len();
-            self.upkeep.write(pieces, None, unbilled);
+            self.upkeep.write(time, pieces, None, unbilled);
         }
 
         let (cadence, rows_written) =
             (statement.schedule.cadence(k), rows_touched - removed.count());
-        let (change_written, replaced) = (storage.bytes(rows_written), storage.bytes(rows_touched));
+        let (change_written, replaced) = (
+            storage.written_bytes(rows_written, false),
+            storage.mixed_bytes(rows_touched, unsorted),
+        );
         self.meter.charge(
             time,
             cadence,

@@ -148,7 +148,7 @@ impl<'a, 'l> Life<'a, 'l> {
             (self.scenario, self.scenario.existing().map_or(0, |existing| existing.rows()));
         let paid_for =
             self.upkeep.key().zip(paid_key.as_ref()).is_some_and(|(own, paid)| own.is(paid));
-        self.upkeep.write(existing, self.last_sort, if paid_for { 0 } else { rows });
+        self.upkeep.write(clock.start, existing, self.last_sort, if paid_for { 0 } else { rows });
         self.note_unbilled(if paid_for { 0 } else { rows });
         self.meter.charge(clock.start, Cadence::Once, self.indexing(rows));
         self.meter.disturb(clock.start, Cadence::Once, rows);
@@ -212,12 +212,12 @@ impl<'a, 'l> Life<'a, 'l> {
         for (cadence, rows) in shares {
             let mut usage = self.indexing(rows);
             *(if key.is_some() { &mut usage.loaded_sorted } else { &mut usage.loaded_plain }) =
-                self.scenario.storage.bytes(rows);
+                self.scenario.storage.written_bytes(rows, key.is_some());
             self.meter.charge(time, cadence, usage);
             self.meter.disturb(time, cadence, rows);
             total += rows;
         }
-        self.upkeep.write(pieces, key, total);
+        self.upkeep.write(time, pieces, key, total);
         self.note_unbilled(total);
         self.last_sort = key.or(self.last_sort);
     }
@@ -233,8 +233,11 @@ impl<'a, 'l> Life<'a, 'l> {
     }
 
     fn usage_of(&self, work: Work) -> Usage {
-        let [rewritten, billed] =
-            [work.rows_rewritten, work.rows_billed].map(|rows| self.scenario.storage.bytes(rows));
+        let storage = self.scenario.storage;
+        let (rewritten, billed) = (
+            storage.mixed_bytes(work.rows_rewritten, work.rows_unsorted),
+            storage.bytes(work.rows_billed),
+        );
         Usage { rewritten, billed, replaced: rewritten, ..self.indexing(work.rows_rewritten) }
     }
 
@@ -256,8 +259,9 @@ impl<'a, 'l> Life<'a, 'l> {
                         (time as i64, self.upkeep.step(self.engine, horizon.into())?);
                     self.history.quantities.rows_rewritten += work.rows_rewritten;
                     self.meter.charge_service(time, self.usage_of(work));
-                    if self.upkeep.is_at_rest() && !self.paused {
-                        self.meter.rest(time);
+                    if self.upkeep.is_idle() && !self.paused {
+                        let unseen = if self.upkeep.is_at_rest() { 0 } else { self.upkeep.delay() };
+                        self.meter.rest(time, unseen);
                         self.last_rest = time;
                     }
                     if self.upkeep.is_at_rest() && self.awaiting_rest {

@@ -9,8 +9,7 @@ use crate::table::Table;
 
 impl Write {
     /// An order that is only inherited costs no sort.
-    fn usage(&self, rows: u64, replaced: f64) -> Usage {
-        let bytes = self.storage.bytes(rows);
+    fn usage(&self, bytes: f64, replaced: f64) -> Usage {
         let (rebuilt_sorted, rebuilt_plain) =
             if self.order_by.is_some() { (bytes, 0.0) } else { (0.0, bytes) };
         Usage { rebuilt_sorted, rebuilt_plain, replaced, ..Usage::default() }
@@ -40,8 +39,12 @@ impl Life<'_, '_> {
             measure,
         )?
         .remove(0);
-        self.upkeep.write(pieces, self.last_sort, unbilled);
-        self.meter.charge(time, cadence, own.usage(count, replaced) + self.indexing(count));
+        self.upkeep.write(time, pieces, self.last_sort, unbilled);
+        self.meter.charge(
+            time,
+            cadence,
+            own.usage(self.upkeep.table.bytes(), replaced) + self.indexing(count),
+        );
         self.meter.disturb(time, cadence, count);
         Ok(())
     }
@@ -63,11 +66,13 @@ impl Life<'_, '_> {
         )?
         .remove(0)
         {
-            let id = table.add(piece, 0, 0);
+            let id = table.add(piece, (0, order.0.is_some()), 0);
             table.take_rows(id);
         }
-        let rows = table.rows();
-        Ok(own.usage(rows, self.derived[*view].replace(table).map_or(0.0, |old| old.bytes())))
+        Ok(own.usage(
+            table.bytes(),
+            self.derived[*view].replace(table).map_or(0.0, |old| old.bytes()),
+        ))
     }
 
     fn rows_in(&mut self, view: &View, time: i64) -> Result<Rows> {

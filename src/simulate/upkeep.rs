@@ -13,6 +13,8 @@ use crate::time::SECOND;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Work {
     pub rows_rewritten: u64,
+    /// Those that no sort had written.
+    pub rows_unsorted: u64,
     /// Those that Optima had not billed before.
     pub rows_billed: u64,
 }
@@ -31,12 +33,15 @@ pub struct Upkeep<'a> {
     first_tick: i128,
     service: Option<(&'a Key, Service)>,
     suspended: bool,
+    /// Partitions that the service has yet to see, each with the time from which it does.
+    unseen: VecDeque<(i128, PartitionId)>,
     /// Level-0 partitions under half full that no job has claimed.
     small: BTreeSet<PartitionId>,
     pending: VecDeque<Pending>,
     /// The earliest that the next round may start.
     free_at: i128,
-    at_rest: bool,
+    /// Whether the last tick found nothing to do.
+    idle: bool,
 }
 
 impl<'a> Upkeep<'a> {
@@ -50,10 +55,11 @@ impl<'a> Upkeep<'a> {
             first_tick,
             service: None,
             suspended: false,
+            unseen: VecDeque::new(),
             small,
             pending,
             free_at,
-            at_rest: true,
+            idle: true,
         };
         upkeep.set_key(start, layout.cluster_by.as_ref());
         upkeep
@@ -63,8 +69,12 @@ impl<'a> Upkeep<'a> {
         self.service.as_ref().map(|&(key, _)| key)
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.idle
+    }
+
     pub fn is_at_rest(&self) -> bool {
-        self.at_rest
+        self.idle && self.unseen.is_empty()
     }
 
     /// A new key resets every level, and makes every row unbilled.
@@ -80,6 +90,7 @@ impl<'a> Upkeep<'a> {
         self.service = key.zip(key.map(service));
         if key.is_some() {
             self.table.start_over();
+            self.unseen.clear();
             self.table.ids().into_iter().for_each(|id| self.offer(id));
         }
     }
@@ -99,31 +110,37 @@ impl<'a> Upkeep<'a> {
 
     pub fn wake(&mut self, time: i64) {
         self.free_at = self.free_at.max(time.into());
-        self.at_rest = false;
+        self.idle = false;
     }
 
     /// Adds a write's partitions, and shares its `unbilled` rows among them.
-    pub fn write(&mut self, pieces: Vec<Piece>, sorted_by: Option<&Key>, unbilled: u64) {
+    pub fn write(&mut self, time: i64, pieces: Vec<Piece>, sorted_by: Option<&Key>, unbilled: u64) {
         let on_own_key = self.key().zip(sorted_by).is_some_and(|(own, key)| own.is(key));
-        let level =
-            if on_own_key { pieces.len().next_power_of_two().ilog2().div_ceil(3) } else { 0 };
+        let order = (u32::from(on_own_key && pieces.len() > 1), sorted_by.is_some());
+        let seen = i128::from(time) + i128::from(self.delay());
         let (total, mut before) = (pieces.iter().map(|piece| piece.rows.count()).sum(), 0);
         for piece in pieces {
             let after = before + piece.rows.count();
-            self.add(
-                piece,
-                level,
-                pro_rata(unbilled, after, total) - pro_rata(unbilled, before, total),
-            );
+            let unbilled = pro_rata(unbilled, after, total) - pro_rata(unbilled, before, total);
+            self.unseen.push_back((seen, self.table.add(piece, order, unbilled)));
             before = after;
         }
+    }
+
+    /// From a write until upkeep sees it. Packing alone does not wait.
+    pub fn delay(&self) -> i64 {
+        if self.service.is_some() { self.policy.delay } else { 0 }
     }
 
     /// When the next job commits or the next round starts. Ticks that would find nothing are skipped.
     pub fn next_event(&self) -> Option<i128> {
         let (start, tick) = (self.first_tick, i128::from(self.policy.tick));
-        let next_tick = || start + (self.free_at - start + tick - 1) / tick * tick;
-        self.pending.front().map(|job| job.commit).or_else(|| (!self.at_rest).then(next_tick))
+        let next_tick = || {
+            let from =
+                if self.idle { self.unseen.front()?.0.max(self.free_at) } else { self.free_at };
+            Some(start + (from - start + tick - 1) / tick * tick)
+        };
+        self.pending.front().map(|job| job.commit).or_else(next_tick)
     }
 
     /// Takes the next event. The rows of the table may be read at `horizon`, but not before it.
@@ -142,20 +159,28 @@ impl<'a> Upkeep<'a> {
     }
 
     fn tick(&mut self, time: i128) {
+        while let Some((_, id)) = self.unseen.pop_front_if(|(seen, _)| *seen <= time) {
+            if self.table.is_live(id) {
+                self.offer(id);
+            }
+        }
         let running = self.service.as_mut().filter(|_| !self.suspended);
-        let (jobs, mut rows) =
-            (running.map_or(Vec::new(), |(_, service)| service.round(&self.table)), 0);
+        let (jobs, mut rows, mut unsorted) =
+            (running.map_or(Vec::new(), |(_, service)| service.round(&self.table)), 0, 0);
         self.free_at = time + 1;
         for inputs in jobs {
-            rows += inputs.iter().map(|&id| self.table.get(id).count).sum::<u64>();
-            inputs.iter().for_each(|id| _ = self.small.remove(id));
-            let micros =
-                self.table.storage.bytes(rows) / self.policy.bytes_per_second * SECOND as f64;
+            for input in inputs.iter().map(|&id| self.table.get(id)) {
+                (rows, unsorted) = (rows + input.count, unsorted + input.unsorted_rows());
+                self.small.remove(&input.id);
+            }
+            let micros = self.table.storage.mixed_bytes(rows, unsorted)
+                / self.policy.bytes_per_second
+                * SECOND as f64;
             self.free_at = time + i128::from((micros.ceil() as i64).max(1));
             self.pending.push_back(Pending { commit: self.free_at, inputs, outputs: Vec::new() });
         }
         let packed = self.pack();
-        self.at_rest = self.pending.is_empty() && !packed;
+        self.idle = self.pending.is_empty() && !packed;
     }
 
     fn is_intact(&self, job: &Pending) -> bool {
@@ -183,12 +208,15 @@ impl<'a> Upkeep<'a> {
             self.give_up(job);
             return work;
         }
-        let level = self.table.get(job.inputs[0]).level + 1;
+        let mut levels = 0;
         for input in job.inputs.into_iter().map(|id| self.table.remove(id)) {
             work.rows_rewritten += input.count;
+            work.rows_unsorted += input.unsorted_rows();
             work.rows_billed += input.unbilled;
+            levels += input.count * u64::from(input.level);
         }
-        job.outputs.into_iter().for_each(|piece| self.add(piece, level, 0));
+        let level = (levels / work.rows_rewritten) as u32 + 1;
+        job.outputs.into_iter().for_each(|piece| self.add(piece, (level, true), 0));
         work
     }
 
@@ -201,8 +229,8 @@ impl<'a> Upkeep<'a> {
         }
     }
 
-    fn add(&mut self, piece: Piece, level: u32, unbilled: u64) {
-        let id = self.table.add(piece, level, unbilled);
+    fn add(&mut self, piece: Piece, order: (u32, bool), unbilled: u64) {
+        let id = self.table.add(piece, order, unbilled);
         self.offer(id);
     }
 
@@ -245,7 +273,7 @@ impl<'a> Upkeep<'a> {
                 piece.absorb(Piece { rows, record }, &self.table.measure);
                 unbilled += own;
             }
-            self.add(piece, 0, unbilled);
+            self.add(piece, (0, false), unbilled);
             packed = true;
         }
         packed

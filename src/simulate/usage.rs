@@ -77,6 +77,8 @@ impl Mul<f64> for Usage {
 struct CatchUp {
     since: i64,
     work: Usage,
+    /// The time of its last one-off event.
+    latest: i64,
     /// Rows that one-off events gave the service, and that recurring ones did.
     backlog: u64,
     fed: u64,
@@ -134,15 +136,19 @@ impl Meter {
             self.catch_up = CatchUp { since: time, ..CatchUp::default() };
         }
         self.catch_up.backlog += rows;
+        self.catch_up.latest = time;
     }
 
-    pub fn rest(&mut self, time: i64) {
-        self.catch_up.rested.get_or_insert((time, Usage::default()));
+    /// Notes that the service has nothing to do, though it has yet to see the writes of the last `unseen`.
+    pub fn rest(&mut self, time: i64, unseen: i64) {
+        if time - self.catch_up.latest >= unseen {
+            self.catch_up.rested.get_or_insert((time, Usage::default()));
+        }
     }
 
     /// Splits the service's work. Gives when it caught up, if a whole `cycle` of the run was left.
     pub fn settle(&mut self, end: i64, owed: Usage, cycle: f64) -> Option<i64> {
-        let CatchUp { since, work, backlog, fed, rested } = self.catch_up;
+        let CatchUp { since, work, backlog, fed, rested, .. } = self.catch_up;
         let settled = rested.filter(|&(time, _)| (end - time) as f64 >= cycle);
         let all = work + rested.map_or(owed, |(_, calm)| calm + owed);
         let (running, from) = match settled {

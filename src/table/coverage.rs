@@ -1,7 +1,7 @@
 //! A changing set of key ranges, with their ends kept in order. Work on it follows what has changed.
 //!
-//! The ends lie in blocks, and each block knows how far the cover rises within it. So the points that
-//! too many ranges cover are found without looking at the others.
+//! The ends lie in blocks, and each block knows how many ranges are open before it and how far its own
+//! reach. So those that cover a key, or meet a span, are found without looking at the others.
 
 use std::cmp::Ordering;
 
@@ -56,12 +56,19 @@ impl Ranges {
         End { head, tag, handle }
     }
 
+    fn key(&self, end: &End) -> &[i64] {
+        &self.words[(2 * end.handle as usize + usize::from(!end.opens())) * self.width..]
+            [..self.width]
+    }
+
+    #[inline(always)]
+    fn against(&self, end: &End, key: &[i64]) -> Ordering {
+        end.head.cmp(&key[0]).then_with(|| self.key(end).cmp(key))
+    }
+
     #[inline(always)]
     fn compare(&self, a: &End, b: &End) -> Ordering {
-        let rest = |end: &End| {
-            &self.words[(2 * end.handle as usize + usize::from(!end.opens())) * self.width..]
-                [1..self.width]
-        };
+        let rest = |end: &End| &self.key(end)[1..];
         let by_rest = || if self.width > 1 { rest(a).cmp(rest(b)) } else { Ordering::Equal };
         a.head.cmp(&b.head).then_with(by_rest).then(a.tag.cmp(&b.tag))
     }
@@ -77,6 +84,8 @@ impl Ranges {
 struct Block {
     ends: Vec<End>,
     first: End,
+    /// The ranges that are open before it.
+    before: i64,
     /// How much the cover changes over it, and the most that it rises on the way.
     change: i64,
     peak: i64,
@@ -92,7 +101,7 @@ impl Block {
         let closings =
             ends.iter().filter(|end| end.opens()).map(|end| ranges.end(end.handle, true));
         let reach = closings.max_by(|a, b| ranges.compare(a, b));
-        Self { ends: ends.to_vec(), first: ends[0], change, peak, reach }
+        Self { ends: ends.to_vec(), first: ends[0], before: 0, change, peak, reach }
     }
 }
 
@@ -104,13 +113,11 @@ pub struct Coverage {
     /// The changes that the blocks have yet to take in.
     added: Vec<u32>,
     removed: Vec<u32>,
+    depth: u64,
 }
 
 impl Coverage {
     pub fn add(&mut self, owner: PartitionId, (least, greatest): KeyRange) -> Handle {
-        // A key with only one value has no words.
-        let (least, greatest): KeyRange =
-            if least.is_empty() { (&[0], &[0]) } else { (least, greatest) };
         let (ranges, width) = (&mut self.ranges, least.len());
         let handle = self.free.pop().unwrap_or_else(|| {
             ranges.width = width;
@@ -136,7 +143,11 @@ impl Coverage {
         }
     }
 
-    fn settle(&mut self) {
+    /// Takes in the changes, as a search needs. Gives the most ranges that cover one key.
+    pub fn settle(&mut self) -> u64 {
+        if self.added.is_empty() && self.removed.is_empty() {
+            return self.depth;
+        }
         let Self { ranges, blocks, .. } = self;
         let (ranges, is_gone) = (&*ranges, |handle: u32| ranges.gone[handle as usize]);
         let both = |&handle: &u32| [false, true].map(|closes| ranges.end(handle, closes));
@@ -196,6 +207,13 @@ impl Coverage {
         }
         self.added.clear();
         self.free.append(&mut self.removed);
+        let (mut cover, mut depth) = (0, 0);
+        for block in &mut self.blocks {
+            (block.before, depth) = (cover, depth.max(cover + block.peak));
+            cover += block.change;
+        }
+        self.depth = depth as u64;
+        self.depth
     }
 
     /// All ranges, in order of opening.
@@ -215,58 +233,45 @@ impl Coverage {
         intervals
     }
 
-    /// The ranges with a point that more than `depth` cover, in order of opening. Their ends are
-    /// ranked among themselves.
-    pub fn deeper_than(&mut self, depth: u64) -> Vec<(Ends, PartitionId)> {
-        self.settle();
-        let (ranges, depth) = (&self.ranges, depth.min(i64::MAX as u64) as i64);
-        let (mut points, mut before) = (Vec::new(), 0);
-        for block in &self.blocks {
-            if before + block.peak > depth {
-                let mut cover = before;
-                points.extend(block.ends.iter().filter(|end| {
-                    cover += end.step();
-                    end.opens() && cover > depth
-                }));
-            }
-            before += block.change;
-        }
+    /// The ranges that hold `key` and go on past it.
+    pub fn layers_at(&self, key: &[i64]) -> u64 {
+        let is_past = |end: &End| self.ranges.against(end, key).is_le();
+        self.blocks[..self.blocks.partition_point(|block| is_past(&block.first))].last().map_or(
+            0,
+            |block| {
+                let past = &block.ends[..block.ends.partition_point(is_past)];
+                (block.before + past.iter().map(|end| end.step()).sum::<i64>()) as u64
+            },
+        )
+    }
 
-        let (mut points, mut openings, mut closings) =
-            (points.into_iter().peekable(), Vec::new(), Vec::new());
-        let mut holds_a_point = |from: &End, to: &End| {
-            while points.next_if(|point| ranges.compare(point, from).is_lt()).is_some() {}
-            points.peek().map(|point| ranges.compare(point, to).is_le())
+    /// Visits the ranges that meet any of `spans`. Both are in order of opening.
+    pub fn meeting<'a, 's>(
+        &'a self,
+        spans: impl Iterator<Item = KeyRange<'s>>,
+        mut visit: impl FnMut(PartitionId, KeyRange<'a>),
+    ) {
+        let (ranges, mut spans) = (&self.ranges, spans.peekable());
+        let mut meets = |from: &End, to: &End| {
+            while spans.next_if(|span| ranges.against(from, span.1).is_gt()).is_some() {}
+            spans.peek().map(|span| ranges.against(to, span.0).is_ge())
         };
         for block in &self.blocks {
-            match block.reach.map_or(Some(false), |reach| holds_a_point(&block.first, &reach)) {
+            match block.reach.map_or(Some(false), |reach| meets(&block.first, &reach)) {
                 None => break,
                 Some(false) => continue,
                 Some(true) => {}
             }
             for opening in block.ends.iter().filter(|end| end.opens()) {
                 let closing = ranges.end(opening.handle, true);
-                if holds_a_point(opening, &closing) == Some(true) {
-                    closings.push((closing, openings.len()));
-                    openings.push(*opening);
+                if meets(opening, &closing) == Some(true) {
+                    visit(
+                        ranges.owners[opening.handle as usize],
+                        (ranges.key(opening), ranges.key(&closing)),
+                    );
                 }
             }
         }
-
-        closings.sort_by(|a, b| ranges.compare(&a.0, &b.0));
-        let mut found: Vec<(Ends, PartitionId)> = Vec::with_capacity(openings.len());
-        for (closed, (closing, index)) in closings.into_iter().enumerate() {
-            while let Some(next) =
-                openings.get(found.len()).filter(|next| ranges.compare(next, &closing).is_lt())
-            {
-                found.push((
-                    [(found.len() + closed) as u32, 0],
-                    ranges.owners[next.handle as usize],
-                ));
-            }
-            found[index].0[1] = (found.len() + closed) as u32;
-        }
-        found
     }
 }
 
@@ -299,8 +304,9 @@ mod tests {
         #[test]
         fn agrees_with_counting_every_point(
             steps in prop::collection::vec((0i64..2000, 0i64..2000, 0..14, 0..200, any::<prop::sample::Index>()), 1..1500),
-            depth in 1u64..60,
+            mut spans in prop::collection::vec((0i64..2000, 0i64..300).prop_map(|(at, width)| [at, at + width].map(|value| [value / 8, value % 8])), 0..6),
         ) {
+            spans.sort_unstable();
             let (mut coverage, mut live) = (Coverage::default(), Vec::new());
             for (id, (least, width, shift, action, victim)) in steps.into_iter().enumerate() {
                 let range = [least, least + (width >> shift)].map(|value| [value / 8, value % 8]);
@@ -312,11 +318,15 @@ mod tests {
                 }
                 if action % 12 == 0 {
                     let all: Vec<(PartitionId, Range)> = live.iter().map(|&(id, range, _)| (id, range)).collect();
-                    let holds = |range: &Range, point: &[i64; 2]| (range[0]..=range[1]).contains(point);
-                    let is_deep = |point: &[i64; 2]| all.iter().filter(|(_, range)| holds(range, point)).count() as u64 > depth;
-                    let points: Vec<[i64; 2]> = all.iter().map(|(_, range)| range[0]).filter(is_deep).collect();
-                    let deep: Vec<_> = all.iter().copied().filter(|(_, range)| points.iter().any(|point| holds(range, point))).collect();
-                    prop_assert_eq!(coverage.deeper_than(depth), ranked(&deep));
+                    let cover = |point: &[i64; 2]| all.iter().filter(|(_, range)| (range[0]..=range[1]).contains(point)).count() as u64;
+                    prop_assert_eq!(coverage.settle(), all.iter().map(|(_, range)| cover(&range[0])).max().unwrap_or(0));
+                    let layers = |point: &[i64; 2]| all.iter().filter(|(_, range)| (range[0]..range[1]).contains(point)).count() as u64;
+                    prop_assert!(range.iter().chain(spans.as_flattened()).all(|point| coverage.layers_at(point) == layers(point)));
+                    let mut met = Vec::new();
+                    coverage.meeting(spans.iter().map(|span| (&span[0][..], &span[1][..])), |id, _| met.push(id));
+                    met.sort_unstable();
+                    let meets = |range: &Range| spans.iter().any(|span| span[0] <= range[1] && range[0] <= span[1]);
+                    prop_assert!(all.iter().filter(|(_, range)| meets(range)).map(|&(id, _)| id).eq(met));
                     prop_assert!(coverage.ranked().into_iter().eq(ranked(&all).into_iter().map(|(ends, _)| ends)));
                 }
             }

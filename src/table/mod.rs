@@ -8,7 +8,7 @@ mod schema;
 use sha2::{Digest, Sha256};
 
 pub use clustering::{Census, ClusteringInformation};
-pub use coverage::{Coverage, Handle};
+pub use coverage::{Coverage, Handle, KeyRange};
 pub use schema::{Extent, Schema, Tracked};
 
 use self::bounds::Bounds;
@@ -24,7 +24,10 @@ pub type PartitionId = usize;
 
 pub struct Partition {
     pub id: PartitionId,
+    /// About how often its rows have been sorted by the clustering key.
     pub level: u32,
+    /// Whether a sort of any kind wrote it, which sets its bytes a row.
+    pub sorted: bool,
     pub count: u64,
     /// Rows that Optima has not yet billed.
     pub unbilled: u64,
@@ -36,6 +39,10 @@ pub struct Partition {
 }
 
 impl Partition {
+    pub fn unsorted_rows(&self) -> u64 {
+        if self.sorted { 0 } else { self.count }
+    }
+
     pub fn is_constant(&self, extent: &Extent) -> bool {
         let (least, greatest) = extent.of(&self.record);
         least == greatest
@@ -69,6 +76,7 @@ pub struct Table<'a> {
     count: u64,
     reported: Option<Reported<'a>>,
     rows: u64,
+    unsorted_rows: u64,
 }
 
 /// What a query reads.
@@ -95,6 +103,7 @@ impl<'a> Table<'a> {
             count: 0,
             reported: None,
             rows: 0,
+            unsorted_rows: 0,
         }
     }
 
@@ -109,7 +118,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn bytes(&self) -> f64 {
-        self.storage.bytes(self.rows)
+        self.storage.mixed_bytes(self.rows, self.unsorted_rows)
     }
 
     pub fn ids(&self) -> Vec<PartitionId> {
@@ -149,12 +158,18 @@ impl<'a> Table<'a> {
         self.partitions.iter().flatten()
     }
 
-    pub fn add(&mut self, Piece { rows, record }: Piece, level: u32, unbilled: u64) -> PartitionId {
+    pub fn add(
+        &mut self,
+        Piece { rows, record }: Piece,
+        (level, sorted): (u32, bool),
+        unbilled: u64,
+    ) -> PartitionId {
         if 2 * (self.partitions.len() as u64 - self.count) > self.count + 1024 {
             self.close_gaps();
         }
         let (id, count) = (self.places.len(), rows.count());
-        let mut partition = Partition { id, level, count, unbilled, rows, record, reported: None };
+        let mut partition =
+            Partition { id, level, sorted, count, unbilled, rows, record, reported: None };
         if let Some(reported) = &mut self.reported {
             reported.changed = true;
             reported.constants += u64::from(partition.is_constant(&reported.extent));
@@ -164,6 +179,7 @@ impl<'a> Table<'a> {
             }
         }
         (self.rows, self.count) = (self.rows + count, self.count + 1);
+        self.unsorted_rows += partition.unsorted_rows();
         self.bounds.push(count, &partition.record);
         self.places.push(self.partitions.len() as u32);
         self.partitions.push(Some(partition));
@@ -189,6 +205,7 @@ impl<'a> Table<'a> {
             partition.reported.into_iter().for_each(|handle| reported.unsettled.remove(handle));
         }
         (self.rows, self.count) = (self.rows - partition.count, self.count - 1);
+        self.unsorted_rows -= partition.unsorted_rows();
         partition
     }
 
@@ -205,7 +222,13 @@ impl<'a> Table<'a> {
         });
         let (partitions, rows) =
             zones.into_iter().fold((0, 0), |sums, zone| (sums.0 + zone.0, sums.1 + zone.1));
-        Scan { partitions, bytes: self.storage.bytes(rows), partitions_total: self.count }
+        let read = self.storage.has_two_widths().then(|| self.select(test, uniforms));
+        let unsorted = read.into_iter().flatten().map(|id| self.get(id).unsorted_rows()).sum();
+        Scan {
+            partitions,
+            bytes: self.storage.mixed_bytes(rows, unsorted),
+            partitions_total: self.count,
+        }
     }
 
     /// The partitions for which `test` outputs 1, in the order written.

@@ -47,7 +47,11 @@ impl Extent {
     }
 
     pub fn of<'a>(&self, record: &'a [i64]) -> (&'a [i64], &'a [i64]) {
-        (&record[self.least.clone()], &record[self.greatest.clone()])
+        match self.least.is_empty() {
+            // A key with only one value has no words.
+            true => (&[0], &[0]),
+            false => (&record[self.least.clone()], &record[self.greatest.clone()]),
+        }
     }
 }
 

@@ -53,7 +53,7 @@ pub fn assert_nothing_is_missed(
                     rows: crate::engine::Rows::fresh(0..rows.len() as u64),
                     record,
                 },
-                0,
+                (0, false),
                 0,
             );
         }
