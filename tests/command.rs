@@ -278,10 +278,11 @@ fn a_result_is_priced_again_as_a_new_run_would_be() {
             .args(options.split_whitespace());
         command
     };
-    let small = "--device cpu --set existing.rows=50k --set load.0.rows=3 --set table.row_bytes=24MB --set table.partition_size=5GB";
+    let small = "--device cpu --set existing.rows=50k --set load.0.rows=3 --set table.row_bytes=24MB --set table.partition_size=5GB --bracket";
     let first = layouts(&mut command(&folder, "run", "churn", small));
     let before = snapshot(folder.path());
     assert_eq!(layouts(&mut report("")), first);
+    assert!(succeeds(&mut report("")).contains("an eager service"));
     assert_eq!(
         succeeds(&mut report("--csv")),
         fs::read_to_string(folder.path().join("results/churn/summary.csv")).unwrap()
@@ -309,7 +310,7 @@ fn an_exceeded_budget_exits_with_3_and_still_writes_the_result() {
         3,
         "layout `date first`: monthly_dollars",
     );
-    succeeds(&mut run("layout.2.budget={depth=3,share_scanned=0.01,monthly_dollars=500}"));
+    succeeds(&mut run("layout.2.budget={depth=5,share_scanned=0.01,monthly_dollars=500}"));
 }
 
 #[test]
@@ -324,8 +325,9 @@ fn a_name_stays_text_in_the_spreadsheet() {
 
 #[test]
 fn every_shipped_scenario_is_valid() {
-    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap() {
-        assert!(clustersim::Scenario::read(entry.unwrap().path(), &[]).unwrap().rows_loaded() > 0);
+    let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap();
+    for path in entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
+        assert!(clustersim::Scenario::read(path, &[]).unwrap().rows_loaded() > 0);
     }
 }
 

@@ -1,4 +1,4 @@
-"""Measures each section of docs/performance.md again, and writes it into the page."""
+"""Measures each table of the performance and validation pages again, and writes it there."""
 
 import argparse
 import os
@@ -11,9 +11,10 @@ from pathlib import Path
 
 import shipped
 import synthetic
+import validation
 from runs import PUBLISHED, run
 
-PAGE = Path("docs/performance.md")
+PAGES = [Path("docs/performance.md"), Path("docs/validation.md")]
 
 
 def output(*command: str) -> str:
@@ -33,6 +34,7 @@ SECTIONS: dict[str, Callable[[str], str]] = {
     for section in (
         *(core, writes, shipped.scenarios, shipped.sampling, synthetic.scaling),
         *(synthetic.orchestrator, synthetic.small, synthetic.traffic, synthetic.kernels),
+        *(validation.cases, validation.pruning, validation.trickle),
     )
 }
 
@@ -60,14 +62,14 @@ def main() -> None:
     for name in options.sections or SECTIONS:
         if name == "scenarios" and not options.keep:
             shutil.rmtree(PUBLISHED / options.device, ignore_errors=True)
-        # The page says which sections each device has.
+        # The pages say which sections each device has.
         marks = re.compile(f"(<!-- {name} {options.device} -->\n).*?(<!-- end -->)", re.DOTALL)
-        if marks.search(PAGE.read_text()):
+        for page in (page for page in PAGES if marks.search(page.read_text())):
             print(f"== {name}", flush=True)
             figures = SECTIONS[name](options.device)
             command = f"`benches/publish --device {options.device} {name}`, on {machine}."
-            before, start, end, after = marks.split(PAGE.read_text())
-            PAGE.write_text(f"{before}{start}{figures}\n\n{command}\n{end}{after}")
+            before, start, end, after = marks.split(page.read_text())
+            page.write_text(f"{before}{start}{figures}\n\n{command}\n{end}{after}")
 
 
 if __name__ == "__main__":

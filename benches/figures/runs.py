@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet
+
 BINARY = "target/release/clustersim"
 PUBLISHED = Path("results/published")
 # All that `clustersim report` needs.
@@ -30,6 +32,11 @@ class Run:
     seconds: float
     manifest: Json
     summary: Json
+    # The quantities of each layout: in the run, and in each variant of it.
+    found: list[Json]
+    variants: list[list[Json]]
+    # By column.
+    timeline: Json
 
     @property
     def device(self) -> Json:
@@ -63,7 +70,11 @@ def run(scenario: Path, device: str, *options: str, keep: Path | None = None) ->
             keep.mkdir(parents=True, exist_ok=True)
             for name in KEPT:
                 shutil.copy(out / name, keep)
-        return Run(seconds, json.loads((out / "manifest.json").read_text()), summary)
+        manifest, _, quantities = (json.loads((out / name).read_text()) for name in KEPT)
+        variants = [layouts for _, layouts in quantities["variants"]]
+        columns = pyarrow.parquet.read_table(out / "timeline.parquet")
+        timeline = {name: columns[name].to_numpy() for name in columns.column_names}
+        return Run(seconds, manifest, summary, quantities["layouts"], variants, timeline)
 
 
 def run_text(text: str, device: str, *options: str) -> Run:

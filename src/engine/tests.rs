@@ -238,7 +238,7 @@ proptest! {
     ) {
         let mut coverage = crate::table::Coverage::default();
         for (owner, &(least, width, shift)) in ranges.iter().enumerate() {
-            coverage.add(owner, (&[least], &[least + (width >> shift)]));
+            coverage.add((owner, 1), (&[least], &[least + (width >> shift)]));
         }
         let intervals = coverage.ranked();
 let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];

@@ -45,13 +45,14 @@ impl End {
 struct Ranges {
     width: usize,
     words: Vec<i64>,
-    owners: Vec<PartitionId>,
+    /// Each with its rows, which a search would otherwise fetch from all over the table.
+    owners: Vec<(PartitionId, u64)>,
     gone: Vec<bool>,
 }
 
 impl Ranges {
     fn end(&self, handle: u32, closes: bool) -> End {
-        let tag = self.owners[handle as usize] as u32 % CLOSES + u32::from(closes) * CLOSES;
+        let tag = self.owners[handle as usize].0 as u32 % CLOSES + u32::from(closes) * CLOSES;
         let head = self.words[(2 * handle as usize + usize::from(closes)) * self.width];
         End { head, tag, handle }
     }
@@ -117,7 +118,7 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn add(&mut self, owner: PartitionId, (least, greatest): KeyRange) -> Handle {
+    pub fn add(&mut self, owner: (PartitionId, u64), (least, greatest): KeyRange) -> Handle {
         let (ranges, width) = (&mut self.ranges, least.len());
         let handle = self.free.pop().unwrap_or_else(|| {
             ranges.width = width;
@@ -249,7 +250,7 @@ impl Coverage {
     pub fn meeting<'a, 's>(
         &'a self,
         spans: impl Iterator<Item = KeyRange<'s>>,
-        mut visit: impl FnMut(PartitionId, KeyRange<'a>),
+        mut visit: impl FnMut((PartitionId, u64), KeyRange<'a>),
     ) {
         let (ranges, mut spans) = (&self.ranges, spans.peekable());
         let mut meets = |from: &End, to: &End| {
@@ -310,7 +311,7 @@ mod tests {
             let (mut coverage, mut live) = (Coverage::default(), Vec::new());
             for (id, (least, width, shift, action, victim)) in steps.into_iter().enumerate() {
                 let range = [least, least + (width >> shift)].map(|value| [value / 8, value % 8]);
-                live.push((id, range, coverage.add(id, (&range[0], &range[1]))));
+                live.push((id, range, coverage.add((id, 1), (&range[0], &range[1]))));
                 if action < 50 {
                     coverage.remove(live.remove(victim.index(live.len())).2);
                 } else if action == 50 {
@@ -323,7 +324,7 @@ mod tests {
                     let layers = |point: &[i64; 2]| all.iter().filter(|(_, range)| (range[0]..range[1]).contains(point)).count() as u64;
                     prop_assert!(range.iter().chain(spans.as_flattened()).all(|point| coverage.layers_at(point) == layers(point)));
                     let mut met = Vec::new();
-                    coverage.meeting(spans.iter().map(|span| (&span[0][..], &span[1][..])), |id, _| met.push(id));
+                    coverage.meeting(spans.iter().map(|span| (&span[0][..], &span[1][..])), |(id, _), _| met.push(id));
                     met.sort_unstable();
                     let meets = |range: &Range| spans.iter().any(|span| span[0] <= range[1] && range[0] <= span[1]);
                     prop_assert!(all.iter().filter(|(_, range)| meets(range)).map(|&(id, _)| id).eq(met));

@@ -174,8 +174,9 @@ impl<'a> Table<'a> {
             reported.changed = true;
             reported.constants += u64::from(partition.is_constant(&reported.extent));
             if !partition.is_settled(&reported.extent, self.storage.capacity) {
-                partition.reported =
-                    Some(reported.unsettled.add(id, reported.extent.of(&partition.record)));
+                partition.reported = Some(
+                    reported.unsettled.add((id, count), reported.extent.of(&partition.record)),
+                );
             }
         }
         (self.rows, self.count) = (self.rows + count, self.count + 1);

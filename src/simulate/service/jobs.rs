@@ -5,6 +5,8 @@ use crate::table::{KeyRange, PartitionId};
 
 /// The fewest partitions on one point that a job is run for. Neighbours in a sorted run make two.
 const LEAST_DEPTH: u64 = 3;
+/// A chain whose links only just gain would otherwise unravel one a pass, in quadratic time.
+const MOST_PASSES: u32 = 24;
 
 /// Rows for each key value in a range. A key's words are the digits of one number.
 pub fn density(rows: u64, (least, greatest): KeyRange) -> f64 {
@@ -110,7 +112,7 @@ fn keep_those_that_gain(candidates: &mut Vec<Candidate>, min_gain: f64) {
     // A segment tree only ever adds, and densities lie too far apart to be subtracted.
     let leaves = 2 * candidates.len();
     let mut tree = vec![0.0; 2 * leaves];
-    loop {
+    for _ in 0..MOST_PASSES {
         for &Candidate { ends, density, .. } in candidates.iter() {
             let [mut from, mut to] = ends.map(|end| leaves + end as usize);
             while from < to {
@@ -198,7 +200,7 @@ mod tests {
         let ranges: Vec<_> = [[0, 1000], [5, 990], [9, 995]].into_iter().chain(narrow).collect();
         assert_eq!(jobs(&ranges, EAGER, 0), [[0, 1, 2]]);
         let as_dense: Vec<_> =
-            [[0, 1000]; 10].into_iter().chain(ranges[3..].iter().copied()).collect();
+            [[0, 1001]; 10].into_iter().chain(ranges[3..].iter().copied()).collect();
         assert_eq!(jobs(&as_dense, EAGER, 0), [Vec::from_iter(0..20)]);
     }
 

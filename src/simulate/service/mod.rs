@@ -45,7 +45,8 @@ impl Service {
             let (id, shelf) = (partition.id, self.shelf(partition));
             let shelf = self.shelves.entry(shelf).or_default();
             self.handles.resize(self.handles.len().max(id + 1), None);
-            self.handles[id] = Some(shelf.add(id, self.extent.of(&partition.record)));
+            self.handles[id] =
+                Some(shelf.add((id, partition.count), self.extent.of(&partition.record)));
             self.new[usize::from(partition.level > 0)..].iter_mut().for_each(|new| new.push(id));
         }
     }
@@ -87,8 +88,8 @@ impl Service {
         let mut candidates = Vec::new();
         for (&(_, class), shelf) in self.shelves.range(in_scope) {
             let near = new.iter().filter(|&&(_, reach)| class <= reach).map(|&(range, _)| range);
-            shelf.meeting(near, |id, range| {
-                candidates.push(Candidate::new(id, table.get(id).count, range));
+            shelf.meeting(near, |(id, rows), range| {
+                candidates.push(Candidate::new(id, rows, range))
             });
         }
         let layers_at = |key: &[i64]| self.shelves.values().map(|shelf| shelf.layers_at(key)).sum();

@@ -3,7 +3,7 @@
 use super::*;
 
 /// Ten partitions of a hundred rows.
-const TABLE: &str = "table = { row_bytes = 1, partition_size = 100 }\nexisting = { rows = 1000, covers = '1000 days' }";
+const TABLE: &str = "table = { row_bytes = 1, partition_size = 100 }\nexisting = { rows = 1000, covers = '1000 days' }\npolicy.leftovers = 0";
 
 fn run(text: &str) -> (Quantities, Vec<Vec<i64>>) {
     let (mut simulation, mut contents) = on_cpu(&format!("end = '10 days'\n{TABLE}\n{text}"));

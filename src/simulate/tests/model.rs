@@ -47,7 +47,7 @@ fn jobs_commit_at_the_rate_allowed_and_the_rest_is_owed() {
     let text = |seconds: u32| {
         format!(
             "end = '{seconds} s'\ntable = {{ row_bytes = 1, partition_size = 100 }}\nexisting = {{ rows = 4000, covers = '1 day' }}\n\
-         policy = {{ job_size = 10, max_rate = '1 B/s' }}\nlayout = [{{ cluster_by = 'narrow' }}]"
+         policy = {{ job_size = 10, max_rate = '1 B/s', delay = '0', leftovers = 0 }}\nlayout = [{{ cluster_by = 'narrow' }}]"
         )
     };
     let work = |seconds| {
@@ -65,17 +65,17 @@ fn jobs_commit_at_the_rate_allowed_and_the_rest_is_owed() {
 }
 
 #[test]
-fn a_round_starts_on_the_next_tick() {
+fn a_round_starts_on_the_first_tick_after_the_delay() {
     let (simulation, _) = on_cpu(
         "end = '1 hour'\ntable = { row_bytes = 1, partition_size = 100 }\nload = [{ at = '90 s', rows = 800, covers = '1 day' }]\n\
-         policy.max_rate = '80 B/s'\nlayout = [{ cluster_by = 'narrow' }]",
+         policy = { max_rate = '80 B/s', delay = '100 s', leftovers = 0 }\nlayout = [{ cluster_by = 'narrow' }]",
     );
     let timeline = &simulation.histories[0].timeline;
     let seen: Vec<_> = timeline
         .iter()
         .map(|at| (at.phase, at.time - timeline[0].time, at.clustering.unwrap().0))
         .collect();
-    assert_eq!(seen[1..3], [(Phase::Before, 90 * SECOND, 8.0), (Phase::After, 3 * MINUTE, 1.0)]);
+    assert_eq!(seen[1..3], [(Phase::Before, 90 * SECOND, 8.0), (Phase::After, 5 * MINUTE, 1.0)]);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn classic_sees_five_bytes_of_a_string_and_optima_all() {
             layout.clustering_information.as_ref().unwrap().total_constant_partition_count,
         )
     });
-    assert_eq!(seen.collect::<Vec<_>>(), [(0, 30), (3000, 0)]);
+    assert_eq!(seen.collect::<Vec<_>>(), [(0, 30), (2800, 0)]);
 }
 
 #[test]

@@ -1,12 +1,12 @@
 use super::*;
-use crate::Recommendation;
+use crate::{Recommendation, Variant};
 
 #[test]
 fn credits_follow_the_rates() {
     let summary = summary(
         "end = '2 days'\ntable = { row_bytes = '1 GB', partition_size = '10 GB' }\n\
          existing = { rows = 1000, covers = '1 day', sorted_by = 'narrow', clustered = true }\n\
-         load = [{ at = 'start', rows = 500, covers = '1 day' }]\npolicy = { max_rate = '1 PB/s', job_size = 5 }\n\
+         load = [{ at = 'start', rows = 500, covers = '1 day' }]\npolicy = { max_rate = '1 PB/s', job_size = 5, leftovers = 0 }\n\
          warehouse = { size = 'X-Small', generation = 2 }\nquery = [{ per_day = 9, scan_rate = '1.5 TB/s' }]\n\
          layout = [{ name = 'a', cluster_by = 'narrow', service = 'classic' }, { name = 'b', cluster_by = 'narrow' }, { cluster_by = 'wide' }]",
     );
@@ -23,7 +23,7 @@ fn credits_follow_the_rates() {
 const MONTH_DAYS: f64 = 365.25 / 12.0;
 /// A 1 TB table that is read by a column it is not in order of.
 const TERABYTE: &str = "table = { row_bytes = '100 MB', partition_size = '10 GB', time_travel = '3 days' }\n\
-    existing = { rows = 10000, covers = '1 year' }\npolicy.max_rate = '1 PB/s'";
+    existing = { rows = 10000, covers = '1 year' }\npolicy = { max_rate = '1 PB/s', leftovers = 0 }";
 
 #[test]
 fn a_one_off_rebuild_pays_back_from_cheaper_queries() {
@@ -136,4 +136,55 @@ fn search_optimization_pays_for_every_row_written() {
     ));
     assert_close(summary.layouts[0].credits.search_optimization * 1e9, 0.12 * 2.0 * 20_000.0);
     assert_eq!(summary.layouts[0].storage.live_bytes, 1_000_000_000_000 + 3 * 2 * 10_000);
+}
+
+#[test]
+fn rows_take_their_unsorted_width_until_a_sort_writes_them() {
+    let summary = summary(&format!(
+        "end = '1 day'\n{}\nload = [{{ at = '1 day', rows = 1000, covers = '1 day' }}]\nquery = [{{ per_day = 1, from = '1 day' }}]\n\
+         layout = [{{ name = 'a' }}, {{ cluster_by = 'narrow', service = 'classic' }}, {{ name = 'c', sort_on_load = 'narrow' }}]",
+        TERABYTE.replace("'100 MB'", "'100 MB', unsorted_row_bytes = '150 MB'")
+    ));
+    let [plain, keyed, sorted] = &summary.layouts[..] else { panic!() };
+    for (layout, terabytes) in [(plain, 1.65), (keyed, 1.15), (sorted, 1.6)] {
+        assert_close(layout.storage.live_bytes as f64, terabytes * 1e12);
+        assert_close(layout.queries[0].bytes_scanned, terabytes * 1e12);
+    }
+    assert_close(keyed.credits.clustering, 20.0 * 1.5);
+    assert_close(keyed.owed.credits, 20.0 * 0.15);
+    assert_close(plain.credits.loading, 3.4 * 0.15);
+    assert_close(sorted.credits.loading, 5.7 * 0.1);
+}
+
+#[test]
+fn variants_widen_the_ranges_and_say_when_the_winner_changes() {
+    // Nine deep: past the default threshold, but not the lazy one.
+    let text = |seed| {
+        format!(
+            "seed = {seed}\nend = '5 days'\ntable = {{ row_bytes = '1 GB', partition_size = '100 GB' }}\nexisting = {{ rows = 900, covers = '1 year' }}\n\
+         query = [{{ where = 'narrow = :narrow', per_day = 100 }}]\nlayout = [{{ name = 'today' }}, {{ name = 'key', cluster_by = 'narrow' }}]"
+        )
+    };
+    let options = Options { device: Device::Cpu, bracket: true, seeds: 2, ..Options::default() };
+    let (alone, outcome) = (summary(&text(7)), crate::run(&scenario(&text(7)), &options).unwrap());
+    let Summary { verdict, layouts, .. } = &outcome.summary;
+    let winners: Vec<_> =
+        verdict.variants.iter().map(|rerun| (rerun.variant, &rerun.best[..])).collect();
+    assert_eq!(
+        winners,
+        [(Variant::Eager, "key"), (Variant::Lazy, "today"), (Variant::Seed(8), "key")]
+    );
+    assert!(outcome.to_string().contains("With a lazy service, the cheapest would be today."));
+    assert_eq!(
+        verdict.variants[2].twelve_months[1],
+        summary(&text(8)).layouts[1].dollars.twelve_months.mid
+    );
+
+    let [narrow, wide] =
+        [&alone.layouts[1], &layouts[1]].map(|layout| layout.dollars.twelve_months);
+    assert!(wide.low < narrow.low && wide.mid == narrow.mid && wide.high > narrow.high);
+    assert!(
+        alone.layouts[1].comparison.payback_days_range[1].is_some()
+            && layouts[1].comparison.payback_days_range[1].is_none()
+    );
 }

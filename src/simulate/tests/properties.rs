@@ -40,6 +40,7 @@ prop_compose! {
         (existing, sorted, writers) in (prop_oneof![1 => 0..2, 3 => 0..3000], any::<bool>(), 1..6),
         (rows, feed_writers) in (prop_oneof![1 => 0..2, 2 => 0..500], 1..12),
         (size, threshold, job_size) in (40..4800, 1..8, prop_oneof![Just(512), 3..20]),
+        (delay, gain, leftovers) in (0..100, select(&[1.25, 1.8, 3.0][..]), 0..4),
         (service, rate) in (select(&["classic", "optima"][..]), select(&["475 GB/h", "5 B/s"][..])),
         (updates, deletes, fields) in (subsequence(UPDATES, 0..=3), subsequence(DELETES, 0..=2), subsequence(FIELDS, 0..=4)),
     ) -> String {
@@ -50,7 +51,7 @@ prop_compose! {
              existing = {{ rows = {existing}, covers = '1 month', sorted_by = '{sorted_by}', writers = {writers} }}\n\
              load = [{{ every = '1 hour', rows = {rows}, writers = {feed_writers}, arrival = 'shuffled' }}, {{ every = '150 minutes', total_rows = 3 }}]\n\
              update = [{}]\ndelete = [{}]\n\
-             policy = {{ depth_threshold = {threshold}, job_size = {job_size}, max_rate = '{rate}' }}\n\
+             policy = {{ depth_threshold = {threshold}, job_size = {job_size}, max_rate = '{rate}', delay = '{delay} minutes', min_gain = {gain}, leftovers = {leftovers} }}\n\
              query = [{{ where = 'nullable < :nullable and tied = :tied', per_day = 1, draws = 20 }},\n\
                       {{ where = 'narrow = :narrow or late > :late and uuid <> :uuid', per_day = 1, from = '12 hours', draws = 3 }},\n\
                       {{ where = 'narrow = :narrow', per_day = 1, from = '12 hours', draws = 3 }}]\n\
