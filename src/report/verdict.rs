@@ -97,7 +97,7 @@ fn cheapest_key(layouts: &[LayoutSummary]) -> Option<String> {
     keyed.sort_by(|a, b| upkeep(a).total_cmp(&upkeep(b)));
     let [cheapest, next, ..] = keyed[..] else { return None };
     let against = match upkeep(next) / upkeep(cheapest) {
-        _ if upkeep(next) == upkeep(cheapest) => return None,
+        _ if upkeep(next) <= 1.01 * upkeep(cheapest) => return None,
         ratio if ratio.is_finite() => format!("{ratio:.2} times as much"),
         _ => format!("{} credits", figure(upkeep(next))),
     };

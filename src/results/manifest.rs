@@ -37,7 +37,7 @@ pub struct Manifest {
     pub rows_simulated: u64,
     /// From opening the device to writing the last table.
     pub wall_seconds: f64,
-    /// The process's peak resident memory, where the system reports it.
+    /// The process's peak resident memory, on Linux.
     pub peak_memory_bytes: Option<u64>,
 }
 
@@ -83,13 +83,9 @@ impl Manifest {
     }
 }
 
-#[cfg(unix)]
+/// `getrusage` would count the memory of the parent that this process was forked from.
 fn peak_memory() -> Option<u64> {
-    let usage = nix::sys::resource::getrusage(nix::sys::resource::UsageWho::RUSAGE_SELF).ok()?;
-    Some(usage.max_rss() as u64 * if cfg!(target_vendor = "apple") { 1 } else { 1024 })
-}
-
-#[cfg(not(unix))]
-fn peak_memory() -> Option<u64> {
-    None
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(1024 * peak.trim_end_matches("kB").trim().parse::<u64>().ok()?)
 }
