@@ -50,9 +50,10 @@ pub use forecast::Forecast;
 pub use pricing::{Comparison, Credits, Flip, Recommendation, Rerun, Verdict};
 pub use progress::Progress;
 pub use results::{
-    Dollars, InputFile, LayoutSummary, Manifest, Owed, QuerySummary, StorageSummary, Summary,
+    Dollars, InputFile, LayoutSummary, Manifest, Outcome, Owed, QuerySummary, StorageSummary,
+    Summary,
 };
-pub use run::{Options, Outcome, run};
+pub use run::{Options, run};
 pub use scenario::{Estimate, Scenario, Service, Variant};
 pub use simulate::StatementSummary;
 pub use table::ClusteringInformation;

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use crate::engine::{Device, Engine, Setup};
 use crate::forecast::Machine;
-use crate::results::folder::{self, Folder};
+use crate::results::folder::Folder;
 use crate::results::sampling::SPARSER;
 use crate::results::tables::{self, EndTables};
-use crate::results::{Findings, Manifest, Summary};
+use crate::results::{Findings, Manifest, Outcome};
 use crate::scenario::{Layout, Scenario};
 use crate::simulate::{Observer, Simulation, simulate};
 use crate::table::Table;
@@ -39,40 +39,25 @@ pub struct Options {
     pub progress: Progress,
 }
 
-/// A finished run. It prints as the comparison that the command shows.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    /// What it found.
-    pub summary: Summary,
-    /// What went into it.
-    pub manifest: Manifest,
-    /// For each layout, the average depth at each snapshot of its timeline.
-    pub depths: Vec<Vec<f64>>,
-}
-
-impl Outcome {
-    /// Fails if a layout exceeds one of the scenario's budgets.
-    pub fn check_budgets(&self) -> Result<()> {
-        if self.summary.over_budget.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::OverBudget(self.summary.over_budget.clone()))
-        }
-    }
-}
-
 /// Simulates `scenario` under each of its layouts.
 pub fn run(scenario: &Scenario, options: &Options) -> Result<Outcome> {
+    run_amended(scenario, options, &|_| {})
+}
+
+/// Lets `amend` add to what was found, before it is priced and written.
+pub(crate) fn run_amended(scenario: &Scenario, options: &Options, amend: Amend) -> Result<Outcome> {
     // Work that starts inside the pool is handed to its threads without a sleep and a wake.
     let Some(threads) = options.threads else {
-        return rayon::scope(|_| run_here(scenario, options));
+        return rayon::scope(|_| run_here(scenario, options, amend));
     };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     pool.map_err(|error| Error::Refused(format!("cannot start {threads} threads: {error}")))?
-        .install(|| run_here(scenario, options))
+        .install(|| run_here(scenario, options, amend))
 }
 
-fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
+type Amend<'a> = &'a (dyn Fn(&mut Findings) + Sync);
+
+fn run_here(scenario: &Scenario, options: &Options, amend: Amend) -> Result<Outcome> {
     let (started, progress) = (Instant::now(), &options.progress);
     let (device, rows_before) = (options.device.choose()?, progress.rows_done());
     let tiers = Machine::new(options, &device).tiers(scenario)?;
@@ -107,10 +92,11 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
         scenario.variants(options.bracket, options.seeds).map(rerun).collect::<Result<_>>()?;
     let mut engine = open(scenario)?;
     let simulation = simulate(scenario, &mut *engine, progress, &mut end_tables)?;
-    let mut findings = Findings { variants, ..findings(scenario, &simulation) };
+    let mut findings = findings(scenario, &simulation);
+    findings.variants = variants;
     let doubts = sparser.map(|sparser| findings.doubts(&sparser, scenario.whole()));
     findings.warnings.extend(doubts.unwrap_or_default());
-    let summary = Summary::new(scenario.whole(), &findings);
+    amend(&mut findings);
     if let Some((folder, end_tables)) = folder.as_ref().zip(end_tables) {
         progress.set_stage("writing");
         end_tables.finish()?;
@@ -121,29 +107,18 @@ fn run_here(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     report.seconds += trial_seconds;
     let manifest =
         Manifest::new(scenario, report, progress.rows_done() - rows_before, started.elapsed());
+    let outcome = Outcome::new(scenario, findings, manifest);
     if let Some(folder) = folder {
-        folder.write_json(folder::SUMMARY, &summary)?;
-        folder.write_text(folder::SUMMARY_CSV, &summary.to_csv())?;
-        folder.write_json(folder::QUANTITIES, &findings)?;
-        folder.write_json(folder::MANIFEST, &manifest)?;
+        outcome.write(&folder)?;
         progress.check()?;
         folder.publish()?;
     }
-    Ok(Outcome {
-        summary,
-        manifest,
-        depths: findings.layouts.into_iter().map(|found| found.depths).collect(),
-    })
+    Ok(outcome)
 }
 
 fn findings(scenario: &Scenario, simulation: &Simulation) -> Findings {
     let layouts = simulation.histories.iter().map(|history| history.quantities.clone()).collect();
-    Findings {
-        sample: scenario.sample.asked(),
-        warnings: simulation.warnings.clone(),
-        layouts,
-        variants: Vec::new(),
-    }
+    Findings::new(scenario, simulation.warnings.clone(), layouts)
 }
 
 impl<T: Observer> Observer for Option<T> {

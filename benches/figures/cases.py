@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy
-from runs import Json, Run
+from runs import Json, Run, depths
 
 SORTED, SERVICE = 0.02, 0.3
 
@@ -102,7 +102,7 @@ CASES = [
                lambda run: rewrites(run.found[1]) / rewrites(run.found[2]), bracketed=True),
     ]),
     Case("B2", "b2-plain-copy", 1, 1, SERVICE, [
-        Figure("Depth at the start", 161, lambda run: run.found[0]["depths"][0]),
+        Figure("Depth at the start", 161, lambda run: depths(run.found[0])[0]),
         Figure("Depth at rest", 4.37, information("average_depth"), bracketed=True),
         Figure("Deepest partition", 9, deepest, bracketed=True),
         Figure("Partitions", 913, information("total_partition_count")),

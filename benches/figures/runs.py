@@ -14,8 +14,7 @@ import pyarrow.parquet
 
 BINARY = "target/release/clustersim"
 PUBLISHED = Path("results/published")
-# All that `clustersim report` needs.
-KEPT = ("manifest.json", "summary.json", "quantities.json")
+KEPT = ("manifest.json", "summary.json")
 REFUSED = 2
 
 Json = dict[str, Any]
@@ -49,6 +48,11 @@ def orchestrator_share(manifest: Json) -> float:
     return float(1 - manifest["device"]["seconds"] / manifest["wall_seconds"])
 
 
+def depths(found: Json) -> list[float]:
+    """The average depth at each of a layout's snapshots."""
+    return [snapshot["clustering"][0] for snapshot in found["timeline"]]
+
+
 def clustersim(*arguments: str) -> Json:
     done = subprocess.run(
         [BINARY, *arguments, "--json"], capture_output=True, text=True, check=False
@@ -70,7 +74,9 @@ def run(scenario: Path, device: str, *options: str, keep: Path | None = None) ->
             keep.mkdir(parents=True, exist_ok=True)
             for name in KEPT:
                 shutil.copy(out / name, keep)
-        manifest, _, quantities = (json.loads((out / name).read_text()) for name in KEPT)
+        manifest, quantities = (
+            json.loads((out / f"{name}.json").read_text()) for name in ("manifest", "quantities")
+        )
         variants = [layouts for _, layouts in quantities["variants"]]
         columns = pyarrow.parquet.read_table(out / "timeline.parquet")
         timeline = {name: columns[name].to_numpy() for name in columns.column_names}

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import plots
 from cases import CASES, KEY_CHOICE, RAMP, Case, Figure, rewrites
-from runs import Run, run, table
+from runs import Run, depths, run, table
 
 FOLDER = Path("scenarios/validation")
 # Layouts whose shares scanned are this close cannot be told apart by pruning.
@@ -145,10 +145,10 @@ def pruning(device: str) -> str:
 def at_rest(device: str, loads: int) -> dict[str, tuple[float, float]]:
     """For each key: the mean depth between the later loads, and the rewrites a row."""
     done = run_case("trickle", device, 1, "--set", f"end={loads} hours")
-    rested = [found["depths"][2:-1:2] for found in done.found]
+    rested = [depths(found)[2:-1:2] for found in done.found]
     return {
-        found["name"]: (fmean(depths[len(depths) // 2 :]), rewrites(found))
-        for found, depths in zip(done.found, rested, strict=True)
+        found["name"]: (fmean(own[len(own) // 2 :]), rewrites(found))
+        for found, own in zip(done.found, rested, strict=True)
     }
 
 

@@ -4,6 +4,7 @@ mod check;
 mod devices;
 mod report;
 mod run;
+mod running;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};

@@ -1,97 +1,16 @@
-use std::num::NonZeroU16;
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
-
 use clap::Args;
-use clustersim::{Device, Error, Options, Outcome, Result, Scenario};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use clustersim::Result;
 
-use super::{ScenarioArgs, print};
+use super::running::RunArgs;
 
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
-    scenario: ScenarioArgs,
-    /// The result folder [default: results/NAME]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-    /// Print the summary as JSON
-    #[arg(long)]
-    json: bool,
-    /// auto (a hardware GPU, else the CPU), gpu, gpu:N or cpu
-    #[arg(long, default_value = "auto")]
-    device: Device,
-    /// Threads for the CPU engine [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroU16>,
-    /// Also run an eager and a lazy service, and widen the ranges to cover them
-    #[arg(long)]
-    bracket: bool,
-    /// Run N seeds in all, and widen the ranges to cover them
-    #[arg(long, value_name = "N", default_value = "1", hide_default_value = true)]
-    seeds: NonZeroU16,
-    /// Also write every row, to rows.parquet
-    #[arg(long)]
-    dump_rows: bool,
-    /// On a GPU, time each kernel, and hold it against a plain copy
-    #[arg(long)]
-    profile: bool,
+    run: RunArgs,
 }
 
 impl Run {
     pub fn execute(self) -> Result<()> {
-        let scenario = self.scenario.read()?;
-        let out = self.out.unwrap_or_else(|| default_folder(scenario.name()));
-        let options = Options {
-            device: self.device,
-            threads: self.threads.map(|threads| threads.get().into()),
-            out: Some(out.clone()),
-            dump_rows: self.dump_rows,
-            profile: self.profile,
-            bracket: self.bracket,
-            seeds: self.seeds.get(),
-            ..self.scenario.options()
-        };
-        let progress = options.progress.clone();
-        ctrlc::set_handler(move || progress.cancel())
-            .map_err(|error| Error::Refused(error.to_string()))?;
-        let outcome = run_with_bar(&scenario, &options)?;
-        print(self.json, &outcome.summary, format_args!("{outcome}\nWrote {}", out.display()))?;
-        outcome.check_budgets()
+        self.run.perform(clustersim::run)
     }
-}
-
-/// A scenario's name is text, and must not lead out of `results`.
-fn default_folder(name: &str) -> PathBuf {
-    let name =
-        name.replace(|letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter), "-");
-    Path::new("results").join(if name.trim_matches(['.', ' ']).is_empty() {
-        "unnamed"
-    } else {
-        &name
-    })
-}
-
-/// indicatif draws only on a terminal.
-fn run_with_bar(scenario: &Scenario, options: &Options) -> Result<Outcome> {
-    let style =
-        ProgressStyle::with_template("{bar:30} {percent:>3}%  about {eta} left  {wide_msg}");
-    let bar = ProgressBar::no_length()
-        .with_style(style.expect("the template is valid"))
-        .with_finish(ProgressFinish::AndClear);
-    let (running, finished) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            while finished.recv_timeout(Duration::from_millis(100))
-                == Err(RecvTimeoutError::Timeout)
-            {
-                bar.set_length(options.progress.rows_expected());
-                bar.set_position(options.progress.rows_done());
-                bar.set_message(options.progress.stage().replace(char::is_control, " "));
-            }
-        });
-        let _running = running;
-        clustersim::run(scenario, options)
-    })
 }

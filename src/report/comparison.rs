@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{dollars, figure, grouped, plain, size, table, verdict};
+use crate::simulate::Quantities;
 use crate::{Estimate, LayoutSummary, Outcome};
 
 /// Pairs of snapshots in a sparkline.
@@ -20,7 +21,7 @@ impl Display for Outcome {
         writeln!(f, "Ran on {} in {} s\n", manifest.device, figure(manifest.wall_seconds))?;
         let tables = [
             manifest.device.profile.as_ref().map(ToString::to_string),
-            Some(shapes(layouts, &self.depths)),
+            Some(shapes(layouts, &self.findings.layouts)),
             scans(layouts),
             statements(layouts),
             credits(layouts),
@@ -43,8 +44,8 @@ impl Display for Outcome {
     }
 }
 
-fn shapes(layouts: &[LayoutSummary], depths: &[Vec<f64>]) -> String {
-    let rows = layouts.iter().zip(depths).map(|(layout, depths)| {
+fn shapes(layouts: &[LayoutSummary], found: &[Quantities]) -> String {
+    let rows = layouts.iter().zip(found).map(|(layout, found)| {
         let depth = layout
             .clustering_information
             .as_ref()
@@ -56,7 +57,7 @@ fn shapes(layouts: &[LayoutSummary], depths: &[Vec<f64>]) -> String {
             grouped(layout.partitions),
             format!("{rewrites:.2}"),
             depth,
-            sparkline(depths),
+            sparkline(&found.depths()),
         ]
     });
     table(1, &["Layout", "Partitions", "Rewrites a row", "Depth", "Depth over time"], rows)

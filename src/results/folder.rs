@@ -13,16 +13,18 @@ use crate::{Error, Result};
 pub const SUMMARY: &str = "summary.json";
 pub const SUMMARY_CSV: &str = "summary.csv";
 pub const QUANTITIES: &str = "quantities.json";
+pub const REPORT: &str = "report.html";
 pub const MANIFEST: &str = "manifest.json";
 pub const TIMELINE: &str = "timeline.parquet";
 pub const QUERIES: &str = "queries.parquet";
 pub const PARTITIONS: &str = "partitions.parquet";
 pub const ROWS: &str = "rows.parquet";
 /// What a result may hold, with what file managers leave in any folder that is opened.
-const FILES: [&str; 10] = [
+const FILES: [&str; 11] = [
     SUMMARY,
     SUMMARY_CSV,
     QUANTITIES,
+    REPORT,
     MANIFEST,
     TIMELINE,
     QUERIES,

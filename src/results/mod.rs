@@ -3,6 +3,7 @@
 mod csv;
 pub(crate) mod folder;
 mod manifest;
+mod outcome;
 mod parquet;
 pub(crate) mod sampling;
 mod stored;
@@ -10,5 +11,6 @@ mod summary;
 pub(crate) mod tables;
 
 pub use manifest::{InputFile, Manifest};
+pub use outcome::Outcome;
 pub(crate) use summary::Findings;
 pub use summary::{Dollars, LayoutSummary, Owed, QuerySummary, StorageSummary, Summary};

@@ -33,7 +33,7 @@ impl Findings {
         let [summary, trial] = [self, sparser].map(|findings| Summary::new(whole, findings));
         let doubt = |(at, own): (usize, &LayoutSummary)| {
             // Depth hangs on just which jobs have run, so it can agree at one instant by chance.
-            let [depths, others] = [self, sparser].map(|findings| &findings.layouts[at].depths);
+            let [depths, others] = [self, sparser].map(|findings| findings.layouts[at].depths());
             let later = depths.iter().rev().zip(others.iter().rev()).take(depths.len().div_ceil(2));
             let depth = later.map(|(&own, &other)| change(own, other)).fold(0.0, f64::max);
             let pairs = figures(own).into_iter().zip(figures(&trial.layouts[at]));

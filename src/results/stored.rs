@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+use super::Manifest;
 use super::folder::{MANIFEST, QUANTITIES};
 use super::summary::{FORMAT, Findings};
-use super::{Manifest, Summary};
 use crate::{Error, Outcome, Result, Scenario};
 
 /// Whether a setting leaves every row where it was.
@@ -66,10 +66,6 @@ impl Outcome {
                 folder.display()
             )));
         }
-        Ok(Self {
-            summary: Summary::new(&scenario, &findings),
-            manifest,
-            depths: findings.layouts.into_iter().map(|found| found.depths).collect(),
-        })
+        Ok(Self::new(&scenario, findings, manifest))
     }
 }

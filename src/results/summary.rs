@@ -20,6 +20,12 @@ pub struct Findings {
     pub variants: Vec<(Variant, Vec<Quantities>)>,
 }
 
+impl Findings {
+    pub fn new(scenario: &Scenario, warnings: Vec<String>, layouts: Vec<Quantities>) -> Self {
+        Self { sample: scenario.sample.asked(), warnings, layouts, variants: Vec::new() }
+    }
+}
+
 /// What a run found.
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {

@@ -22,7 +22,7 @@ fn layout_column(layout: &Layout, rows: usize) -> (String, arrow_array::ArrayRef
 pub fn write_timeline(folder: &Folder, scenario: &Scenario, simulation: &Simulation) -> Result<()> {
     let mut file = ParquetFile::create(folder, folder::TIMELINE)?;
     for (layout, history) in scenario.layouts.iter().zip(&simulation.histories) {
-        let each = || history.timeline.iter();
+        let each = || history.quantities.timeline.iter();
         let phase = |snapshot: &Snapshot| match snapshot.phase {
             Phase::Start => "start",
             Phase::Before => "before",

@@ -124,6 +124,15 @@ impl Scenario {
     pub fn parse(text: &str, path: &str, overrides: &[String]) -> Result<Self> {
         let source =
             Source { path: path.to_owned(), text: text.to_owned(), overrides: overrides.to_vec() };
+        Self::from_source(source)
+    }
+
+    /// Another text in this one's place, which shares whatever files it has read.
+    pub(crate) fn rewritten(&self, text: String, overrides: Vec<String>) -> Result<Self> {
+        Self::from_source(Source { text, overrides, ..self.source.clone() })
+    }
+
+    fn from_source(source: Source) -> Result<Self> {
         source
             .parse()
             .and_then(|file| compile::compile(source.clone(), file, Sample::ALL))

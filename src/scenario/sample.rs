@@ -101,7 +101,8 @@ impl Scenario {
 
     /// A sparser sample, to judge this one by.
     pub(crate) fn trial(&self, sparser: u64) -> Result<Option<Self>> {
-        let thinned = self.sample.asked().map(|one_in| self.whole().thinned(one_in * sparser));
+        let asked = self.sample.asked().filter(|_| !self.is_trial);
+        let thinned = asked.map(|one_in| self.whole().thinned(one_in * sparser));
         Ok(thinned.transpose()?.map(|thinned| Self { is_trial: true, ..thinned }))
     }
 

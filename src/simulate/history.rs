@@ -19,7 +19,6 @@ use crate::{Progress, Result};
 /// What happened under one layout. Nothing here has a price.
 #[derive(Debug, Default)]
 pub struct History {
-    pub timeline: Vec<Snapshot>,
     /// One for each of the ledger's draws.
     pub scans: Vec<Scan>,
     pub quantities: Quantities,
@@ -294,21 +293,14 @@ impl<'a, 'l> Life<'a, 'l> {
         let snapshot =
             Snapshot { time, phase, rows, partitions, clustering: None, rows_rewritten, usage };
         self.awaiting_rest = phase == Phase::Before;
-        self.timeline.push(snapshot, table.census(), self.engine)
+        self.timeline.push(snapshot, table, self.engine)
     }
 
     /// Records the table at the end, lets a running service finish, and splits the costs.
     fn finish(mut self) -> Result<History> {
         let (scenario, layout, table) = (self.scenario, self.layout, &mut self.upkeep.table);
         let mut found = std::mem::take(&mut self.history.quantities);
-        (self.history.timeline, found.clustering_information) =
-            std::mem::take(&mut self.timeline).finish(self.engine)?;
-        found.depths = self
-            .history
-            .timeline
-            .iter()
-            .filter_map(|snapshot| Some(snapshot.clustering?.0))
-            .collect();
+        std::mem::take(&mut self.timeline).finish(&mut found, self.engine)?;
         (found.rows, found.partitions) = (table.rows(), table.partition_count());
         found.live_bytes = self
             .derived

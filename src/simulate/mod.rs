@@ -21,7 +21,7 @@ pub use history::History;
 pub use ledger::Draw;
 pub use needs::Needs;
 pub use quantities::{Quantities, Scans, StatementSummary};
-pub use timeline::{Phase, Snapshot};
+pub use timeline::{Phase, Picture, Snapshot};
 pub use usage::Usage;
 
 use self::history::Life;

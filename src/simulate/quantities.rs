@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Usage;
+use super::{Picture, Snapshot, Usage};
 use crate::table::{ClusteringInformation, Scan};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,8 +12,9 @@ pub struct Quantities {
     pub partitions: u64,
     pub digest: String,
     pub clustering_information: Option<ClusteringInformation>,
-    /// The average depth at each snapshot.
-    pub depths: Vec<f64>,
+    pub timeline: Vec<Snapshot>,
+    /// Of some snapshots, in order. There are none with no key to measure.
+    pub pictures: Vec<Picture>,
     pub rows_rewritten: u64,
     pub rows_owed: u64,
     /// The rows that Optima could bill.
@@ -31,6 +32,13 @@ pub struct Quantities {
     pub values_indexed: u64,
     pub queries: Vec<Scans>,
     pub statements: Vec<StatementSummary>,
+}
+
+impl Quantities {
+    /// The average depth at each snapshot.
+    pub fn depths(&self) -> Vec<f64> {
+        self.timeline.iter().filter_map(|snapshot| Some(snapshot.clustering?.0)).collect()
+    }
 }
 
 /// Of one query's draws.

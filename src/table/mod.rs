@@ -256,6 +256,21 @@ impl<'a> Table<'a> {
         })
     }
 
+    /// Where up to `most` partitions lie along the reported key, each from 0 to 1.
+    pub fn outline(&self, most: usize) -> Vec<[f64; 2]> {
+        let Some(Reported { key, extent, .. }) = &self.reported else { return Vec::new() };
+        let place = |tuple: &[i64]| {
+            tuple.iter().zip(&key.tuple).rev().fold(0.0, |within, (&word, &node)| {
+                let range = self.scenario.program.range(node);
+                (word.abs_diff(range.low) as f64 + within) / range.count() as f64
+            })
+        };
+        let stretches = self.partitions.chunks(self.partitions.len().div_ceil(most).max(1));
+        let shown = stretches.filter_map(|stretch| stretch.iter().flatten().next());
+        let ranges = shown.map(|partition| extent.of(&partition.record));
+        ranges.map(|(least, greatest)| [place(least), place(greatest)]).collect()
+    }
+
     /// A hash of all partition metadata but the columns that only other layouts mention.
     pub fn digest(&self, layout: &Layout) -> String {
         let Scenario { schema, filtered_columns, .. } = self.scenario;

@@ -7,7 +7,7 @@ fn settled_partitions_are_invisible_and_small_constants_are_not() {
         let text = format!(
             "end = '0'\ntable = {{ row_bytes = 1, partition_size = 100 }}\nexisting = {{ rows = {rows}, covers = '1 day', writers = 20 }}\npolicy.tick = '1 day'\nlayout = [{{ measure = 'same' }}]"
         );
-        on_cpu(&text).0.histories.remove(0).timeline[0].clustering.unwrap()
+        on_cpu(&text).0.histories.remove(0).quantities.timeline[0].clustering.unwrap()
     };
     assert_eq!(information(20 * 10), (1.0, 0.0));
     assert_eq!(information(20 * 9), (20.0, 19.0));
@@ -70,7 +70,7 @@ fn a_round_starts_on_the_first_tick_after_the_delay() {
         "end = '1 hour'\ntable = { row_bytes = 1, partition_size = 100 }\nload = [{ at = '90 s', rows = 800, covers = '1 day' }]\n\
          policy = { max_rate = '80 B/s', delay = '100 s', leftovers = 0 }\nlayout = [{ cluster_by = 'narrow' }]",
     );
-    let timeline = &simulation.histories[0].timeline;
+    let timeline = &simulation.histories[0].quantities.timeline;
     let seen: Vec<_> = timeline
         .iter()
         .map(|at| (at.phase, at.time - timeline[0].time, at.clustering.unwrap().0))
@@ -99,7 +99,7 @@ fn draws_are_stratified_and_follow_the_datas_skew() {
         "end = '1000 minutes'\ntable.row_bytes = 1\nexisting = { rows = 100000, covers = '1 day' }\n\
          query = [{ where = 'whale = :whale and nullable = :nullable', per_day = 1 }]",
     );
-    let start = simulation.histories[0].timeline[0].time;
+    let start = simulation.histories[0].quantities.timeline[0].time;
     assert!(simulation.draws.iter().map(|draw| (draw.time - start) / MINUTE).eq(0..1000));
     assert!(simulation.draws.iter().all(|draw| !draw.sql.contains("NULL")));
     let whales = simulation.draws.iter().filter(|draw| draw.sql.starts_with("whale = 7 ")).count();
@@ -111,5 +111,5 @@ fn the_timeline_samples_at_most_250_loads() {
     let (simulation, _) = on_cpu(
         "end = '1001 minutes'\ntable.row_bytes = 1\nload = [{ every = '1 minute', rows = 1 }]",
     );
-    assert_eq!(simulation.histories[0].timeline.len(), 2 + 2 * 250);
+    assert_eq!(simulation.histories[0].quantities.timeline.len(), 2 + 2 * 250);
 }
