@@ -139,7 +139,8 @@ impl Machine {
 
     /// The fit of a run; and if it has a shortage, a message that says which sample would not.
     fn judge(&self, scenario: &Scenario) -> (Fit, Option<String>) {
-        let (needs, whole) = (scenario.needs(), scenario.whole());
+        let (mut needs, whole) = (scenario.needs(), scenario.whole());
+        needs.fixed_bytes += scenario.replayed_bytes();
         let fit = self.fit(needs);
         let refusal = fit.shortage.as_ref().map(|shortage| {
             let round = (0..13).flat_map(|zeros| [1, 2, 5].map(|digit| digit * 10u64.pow(zeros)));
@@ -183,6 +184,20 @@ impl Scenario {
             warnings: self.warnings(),
         }
     }
+}
+
+/// Refuses a column of real values that could not be held.
+pub fn check_room(rows: u64, column: &str) -> Result<()> {
+    // Asking the system takes longer than reading a row group.
+    const ALWAYS_FITS: u64 = 1 << 24;
+    if rows > ALWAYS_FITS && rows > share(free_memory(), HOST_SHARE) / 8 {
+        return Err(Error::Refused(format!(
+            "column `{column}` needs {} of memory for its {rows} rows, and {} is free; take fewer rows, or let `clustersim init --sample` describe them",
+            size(rows.saturating_mul(8)),
+            size(free_memory()),
+        )));
+    }
+    Ok(())
 }
 
 fn free_memory() -> u64 {

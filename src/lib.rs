@@ -29,9 +29,13 @@
 
 #![warn(missing_docs)]
 
+pub mod calibrate;
+mod data;
 mod engine;
 mod error;
 mod forecast;
+pub mod init;
+mod inspect;
 mod pricing;
 mod program;
 mod progress;
@@ -47,6 +51,7 @@ mod time;
 pub use engine::{Adapter, Device, EngineReport, Profile, adapters};
 pub use error::{Error, Result};
 pub use forecast::Forecast;
+pub use inspect::{Grain, Inspection, inspect};
 pub use pricing::{Comparison, Credits, Flip, Recommendation, Rerun, Verdict};
 pub use progress::Progress;
 pub use results::{
@@ -54,7 +59,7 @@ pub use results::{
     Summary,
 };
 pub use run::{Options, run};
-pub use scenario::{Estimate, Scenario, Service, Variant};
+pub use scenario::{Estimate, Replayed, Scenario, Service, Variant};
 pub use simulate::StatementSummary;
 pub use table::ClusteringInformation;
 

@@ -1,7 +1,10 @@
 //! The commands, a file each.
 
+mod calibrate;
 mod check;
 mod devices;
+mod init;
+mod inspect;
 mod report;
 mod run;
 mod running;
@@ -26,6 +29,12 @@ pub enum Command {
     Check(check::Check),
     /// Show a result again, perhaps at other prices
     Report(report::Report),
+    /// Write a scenario from your own DDL, histories or sample; with none, a starter
+    Init(init::Init),
+    /// Print the clustering information of Parquet files, or of a CSV of ranges
+    Inspect(inspect::Inspect),
+    /// Fit the credit rate, the service and the scan rate to your account's history
+    Calibrate(calibrate::Calibrate),
     /// List the adapters that --device can name
     Devices(devices::Devices),
 }
@@ -36,6 +45,9 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Check(command) => command.execute(),
             Self::Report(command) => command.execute(),
+            Self::Init(command) => command.execute(),
+            Self::Inspect(command) => command.execute(),
+            Self::Calibrate(command) => command.execute(),
             Self::Devices(command) => command.execute(),
         }
     }

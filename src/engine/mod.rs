@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use cpu::share_set_aside;
+pub use cpu::sweep::sweep;
 pub use device::{Adapter, Chosen, Device, adapters};
 pub use measure::{Measure, Record, Reducer};
 pub use report::{EngineReport, Profile};

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 pub use rates::Rates;
 pub use verdict::{Comparison, Flip, Recommendation, Rerun, Verdict};
+pub use warehouse::nodes;
 
 use self::warehouse::Demand;
 use crate::scenario::{Layout, Query, Scenario, Service};

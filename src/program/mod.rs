@@ -36,6 +36,16 @@ impl Program {
         &self.tables[table.0 as usize]
     }
 
+    pub fn tables(&self) -> impl Iterator<Item = (Table, &[i64])> {
+        (0..).map(Table).zip(self.tables.iter().map(|values| &**values))
+    }
+
+    /// How many of them it reads.
+    pub fn uniforms(&self) -> usize {
+        let index = |(op, _): &(Op, _)| if let Op::Uniform(index, _) = op { index + 1 } else { 0 };
+        self.nodes.iter().map(index).max().unwrap_or(0)
+    }
+
     pub fn as_constant(&self, node: Node) -> Option<i64> {
         let range = self.range(node);
         (range.low == range.high).then_some(range.low)
@@ -132,6 +142,17 @@ impl Program {
     /// `values[index]`, where `index` ranges within `values`.
     pub fn lookup(&mut self, values: &[i64], index: Node) -> Node {
         self.tabulate(index, |index| values[index as usize])
+    }
+
+    /// The same for a large table, whose `range` is known. It is shared, and never searched for a twin.
+    pub fn stored(&mut self, values: &Arc<[i64]>, range: Interval, index: Node) -> Node {
+        match self.as_constant(index) {
+            Some(index) => self.constant(values.get(index as usize).copied().unwrap_or(range.low)),
+            None => {
+                self.tables.push(values.clone());
+                self.push(Op::Lookup(Table(self.tables.len() as u32 - 1), index), range)
+            }
+        }
     }
 
     /// Any function of a node with few values, computed here once for each of them.

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::summary::FORMAT;
 use crate::engine::EngineReport;
-use crate::scenario::Scenario;
+use crate::scenario::{Replayed, Scenario};
 use crate::table::hex;
 
 /// How to reproduce a run.
@@ -21,6 +21,8 @@ pub struct Manifest {
     pub format: u32,
     /// The files that were read.
     pub inputs: Vec<InputFile>,
+    /// The Parquet files that were replayed, and a checksum of each column that was read.
+    pub replayed: Option<Replayed>,
     /// The `--set` overrides.
     pub overrides: Vec<String>,
     /// The `--sample`, if any.
@@ -70,6 +72,7 @@ impl Manifest {
             version: env!("CARGO_PKG_VERSION").into(),
             format: FORMAT,
             inputs: vec![InputFile { name, sha256: hex(&Sha256::digest(&source.text)) }],
+            replayed: scenario.replayed.clone(),
             overrides: source.overrides.clone(),
             sample: scenario.sample.asked(),
             layouts: scenario.layouts.iter().map(|layout| layout.name.clone()).collect(),

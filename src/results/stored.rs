@@ -53,8 +53,13 @@ impl Outcome {
             (read(folder, MANIFEST)?, read(folder, QUANTITIES)?);
         manifest.overrides.extend_from_slice(overrides);
         let path = manifest.inputs.first().map_or("scenario", |input| &input.name);
-        let scenario = Scenario::parse(&manifest.source, path, &manifest.overrides)?
-            .only(&manifest.layouts)?;
+        let scenario = Scenario::remembered(
+            &manifest.source,
+            path,
+            &manifest.overrides,
+            manifest.replayed.clone(),
+        )?
+        .only(&manifest.layouts)?;
         let layouts = scenario.layouts.iter().map(|layout| (&layout.name, scenario.queries.len()));
         let mut varied = findings.variants.iter().flat_map(|(_, layouts)| layouts);
         if manifest.layouts.is_empty()

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use toml::Spanned;
-
 use super::file;
+use super::replay::Replay;
 use super::schedule::{Cadence, Clock, Schedule, outside_calendar};
 use super::settings::Arrival;
 use super::source::{Checked, Problem};
+use super::spanned::Spanned;
 use super::units::Period;
 use super::{MAX_ROWS, too_many_rows};
 use crate::engine::write::unsorted_count;
@@ -23,6 +23,8 @@ pub struct Load {
     /// Which `[[load]]` this is; `None` for the existing table.
     pub feed: Option<usize>,
     pub cadence: Cadence,
+    /// If it has real rows: what to add to a row's id, before any sampling, for its place in their columns.
+    pub replays: Option<i64>,
     window: Range<i64>,
     arrival: Arrival,
 }
@@ -39,14 +41,20 @@ impl Load {
 }
 
 /// The existing table and then the loads, in commit order. Empty ones are left out.
-pub fn plan(file: &file::File, clock: Clock, schedules: &[Schedule]) -> Checked<Vec<Load>> {
+pub fn plan(
+    file: &file::File,
+    clock: Clock,
+    schedules: &[Schedule],
+    replay: &mut Replay,
+) -> Checked<Vec<Load>> {
     let mut loads = Vec::new();
     if let Some(entry) = &file.existing {
         let existing = entry.get_ref();
         let covers = existing.covers.as_ref().map_or(Period::default(), |covers| *covers.get_ref());
         loads.push(Load {
             commit: clock.start,
-            ids: 0..existing.rows.get_ref().0,
+            ids: 0..existing.rows(),
+            replays: None,
             writers: existing.writers.0,
             feed: None,
             cadence: Cadence::Once,
@@ -57,18 +65,21 @@ pub fn plan(file: &file::File, clock: Clock, schedules: &[Schedule]) -> Checked<
     }
     for (feed, (entry, schedule)) in file.load.iter().zip(schedules).enumerate() {
         let load = entry.get_ref();
-        let covers = load.covers.as_ref().or(load.every.as_ref()).ok_or_else(|| {
-            Problem::at(entry, "a load with `at` needs `covers`")
-                .help("say how much time its rows span: covers = \"1 day\"")
-        })?;
+        let covers = load.covers.as_ref().or(load.every.as_ref()).map(|covers| *covers.get_ref());
+        let covers =
+            covers.or(load.files.as_ref().map(|_| Period::default())).ok_or_else(|| {
+                Problem::at(entry, "a load with `at` needs `covers`")
+                    .help("say how much time its rows span: covers = \"1 day\"")
+            })?;
         for (k, rows) in (1..).zip(row_counts(entry, schedule)?) {
             let commit = schedule.firing(k);
             let end = load.lag.after(commit, -1);
-            let window = end.and_then(|end| Some(covers.get_ref().after(end, -1)?..end));
+            let window = end.and_then(|end| Some(covers.after(end, -1)?..end));
             let window = window.ok_or_else(|| outside_calendar(entry))?;
             loads.push(Load {
                 commit,
                 ids: 0..rows,
+                replays: None,
                 writers: load.writers.0,
                 feed: Some(feed),
                 cadence: schedule.cadence(k.min(schedule.in_run)),
@@ -77,16 +88,22 @@ pub fn plan(file: &file::File, clock: Clock, schedules: &[Schedule]) -> Checked<
             });
         }
     }
-    loads.retain(|load| load.rows() > 0 && load.commit <= clock.end);
+    loads.retain(|load| load.commit <= clock.end);
     loads.sort_by_key(|load| load.commit);
+    replay.deal(file, &mut loads);
+    loads.retain(|load| load.rows() > 0);
 
     let mut next_id: u64 = 0;
     for load in &mut loads {
         load.ids = next_id..next_id.saturating_add(load.rows());
+        load.replays = load.replays.map(|first| first - next_id as i64);
         next_id = load.ids.end;
         if next_id > MAX_ROWS {
             return Err(match (load.feed, &file.existing) {
-                (None, Some(existing)) => Problem::at(&existing.get_ref().rows, too_many_rows()),
+                (None, Some(existing)) => Problem::at(
+                    existing.get_ref().rows.as_ref().expect("it has rows"),
+                    too_many_rows(),
+                ),
                 (feed, _) => Problem::at(&file.load[feed.unwrap_or(0)], too_many_rows()),
             });
         }
@@ -128,14 +145,15 @@ fn row_counts(entry: &Spanned<file::Load>, schedule: &Schedule) -> Checked<Vec<u
         (Some(_), Some(total)) => {
             Err(Problem::at(total, "a load has `rows` or `total_rows`, not both"))
         }
+        (None, None) if load.files.is_some() => Ok(firings.map(|_| u64::MAX).collect()),
         (None, None) => Err(Problem::at(entry, "this load has no rows")
-            .help("add rows (for each firing) or total_rows")),
+            .help("add rows (for each firing), total_rows or files")),
     }
 }
 
 /// Facts about the load that a row came in, as nodes of its id.
 pub struct Origin<'a> {
-    loads: &'a [Load],
+    pub loads: &'a [Load],
     id: Node,
     index: Node,
 }

@@ -6,18 +6,21 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::params::Sql;
+use super::columns::Definitions;
+use super::mentions::Mention;
+use super::replay::Replay;
 use super::row_state::{Domain, RowState};
 use super::schedule::Schedule;
 use super::source::{Checked, Problem, Source};
+use super::spanned::Spanned;
 use super::units::Text;
 use super::{
     Clock, Column, File, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Policy, Sample, Scenario,
-    Storage, arrivals, columns, statements, too_many_events,
+    Storage, arrivals, statements, too_many_events,
 };
 use crate::engine::RowFormat;
 use crate::program::{Node, Program};
-use crate::sql::{self, Scope};
+use crate::sql::Scope;
 use crate::table::Schema;
 
 /// What the sections of a scenario share while they are compiled.
@@ -39,9 +42,10 @@ pub fn compile(source: Source, mut file: File, sample: Sample) -> Checked<Scenar
     let stem = Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy();
     file.name.get_or_insert(Text(stem.into_owned()));
     file.policy = Policy::DEFAULT.with(file.policy).fields();
+    let mut replay = Replay::open(&mut file, &source.path, &source.shelf)?;
     let (clock, storage, seed) =
         (Clock::new(&file)?, Storage::resolve(&mut file)?, file.seed as u64);
-    let schedule = |entry: &toml::Spanned<super::file::Load>| {
+    let schedule = |entry: &Spanned<super::file::Load>| {
         let load = entry.get_ref();
         Schedule::new(clock, entry, (&load.at, load.every.as_ref(), &load.from, &load.until))
     };
@@ -50,19 +54,20 @@ pub fn compile(source: Source, mut file: File, sample: Sample) -> Checked<Scenar
     let draws = file.query.iter().map(|query| query.get_ref().draws.0);
     let schedules = feeds.iter().chain(parsed.iter().map(|statement| &statement.schedule));
     let events = count_events(schedules.map(|schedule| schedule.count).chain(draws))?;
-    let mut loads = arrivals::plan(&file, clock, &feeds)?;
+    let mut loads = arrivals::plan(&file, clock, &feeds, &mut replay)?;
+    let definitions = Definitions::collect(&file, &loads, &mut replay)?;
     sample.thin_loads(&mut loads);
 
     // How a row is stored depends on what updates can do to its columns, so those compile twice.
-    let (mut program, mut state, mut columns) = table(&file, (&loads, sample), IndexMap::new())?;
+    let (mut program, mut state, mut columns) =
+        table((&file, &definitions), (&loads, sample), IndexMap::new())?;
     let domains =
         statements::domains(&parsed, &program, (&scope_of(&columns), state.id, clock), seed)?;
     if !domains.is_empty() {
-        (program, state, columns) = table(&file, (&loads, sample), domains)?;
+        (program, state, columns) = table((&file, &definitions), (&loads, sample), domains)?;
     }
-    let filtered_columns = filtered_columns(&file, &parsed)?;
-    let mentioned: BTreeSet<String> =
-        key_columns(&file).chain(filtered_columns.iter().cloned()).collect();
+    let filtered_columns = columns_of(&file.filters());
+    let mentioned = &columns_of(&file.key_terms()) | &filtered_columns;
     let schema = Schema::new(
         &mut program,
         state.id,
@@ -110,6 +115,7 @@ pub fn compile(source: Source, mut file: File, sample: Sample) -> Checked<Scenar
         whole: None,
         is_trial: false,
         by_id: vec![id],
+        replayed: Some(replay.record).filter(|record| !record.folders.is_empty()),
         source,
         file,
         clock,
@@ -145,7 +151,7 @@ fn count_events(counts: impl Iterator<Item = u64>) -> Checked<u64> {
 }
 
 fn table(
-    file: &File,
+    (file, definitions): (&File, &Definitions),
     (loads, sample): (&[Load], Sample),
     domains: IndexMap<String, Domain>,
 ) -> Checked<(Program, RowState, IndexMap<String, Column>)> {
@@ -161,11 +167,11 @@ fn table(
     })?;
     let origin = arrivals::Origin::new(&mut program, loads, state.id);
     let ids = (state.id, sample.real_id(&mut program, state.id));
-    let mut columns = columns::compile(file, &mut program, &origin, ids)?;
-    for ((name, column), source) in columns.iter_mut().zip(file.columns.values()) {
+    let mut columns = definitions.compile(file, &mut program, &origin, ids)?;
+    for (name, column) in &mut columns {
         column.value = state
             .current(&mut program, name, column.value.clone())
-            .map_err(Problem::in_sql(source))?;
+            .map_err(Problem::in_sql(definitions.place(name)))?;
         column.is_updated = state.is_updated(name);
     }
     Ok((program, state, columns))
@@ -176,37 +182,8 @@ fn scope_of(columns: &IndexMap<String, Column>) -> Scope {
     Scope { columns: values.collect(), ..Scope::default() }
 }
 
-fn filtered_columns(file: &File, statements: &[statements::Parsed]) -> Checked<BTreeSet<String>> {
-    let derived = file
-        .layout
-        .iter()
-        .flat_map(|layout| &layout.get_ref().derived)
-        .map(|derived| &derived.get_ref().filter);
-    let texts = file.query.iter().map(|query| &query.get_ref().filter).chain(derived).flatten();
-    let others: Vec<Sql> = texts.map(Sql::new).collect::<Checked<_>>()?;
-    let filters =
-        statements.iter().flat_map(|statement| [&statement.filter, &statement.scan]).chain(&others);
-    Ok(filters.flat_map(|filter| filter.expr.columns()).map(str::to_owned).collect())
-}
-
-/// A key that does not parse is reported when it is compiled.
-fn key_columns(file: &File) -> impl Iterator<Item = String> {
-    let of_layout = |layout: &super::file::Layout| {
-        let rekeys = layout.rekey.iter().map(|rekey| rekey.cluster_by.clone());
-        let rebuild = layout.rebuild.iter().map(|rebuild| rebuild.get_ref().order_by.clone());
-        let derived = layout.derived.iter().map(|derived| derived.get_ref().order_by.clone());
-        let own = [&layout.cluster_by, &layout.sort_on_load, &layout.measure].map(Clone::clone);
-        rekeys.chain(rebuild).chain(derived).chain(own).collect::<Vec<_>>()
-    };
-    let existing = file.existing.iter().map(|existing| existing.get_ref().sorted_by.clone());
-    let keys = file
-        .layout
-        .iter()
-        .flat_map(move |layout| of_layout(layout.get_ref()))
-        .chain(existing)
-        .flatten();
-    let terms = keys.flat_map(|key| sql::parse_key(&key.get_ref().0).unwrap_or_default());
-    terms.flat_map(|(_, expr)| expr.columns().map(str::to_owned).collect::<Vec<_>>())
+fn columns_of(mentions: &[Mention]) -> BTreeSet<String> {
+    mentions.iter().flat_map(|(expr, _)| expr.columns()).map(str::to_owned).collect()
 }
 
 impl Scenario {
@@ -218,7 +195,7 @@ impl Scenario {
                 keys.filter_map(|key| whole.hidden_ties(key, self.sample)).collect();
             return whole.warnings().into_iter().chain(ties).collect();
         }
-        let feed_name = |(index, load): (usize, &toml::Spanned<super::file::Load>)| {
+        let feed_name = |(index, load): (usize, &Spanned<super::file::Load>)| {
             load.get_ref()
                 .name
                 .as_ref()
@@ -244,6 +221,21 @@ impl Scenario {
             .flat_map(Layout::clustering_keys)
             .flat_map(|key| self.doubts(key))
             .collect();
-        idle.chain(self.filter_warnings.iter().cloned()).chain(doubts).collect()
+        let exhausted = self.file.load.iter().enumerate().zip(&self.feeds).filter(
+            |((feed, load), schedule)| {
+                let last = self
+                    .loads
+                    .iter()
+                    .rfind(|load| load.feed == Some(*feed))
+                    .map(|load| load.commit);
+                load.get_ref().files.is_some()
+                    && schedule.in_run > 0
+                    && last < Some(schedule.firing(schedule.in_run))
+            },
+        );
+        let exhausted = exhausted.map(|(load, _)| {
+            format!("{} runs out of files before `end`, so its monthly cost reads too low. Give an earlier `end`, or fire less often", feed_name(load))
+        });
+        idle.chain(exhausted).chain(self.filter_warnings.iter().cloned()).chain(doubts).collect()
     }
 }

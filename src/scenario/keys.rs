@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use toml::Spanned;
-
 use super::settings::Service;
 use super::source::{Checked, Problem};
+use super::spanned::Spanned;
 use super::units::KeyText;
 use super::{Context, Scenario};
 use crate::program::lanes::{BATCH, Input, Plan};

@@ -1,12 +1,11 @@
 //! Compiles the ways to keep the table.
 
-use toml::Spanned;
-
 use super::keys::Key;
 use super::queries::View;
 use super::schedule::Schedule;
 use super::settings::{Budget, Policy, Service};
 use super::source::{Checked, Problem};
+use super::spanned::Spanned;
 use super::{Context, Storage, file};
 use crate::sql::{SqlError, fold_name};
 
@@ -178,7 +177,7 @@ impl Context<'_> {
         entries: &[Spanned<file::Suspension>],
     ) -> Checked<Vec<(i64, Option<i64>)>> {
         let mut spans = Vec::new();
-        for file::Suspension { from, until } in entries.iter().map(Spanned::get_ref) {
+        for file::Suspension { from, until } in entries.iter().map(|entry| entry.get_ref()) {
             let window = self.clock.window(Some(from), until.as_ref())?;
             spans.push((window.start, until.as_ref().map(|_| window.end)));
         }

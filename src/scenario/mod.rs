@@ -6,13 +6,18 @@ mod compile;
 mod file;
 mod keys;
 mod layouts;
+mod mentions;
 mod params;
 mod queries;
+mod replay;
 mod row_state;
 mod sample;
 mod schedule;
+#[cfg(test)]
+mod schema;
 mod settings;
 mod source;
+mod spanned;
 mod statements;
 mod storage;
 mod units;
@@ -32,6 +37,7 @@ pub(crate) use keys::Key;
 pub(crate) use layouts::{Layout, Write};
 pub(crate) use params::{Params, uniforms};
 pub(crate) use queries::{Lookup, Query, View};
+pub use replay::Replayed;
 pub(crate) use sample::{Sample, TOLERANCE};
 pub(crate) use schedule::{Cadence, Clock, Schedule};
 pub(crate) use settings::Policy;
@@ -39,9 +45,11 @@ pub use settings::Service;
 pub(crate) use statements::{Effect, Reach, Statement};
 pub(crate) use storage::Storage;
 pub use units::Estimate;
+pub(crate) use units::{parse_count, parse_size};
 pub use variants::Variant;
 
 use self::compile::Context;
+use self::replay::Shelf;
 use self::source::Source;
 use crate::engine::RowFormat;
 use crate::engine::write::unsorted_count;
@@ -84,6 +92,8 @@ pub struct Scenario {
     /// The order of an unsorted write.
     by_id: Vec<Node>,
     pub(crate) columns: IndexMap<String, Column>,
+    /// The files that it replays, if any.
+    pub(crate) replayed: Option<Replayed>,
     pub(crate) schema: Schema,
     pub(crate) feeds: Vec<Schedule>,
     /// The existing table, if it has rows, and then every load.
@@ -120,11 +130,22 @@ impl Scenario {
         Self::parse(&text, &path.display().to_string(), overrides)
     }
 
-    /// Reads TOML text. Errors name it as `path`, whose stem is also the default name.
+    /// Reads TOML text. Errors name it as `path`, whose stem is also the default name, and
+    /// whose folder `files` are looked for in.
     pub fn parse(text: &str, path: &str, overrides: &[String]) -> Result<Self> {
-        let source =
-            Source { path: path.to_owned(), text: text.to_owned(), overrides: overrides.to_vec() };
-        Self::from_source(source)
+        Self::remembered(text, path, overrides, None)
+    }
+
+    /// With what a stored result says of the files that it `replayed`, it can be priced but not run.
+    pub(crate) fn remembered(
+        text: &str,
+        path: &str,
+        overrides: &[String],
+        replayed: Option<Replayed>,
+    ) -> Result<Self> {
+        let (path, text, overrides) = (path.to_owned(), text.to_owned(), overrides.to_vec());
+        let shelf = replayed.map(Shelf::Remembered).unwrap_or_default();
+        Self::from_source(Source { path, text, overrides, shelf })
     }
 
     /// Another text in this one's place, which shares whatever files it has read.
@@ -172,6 +193,13 @@ impl Scenario {
             .map(|whole| Arc::unwrap_or_clone(whole).only(names).map(Arc::new))
             .transpose()?;
         Ok(self)
+    }
+
+    /// The memory that replayed columns take.
+    pub(crate) fn replayed_bytes(&self) -> u64 {
+        let loads = self.whole().loads.iter().filter(|load| load.replays.is_some());
+        let columns = self.replayed.as_ref().map_or(0, |replayed| replayed.columns.len());
+        8 * columns as u64 * loads.map(Load::rows).sum::<u64>()
     }
 
     /// The id of a stored row, which takes the low bits of its first lane.

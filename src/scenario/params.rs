@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use toml::Spanned;
-
 use super::source::{Checked, Problem};
+use super::spanned::Spanned;
 use super::units::Text;
 use super::{Clock, MAX_EVENTS, file};
 use crate::program::{Binary, Interval, Node, Program, stream};

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use toml::Spanned;
-
 use super::params::{Params, Sql};
 use super::source::{Checked, Problem};
+use super::spanned::Spanned;
 use super::{Clock, Context, file};
 use crate::error::did_you_mean;
 use crate::program::{Node, stream};

@@ -1,8 +1,7 @@
 //! When things happen: the run's span, and the firings of a schedule.
 
-use toml::Spanned;
-
 use super::source::{Checked, Problem};
+use super::spanned::Spanned;
 use super::units::{Period, Time};
 use super::{MAX_EVENTS, file};
 use crate::time::MONTH;

@@ -8,14 +8,22 @@ use super::units::{
 use crate::time::MINUTE;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PolicyFields {
+    /// How often the service looks for work.
     pub tick: Option<Interval>,
+    /// From a write until the service sees it.
     pub delay: Option<Delay>,
+    /// It leaves partitions alone up to this depth.
     pub depth_threshold: Option<AtLeastOne>,
+    /// How much narrower a job must make its partitions.
     pub min_gain: Option<Gain>,
+    /// The layers that it may leave behind.
     pub leftovers: Option<Count>,
+    /// The most full partitions in a job.
     pub job_size: Option<AtLeastOne>,
+    /// How fast it rewrites.
     pub max_rate: Option<Rate>,
 }
 
@@ -84,10 +92,14 @@ impl Policy {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Warehouse {
+    /// Each size doubles the nodes.
     pub size: WarehouseSize,
+    /// The second costs more.
     pub generation: Generation,
+    /// Whether only these queries keep it awake, so that its bill is cash.
     pub dedicated: bool,
     /// Zero means never, as in Snowflake.
     pub auto_suspend: Period,
@@ -109,7 +121,7 @@ impl Default for Warehouse {
 #[serde(into = "&str")]
 pub struct WarehouseSize(pub usize);
 
-const SIZES: [&str; 10] = ["XS", "S", "M", "L", "XL", "2XL", "3XL", "4XL", "5XL", "6XL"];
+pub const SIZES: [&str; 10] = ["XS", "S", "M", "L", "XL", "2XL", "3XL", "4XL", "5XL", "6XL"];
 
 reads!(WarehouseSize, "a warehouse size", "XS, S, M, L, XL, or 2XL to 6XL", |value| {
     let name = value.as_str()?.to_uppercase().replace(['-', ' ', '_'], "");
@@ -132,15 +144,24 @@ reads!(Generation, "a warehouse generation", "1 or 2", |value| {
 
 /// docs/model.md gives the source of each default.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Prices {
+    /// Dollars a credit.
     pub credit: Estimate,
+    /// Dollars for a TB and a month.
     pub storage_tb_month: Estimate,
+    /// Credits for a TB that Classic rewrites.
     pub classic_tb: Estimate,
+    /// Credits for an uncompressed GB that Optima bills.
     pub optima_gb: Estimate,
+    /// Credits for a TB that is sorted and written.
     pub sorted_write_tb: Estimate,
+    /// Credits for a TB that is written.
     pub plain_write_tb: Estimate,
+    /// Credits for a billion values that search optimization takes in.
     pub search_billion_values: Estimate,
+    /// Bytes that it stores for each value.
     pub search_bytes_value: Estimate,
 }
 
@@ -199,10 +220,14 @@ reads!(Arrival, "an arrival order", "\"ordered\" or \"shuffled\"", |value| match
 
 /// Limits that a layout must keep to.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
+    /// Once settled.
     pub monthly_dollars: Option<Amount>,
+    /// At `end`.
     pub depth: Option<Amount>,
+    /// Of any query, once settled.
     pub share_scanned: Option<Share>,
 }
 

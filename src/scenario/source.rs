@@ -7,6 +7,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::file::File;
+use super::replay::Shelf;
 use crate::Error;
 use crate::error::did_you_mean;
 use crate::sql::SqlError;
@@ -66,6 +67,7 @@ pub struct Source {
     pub path: String,
     pub text: String,
     pub overrides: Vec<String>,
+    pub shelf: Shelf,
 }
 
 impl Source {

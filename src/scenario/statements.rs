@@ -1,12 +1,12 @@
 //! Compiles updates and deletes.
 
 use indexmap::IndexMap;
-use toml::Spanned;
 
 use super::params::{Params, Sql, uniforms};
 use super::row_state::{Domain, RowState};
 use super::schedule::Schedule;
 use super::source::{Checked, Problem};
+use super::spanned::Spanned;
 use super::{Clock, Context, Sample, file};
 use crate::engine::RowFormat;
 use crate::program::{Binary, Interval, Node, Program, stream};

@@ -1,10 +1,9 @@
 //! How many bytes a row takes, and so how many rows a partition holds.
 
-use toml::Spanned;
-
 use super::Sample;
 use super::file::File;
 use super::source::{Checked, Problem};
+use super::spanned::Spanned;
 use super::units::{Amount, Bytes};
 use crate::time::DAY;
 
@@ -30,8 +29,8 @@ impl Storage {
     /// Also writes the defaults that it used into `file`.
     pub fn resolve(file: &mut File) -> Checked<Self> {
         let (place, table) = (Spanned::new(file.table.span(), ()), file.table.get_mut());
-        let existing = file.existing.as_ref().map(Spanned::get_ref);
-        let rows = existing.map_or(0, |existing| existing.rows.get_ref().0);
+        let existing = file.existing.as_ref().map(|existing| existing.get_ref());
+        let rows = existing.map_or(0, |existing| existing.rows());
         let stands_in = |place: std::ops::Range<usize>, name: &str, other: &str, given: bool| {
             let place = Spanned::new(place, ());
             match (given, rows) {

@@ -12,6 +12,9 @@ use crate::time::{self, DAY, Unit};
 /// Declares a field type with its reading of a TOML value, and an example for when that fails.
 macro_rules! reads {
     ($type:ty, $what:literal, $example:literal, |$value:ident| $read:expr) => {
+        #[cfg(test)]
+        $crate::scenario::schema::describes!($type, $what, $example);
+
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
                 let $value = &<toml::Value as serde::Deserialize>::deserialize(reader)?;
@@ -70,6 +73,16 @@ fn bytes(text: &str) -> Option<f64> {
         format!("1 {}", if unit.is_empty() { "B" } else { unit }).parse::<ByteSize>().ok()?;
     let size = number.trim().replace('_', "").parse::<f64>().ok()? * unit.as_u64() as f64;
     (size > 0.0 && size < 1e30).then_some(size)
+}
+
+/// For an option of the command.
+pub fn parse_count(text: &str) -> Result<u64, &'static str> {
+    count(&text.into()).filter(|&count| count > 0).ok_or("write a count such as 900000000 or 900M")
+}
+
+pub fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let size = bytes(text).map(|size| size as u64).or_else(|| parse_count(text).ok());
+    size.filter(|&size| size > 0).ok_or("write a number of bytes, or a size such as 4TB")
 }
 
 #[derive(Clone, Debug, Serialize)]

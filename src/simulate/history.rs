@@ -257,7 +257,10 @@ impl<'a, 'l> Life<'a, 'l> {
                     let (time, work) =
                         (time as i64, self.upkeep.step(self.engine, horizon.into())?);
                     self.history.quantities.rows_rewritten += work.rows_rewritten;
-                    self.meter.charge_service(time, self.usage_of(work));
+                    let (rows, usage) =
+                        (self.scenario.sample.real(work.rows_rewritten), self.usage_of(work));
+                    self.history.quantities.note_work(time, rows, usage);
+                    self.meter.charge_service(time, usage);
                     if self.upkeep.is_idle() && !self.paused {
                         let unseen = if self.upkeep.is_at_rest() { 0 } else { self.upkeep.delay() };
                         self.meter.rest(time, unseen);

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Picture, Snapshot, Usage};
 use crate::table::{ClusteringInformation, Scan};
+use crate::time::HOUR;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Quantities {
@@ -15,6 +16,8 @@ pub struct Quantities {
     pub timeline: Vec<Snapshot>,
     /// Of some snapshots, in order. There are none with no key to measure.
     pub pictures: Vec<Picture>,
+    /// Those in which the service did anything.
+    pub hours: Vec<Hour>,
     pub rows_rewritten: u64,
     pub rows_owed: u64,
     /// The rows that Optima could bill.
@@ -34,7 +37,31 @@ pub struct Quantities {
     pub statements: Vec<StatementSummary>,
 }
 
+/// The service's work in one hour, as Snowflake's history shows it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Hour {
+    pub start: i64,
+    pub rows: u64,
+    pub rewritten: f64,
+    pub billed: f64,
+}
+
+impl Hour {
+    pub fn usage(self) -> Usage {
+        Usage { rewritten: self.rewritten, billed: self.billed, ..Usage::default() }
+    }
+}
+
 impl Quantities {
+    pub fn note_work(&mut self, time: i64, rows: u64, usage: Usage) {
+        let start = time - time.rem_euclid(HOUR);
+        if rows > 0 {
+            let last = self.hours.pop_if(|last| last.start == start).unwrap_or_default();
+            let Usage { rewritten, billed, .. } = last.usage() + usage;
+            self.hours.push(Hour { start, rows: last.rows + rows, rewritten, billed });
+        }
+    }
+
     /// The average depth at each snapshot.
     pub fn depths(&self) -> Vec<f64> {
         self.timeline.iter().filter_map(|snapshot| Some(snapshot.clustering?.0)).collect()

@@ -67,7 +67,12 @@ impl Compiler<'_> {
         self.within_calendar(Type::Timestamp, instant, &[value])
     }
 
-    fn within_calendar(&mut self, ty: Type, word: Node, operands: &[&Value]) -> Result<Value> {
+    pub(super) fn within_calendar(
+        &mut self,
+        ty: Type,
+        word: Node,
+        operands: &[&Value],
+    ) -> Result<Value> {
         let limits = if ty == Type::Date { time::DAYS } else { time::INSTANTS };
         let fits = self.program.range(word).within(limits);
         fits.then(|| self.derived(ty, word, operands)).ok_or_else(out_of_range)

@@ -11,6 +11,7 @@ pub(super) const SIGNATURES: &[&str] = &[
     "uniform(low, high)", "normal(mean, deviation)", "zipf(exponent, count)", "seq8()", "random()",
     "uuid_string()", "choice(a, b, ...)", "chance(probability)", "exponential(mean)",
     "lognormal(median, sigma)", "quantiles([0, 0.5, 1], [least, median, greatest])",
+    "interpolate(x, [first_x, last_x], [first_y, last_y])",
     "iff(condition, then, otherwise)", "coalesce(a, b, ...)", "nullif(a, b)", "least(a, b, ...)",
     "greatest(a, b, ...)", "abs(number)", "mod(number, divisor)", "round(number, places)",
     "trunc(number, places)", "floor(number)", "ceil(number)", "hash(a, ...)", "md5(value)",
@@ -37,7 +38,10 @@ impl Compiler<'_> {
             {
                 self.compile_all(&[number, rest].concat())?
             }
-            ("quantiles", _) => return Err(misuse(name)),
+            ("interpolate", [x, Expr::List(from), Expr::List(to)]) => {
+                return self.interpolate(x, from, to);
+            }
+            ("quantiles" | "interpolate", _) => return Err(misuse(name)),
             _ => self.compile_all(args)?,
         };
         for family in [Self::logical, Self::numeric, Self::chronological, Self::textual] {

@@ -3,13 +3,13 @@
 use super::distribution::{Histogram, draw_weighted, edge};
 use super::number::{REAL_SCALE, Rounding, overflow};
 use super::shape::{Part, Radix};
-use super::{Compiler, Datum, Expr, Result, SqlError, Type, Value};
+use super::{Compiler, Expr, Result, SqlError, Type, Value};
 use crate::program::{Binary, Node};
 
 /// One, at the scale of continuous draws.
 const UNIT: f64 = 10u32.pow(REAL_SCALE) as f64;
 
-fn require(holds: bool, rule: &str) -> Result<()> {
+pub(super) fn require(holds: bool, rule: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(SqlError::new(rule)) }
 }
 
@@ -43,7 +43,21 @@ impl Compiler<'_> {
                 let truth = self.program.with(Binary::Less, bits, threshold);
                 self.not_null(Type::Boolean, truth)
             }
-            ("choice", [Expr::Weights(pairs)]) => self.weighted_choice(pairs)?,
+            ("choice", [Expr::Weights(pairs)]) => {
+                // In sorted order, the index drawn is already the string's code.
+                let mut pairs: Vec<_> = pairs.iter().collect();
+                pairs.sort_by_key(|(option, _)| option);
+                self.weighted_choice(
+                    pairs.into_iter().map(|(option, weight)| (Expr::text(option), weight)),
+                )?
+            }
+            ("choice", [Expr::List(options), Expr::List(weights)]) => {
+                require(
+                    options.len() == weights.len(),
+                    "`choice` needs one weight for each option",
+                )?;
+                self.weighted_choice(options.iter().cloned().zip(weights))?
+            }
             ("choice", [Expr::List(options)]) => self.choice(options)?,
             ("choice", options) => self.choice(options)?,
             ("normal", [mean, deviation]) => {
@@ -119,21 +133,19 @@ impl Compiler<'_> {
         self.pick(index, &options)
     }
 
-    fn weighted_choice(&mut self, pairs: &[(String, Expr)]) -> Result<Value> {
-        let mut pairs: Vec<(&String, f64)> = pairs
-            .iter()
-            .map(|(option, weight)| Ok((option, self.real(weight)?)))
-            .collect::<Result<_>>()?;
-        // In sorted order, the index drawn is already the string's code.
-        pairs.sort_by_key(|&(option, _)| option);
-        let weights: Vec<f64> = pairs.iter().map(|&(_, weight)| weight).collect();
+    fn weighted_choice<'e>(
+        &mut self,
+        pairs: impl Iterator<Item = (Expr, &'e Expr)>,
+    ) -> Result<Value> {
+        let (options, weights): (Vec<Expr>, Vec<&Expr>) = pairs.unzip();
+        let weights: Vec<f64> =
+            weights.into_iter().map(|weight| self.real(weight)).collect::<Result<_>>()?;
         let usable =
             weights.iter().all(|&weight| weight >= 0.0) && weights.iter().sum::<f64>() > 0.0;
         require(usable, "weights cannot be negative, and one must be positive")?;
         let draws = self.next_draws()?;
         let index = draw_weighted(self.program, draws, &weights);
-        let options: Vec<Value> =
-            pairs.iter().map(|&(option, _)| self.literal(&Datum::Text(option.clone()))).collect();
+        let options = self.compile_all(&options)?;
         self.pick(index, &options)
     }
 

@@ -129,12 +129,16 @@ impl Compiler<'_> {
     /// Where `a < b`, and where `a = b`.
     fn order(&mut self, a: &Value, b: &Value) -> Result<(Node, Node)> {
         if let (Some(left), Some(right)) = (shape_of(a), shape_of(b))
-            && left != right
+            && a.ty != b.ty
         {
             // Even a string with too many values to list can be placed among a few others.
-            const FEW: usize = 256;
-            let few = |value| self.listed(value).filter(|strings| strings.len() <= FEW);
-            let listable = |value| self.enumerate(value).is_some();
+            const FEW: u128 = 256;
+            let few = |value| {
+                self.listable(value)
+                    .filter(|codes| codes.count() <= FEW)
+                    .and_then(|_| self.listed(value))
+            };
+            let listable = |value| self.listable(value).is_some();
             match (few(a), few(b)) {
                 (_, Some(strings)) if strings.len() == 1 || !listable(a) => {
                     return Ok(self.order_among(a, left, b, &strings));

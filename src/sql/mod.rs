@@ -5,6 +5,7 @@ mod distribution;
 mod expr;
 mod functions;
 mod generators;
+mod interpolate;
 mod logic;
 mod mixed;
 mod number;
@@ -18,10 +19,11 @@ mod value;
 use std::collections::HashMap;
 
 pub use expr::{Expr, fold_name};
-pub use parse::{parse, parse_key};
+pub use number::REAL_SCALE;
+pub use parse::{convert_parsed, parse, parse_key};
 pub use prune::{BOUND_BYTES, ColumnBounds, Pruner};
 pub use template::{Blank, Template};
-pub use value::{Datum, Type, Value};
+pub use value::{Datum, MAX_SCALE, Type, Value};
 
 use crate::error::did_you_mean;
 use crate::program::{Node, Program, stream};
@@ -108,9 +110,9 @@ impl<'a> Compiler<'a> {
                 "only queries and statements have parameters",
             ),
             Expr::Call(name, args) => self.call(name, args).map_err(|error| error.near(name)),
-            Expr::List(_) | Expr::Weights(_) => {
-                Err(SqlError::new("only `choice` and `quantiles` take a list or an object"))
-            }
+            Expr::List(_) | Expr::Weights(_) => Err(SqlError::new(
+                "only `choice`, `quantiles` and `interpolate` take a list or an object",
+            )),
             Expr::Subquery => Err(SqlError::new("a subquery cannot be used here").near("select")),
         }
     }
@@ -127,6 +129,14 @@ impl<'a> Compiler<'a> {
         draws.stream = stream(draws.stream, "next");
         Ok(*draws)
     }
+}
+
+/// The value of an expression of nothing but literals.
+pub fn constant(expr: &Expr) -> Option<Datum> {
+    let (mut program, scope) = Default::default();
+    let mut compiler = Compiler::new(&mut program, &scope, None);
+    let value = compiler.compile(expr).ok()?;
+    compiler.as_constant(&value)
 }
 
 #[cfg(test)]

@@ -20,6 +20,10 @@ pub fn parse(sql: &str) -> Result<Expr> {
     }
 }
 
+pub fn convert_parsed(sql: &Sql) -> Result<Expr> {
+    convert(sql, 0)
+}
+
 /// The terms of `a, b`, `(a, b)` or `LINEAR(a, b)`, each with its SQL.
 pub fn parse_key(sql: &str) -> Result<Vec<(String, Expr)>> {
     let listed = parse_list(sql)?;

@@ -201,7 +201,7 @@ impl<'a> Pruner<'a> {
     }
 
     /// Whether `expr` rises or falls with its one column, if it does either.
-    fn trend(&mut self, expr: &Expr) -> Result<Option<bool>> {
+    pub fn trend(&mut self, expr: &Expr) -> Result<Option<bool>> {
         let (name, args) = match expr {
             Expr::Column(_) => return Ok(Some(true)),
             Expr::Call(name, args) if !has_subquery(expr) => (name.as_str(), args),

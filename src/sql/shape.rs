@@ -1,6 +1,7 @@
 //! A string is a few integer words that order as it does, and a shape that says how to print them.
 
-#[derive(Clone, Debug, PartialEq)]
+/// `Eq` lets two values that share a shape compare it by address.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shape {
     /// One word: the rank among these sorted strings.
     Dictionary(Vec<String>),
@@ -15,13 +16,13 @@ pub enum Shape {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
     Literal(String),
     Digits { radix: Radix, width: usize },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Radix {
     Decimal,
     LowerHex,
@@ -32,7 +33,7 @@ pub enum Radix {
 ///
 /// The first word holds the digits, filled out to `width`, and the second breaks ties by length. A
 /// suffix that sorts after the digits puts '1@' after '19@', so it fills with nines, longest first.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Numeral {
     pub prefix: String,
     pub width: usize,

@@ -162,6 +162,21 @@ fn snowflakes_trailing_argument_changes_nothing() {
 }
 
 #[test]
+fn interpolate_is_the_broken_line_rounded_down() {
+    let points = [(-40i128, 7i128), (3, 7), (4, -9_000_000_000), (700, 11), (900, 5)];
+    let sql = "interpolate(seq8() - 50, [-40, 3, 4, 700, 900], [7, 7, -9000000000, 11, 5])";
+    let expected = (-50..1450).map(|x: i128| {
+        let line = points[..4].iter().rposition(|point| point.0 <= x).unwrap_or(0);
+        let ((x0, y0), (x1, y1)) = (points[line], points[line + 1]);
+        (y0 + ((x.max(-40) - x0) * (y1 - y0)).div_euclid(x1 - x0)).to_string()
+    });
+    assert_eq!(printed(&[], sql, 1500), expected.collect::<Vec<_>>());
+    let days = "interpolate(seq8(), [0, 2], ['2027-01-30', '2027-02-03'])";
+    assert_eq!(printed(&[], days, 3), ["2027-01-30", "2027-02-01", "2027-02-03"]);
+    assert!(values(&[], "interpolate(seq8(), [0, 1], [0, 9000000000000000000])", 3).is_err());
+}
+
+#[test]
 fn a_uuid_is_version_4() {
     for uuid in printed(&[], "uuid_string()", 200) {
         let groups: Vec<&str> = uuid.split('-').collect();

@@ -55,6 +55,11 @@ pub enum Datum {
 }
 
 impl Type {
+    /// Of strings that are coded by their rank among these, which are sorted and distinct.
+    pub fn listing(strings: Vec<String>) -> Self {
+        Self::Text(Arc::new(Shape::Dictionary(strings)))
+    }
+
     pub fn decode(&self, words: &[i64]) -> Datum {
         match self {
             Self::Null => Datum::Null,
@@ -185,7 +190,7 @@ impl Compiler<'_> {
             Datum::Number(_, scale) => Type::Number(*scale),
             Datum::Date(_) => Type::Date,
             Datum::Timestamp(_) => Type::Timestamp,
-            Datum::Text(text) => Type::Text(Arc::new(Shape::Dictionary(vec![text.clone()]))),
+            Datum::Text(text) => Type::listing(vec![text.clone()]),
         };
         let word = self.program.constant(datum.word().unwrap_or(0));
         Value { null: self.program.constant((ty == Type::Null).into()), ty, words: vec![word] }
@@ -221,12 +226,17 @@ impl Compiler<'_> {
 
     /// Everything that `value` can be, by code, if that is few enough to list.
     pub(super) fn enumerate(&self, value: &Value) -> Option<Vec<Datum>> {
+        let Interval { low, high } = self.listable(value)?;
+        Some((low..=high).map(|code| value.ty.decode(&[code])).collect())
+    }
+
+    /// The codes that [`Self::enumerate`] would list.
+    pub(super) fn listable(&self, value: &Value) -> Option<Interval> {
         const MAX_LISTED: u128 = 1 << 16;
-        let range @ Interval { low, high } = self.program.range(*value.words.first()?);
+        let range = self.program.range(*value.words.first()?);
         let listed =
             matches!(&value.ty, Type::Text(shape) if matches!(**shape, Shape::Dictionary(_)));
-        (value.words.len() == 1 && (listed || range.count() <= MAX_LISTED))
-            .then(|| (low..=high).map(|code| value.ty.decode(&[code])).collect())
+        (value.words.len() == 1 && (listed || range.count() <= MAX_LISTED)).then_some(range)
     }
 
     /// `table[i]` where `value` is the `i`th of its enumeration.

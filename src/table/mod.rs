@@ -49,8 +49,13 @@ impl Partition {
     }
 
     pub fn is_settled(&self, extent: &Extent, capacity: u64) -> bool {
-        self.is_constant(extent) && self.count * 10 >= capacity
+        self.is_constant(extent) && is_full_enough(self.count, capacity)
     }
+}
+
+/// Whether a constant partition of so many rows is settled.
+pub fn is_full_enough(rows: u64, capacity: u64) -> bool {
+    rows.saturating_mul(10) >= capacity
 }
 
 /// The key that depth is reported on, with what has been gathered of it so far.

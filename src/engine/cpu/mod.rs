@@ -6,7 +6,7 @@ mod measure;
 mod memory;
 mod sort;
 mod source;
-mod sweep;
+pub mod sweep;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -8,10 +8,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
+use bytesize::ByteSize;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
 use super::kernel::{Compiler, Kernel};
 use super::timer::Timer;
+use super::wgsl::Tables;
 use crate::engine::Setup;
 use crate::{Error, Result};
 
@@ -43,6 +45,8 @@ pub struct Context {
     failure: Arc<Failure>,
     pub compiler: Compiler,
     pub timer: Option<Timer>,
+    pub tables: Tables,
+    pub table_buffer: Buffer,
     scratch: RefCell<HashMap<&'static str, Buffer>>,
     pub max_binding_bytes: u64,
     pub max_workgroups: u64,
@@ -83,7 +87,23 @@ impl Context {
 
         let max_workgroups =
             setup.max_workgroups.min(limits.max_compute_workgroups_per_dimension).min(65535);
+        let max_binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        let tables = Tables::new(&setup.program);
+        let size = 4 * tables.words as u64;
+        if size > max_binding_bytes {
+            let [size, most] =
+                [size, max_binding_bytes].map(|bytes| ByteSize(bytes).display().iec());
+            return Err(Error::Refused(format!(
+                "replayed columns and look-up tables take {size}, and this GPU can address {most} at once; use --device cpu"
+            )));
+        }
+        let table_buffer = create(&device, size, BufferUsages::STORAGE | BufferUsages::COPY_DST);
+        tables.contents(&setup.program, |at, words| {
+            queue.write_buffer(&table_buffer, 4 * at as u64, bytemuck::cast_slice(words))
+        });
         Ok(Self {
+            tables,
+            table_buffer,
             compiler: Compiler::new(&device, setup.format, max_workgroups),
             timer: setup.profile.then(|| Timer::new(&device, &queue)),
             device,
@@ -91,7 +111,7 @@ impl Context {
             failure,
             busy_since: Cell::default(),
             scratch: RefCell::default(),
-            max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
+            max_binding_bytes,
             max_workgroups: max_workgroups.into(),
             dispatches: Cell::new(0),
             read_backs: Cell::new(0),
@@ -106,12 +126,7 @@ impl Context {
     }
 
     pub fn create(&self, size: u64, usage: BufferUsages) -> Buffer {
-        self.device.create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size,
-            usage,
-            mapped_at_creation: false,
-        })
+        create(&self.device, size, usage)
     }
 
     /// A buffer of at least `bytes` that is kept for the next call, contents and all.
@@ -137,6 +152,10 @@ impl Context {
 
     pub fn write_at(&self, buffer: &Buffer, offset: u64, data: &[impl Pod]) {
         self.queue.write_buffer(buffer, offset, bytemuck::cast_slice(data));
+    }
+
+    pub fn set_uniforms(&self, uniforms: &[i64]) {
+        self.write(&self.table_buffer, &uniforms[..uniforms.len().min(self.tables.uniforms)]);
     }
 
     pub fn encoder(&self) -> CommandEncoder {
@@ -231,6 +250,15 @@ impl Context {
             (None, _) => Err(lost()),
         }
     }
+}
+
+fn create(device: &wgpu::Device, size: u64, usage: BufferUsages) -> Buffer {
+    device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size,
+        usage,
+        mapped_at_creation: false,
+    })
 }
 
 fn lost() -> Error {

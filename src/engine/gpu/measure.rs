@@ -14,7 +14,6 @@ use crate::{Error, Result};
 
 pub struct Measurer {
     kernel: Kernel,
-    tables: Buffer,
     measure: Measure,
     /// For each word of a host record: whether it takes one word of the GPU's, and is inverted.
     coding: Vec<(bool, bool)>,
@@ -40,8 +39,8 @@ pub struct Purpose {
 
 impl Measurer {
     pub fn new(gpu: &Context, program: &Program, purpose: &Purpose, format: RowFormat) -> Self {
-        let Purpose { measure, stored, change, uniforms } = purpose;
-        let mut printer = Printer::new(program, *uniforms);
+        let Purpose { measure, stored, change, .. } = purpose;
+        let printer = Printer { program, tables: &gpu.tables };
         let (rewritten, lanes) = (change.is_some(), change.as_deref().unwrap_or_default());
         let values: Vec<String> =
             lanes.iter().map(|&lane| printer.value(lane, format == RowFormat::Narrow)).collect();
@@ -109,13 +108,7 @@ impl Measurer {
         );
         let name = if rewritten { "rows_store" } else { "rows_measure" };
         let kernel = gpu.compiler.kernel(name, &(generated + shaders!("program", "rows_measure")));
-        Self {
-            kernel,
-            tables: gpu.upload(&printer.tables),
-            measure: measure.clone(),
-            coding,
-            words,
-        }
+        Self { kernel, measure: measure.clone(), coding, words }
     }
 
     /// Gives the ranges to read back for [`Self::collect`].
@@ -126,7 +119,7 @@ impl Measurer {
         uniforms: &[i64],
         tasks: &[Task],
     ) -> Vec<(Buffer, Range<u64>)> {
-        gpu.write(&self.tables, uniforms);
+        gpu.set_uniforms(uniforms);
         let record_bytes = 4 * self.words as u64;
         let mut results = Vec::new();
         for task in tasks {
@@ -135,7 +128,7 @@ impl Measurer {
                 let count = stretches.len() as u64;
                 let records = gpu.buffer(count * record_bytes);
                 let buffers = [
-                    &self.tables,
+                    &gpu.table_buffer,
                     &gpu.upload(&stretches),
                     &task.source,
                     &task.destination,

@@ -24,7 +24,6 @@ pub fn digit_bytes(key_words: usize) -> u64 {
 pub struct Sorter {
     /// Plan, count, scan and scatter.
     stages: Vec<Kernel>,
-    tables: Buffer,
     key_words: usize,
     /// Beyond those that suffice for all but contrived keys. Spare levels dispatch nothing.
     extra_levels: Cell<usize>,
@@ -68,7 +67,7 @@ impl Outcome {
 }
 
 /// The generated part of the sort's kernels.
-pub fn key_functions(printer: &mut Printer, order: &[Node]) -> String {
+pub fn key_functions(printer: &Printer, order: &[Node]) -> String {
     let blocks = printer.statements(order);
     let key: Vec<String> = order.iter().map(|&node| printer.value(node, false)).collect();
     let place = |(at, (block, &node)): (usize, (&String, &Node))| {
@@ -92,8 +91,8 @@ pub fn key_functions(printer: &mut Printer, order: &[Node]) -> String {
 
 impl Sorter {
     pub fn new(gpu: &Context, program: &Program, how: Rewrite) -> Self {
-        let (order, mut printer) = (how.order, Printer::new(program, how.uniforms.len()));
-        let shared = key_functions(&mut printer, order);
+        let (order, printer) = (how.order, Printer { program, tables: &gpu.tables });
+        let shared = key_functions(&printer, order);
         let sources = [
             ("sort_plan", shaders!("sort_queue", "sort_plan")),
             ("sort_count", shaders!("sort_count")),
@@ -104,12 +103,7 @@ impl Sorter {
         let kernels = sources
             .into_par_iter()
             .map(|(name, source)| compiler.kernel(name, &[shared.as_str(), source].concat()));
-        Self {
-            stages: kernels.collect(),
-            tables: gpu.upload(&printer.tables),
-            key_words: order.len(),
-            extra_levels: Cell::new(0),
-        }
+        Self { stages: kernels.collect(), key_words: order.len(), extra_levels: Cell::new(0) }
     }
 
     /// After a batch that did not finish. Every level takes at least a sample's rows off a segment.
@@ -123,7 +117,7 @@ impl Sorter {
 
     /// Queues each job as a segment of the first level.
     pub fn prepare(&self, gpu: &Context, jobs: &[Job], uniforms: &[i64], row_bytes: u64) -> Batch {
-        gpu.write(&self.tables, uniforms);
+        gpu.set_uniforms(uniforms);
         let (mut queue, mut cuts, mut rows) = (gpu.grid(jobs.len() as u64).to_vec(), Vec::new(), 0);
         queue.push(jobs.len() as u32);
         for job in jobs {
@@ -171,7 +165,7 @@ impl Sorter {
             tally,
             levels,
         } = batch;
-        let tables = &self.tables;
+        let tables = &gpu.table_buffer;
         for level in 0..*levels {
             let (this, next) = (level % 2, (level + 1) % 2);
             let (unsorted, set_aside) = (&unsorted[this], &unsorted[next]);

@@ -13,7 +13,8 @@ fn struct_size(source: &str, name: &str) -> u64 {
 #[test]
 fn the_host_and_the_shaders_agree_on_sizes() {
     let (scenario, key, _) = table(0, "uuid");
-    let keys = sort::key_functions(&mut wgsl::Printer::new(&scenario.program, 0), &key.order);
+    let (program, tables) = (&*scenario.program, &wgsl::Tables::new(&scenario.program));
+    let keys = sort::key_functions(&wgsl::Printer { program, tables }, &key.order);
     let source = kernel::prelude(RowFormat::Narrow, 1) + &keys;
     assert_eq!(struct_size(&source, "Stretch"), size_of::<Stretch>() as u64);
     assert_eq!(struct_size(&source, "Work"), WORK_BYTES);

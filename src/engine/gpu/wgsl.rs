@@ -4,26 +4,58 @@ use std::collections::HashMap;
 
 use crate::program::{Binary, Interval, Node, Op, Program, Table};
 
-/// The statements that compute some nodes, and the tables that those read.
-pub struct Printer<'a> {
-    program: &'a Program,
-    offsets: HashMap<Table, usize>,
-    pub tables: Vec<u32>,
+/// Where the program's tables lie in the one buffer that all kernels share, after its uniforms.
+pub struct Tables {
+    pub uniforms: usize,
+    /// The first word of each, and whether its entries take one word or two.
+    places: HashMap<Table, (usize, bool)>,
+    pub words: usize,
 }
 
-impl<'a> Printer<'a> {
-    /// The tables start with room for this many uniforms.
-    pub fn new(program: &'a Program, uniforms: usize) -> Self {
+impl Tables {
+    pub fn new(program: &Program) -> Self {
         // A binding cannot be empty.
-        Self { program, offsets: HashMap::new(), tables: vec![0; 2 * uniforms.max(1)] }
+        let uniforms = program.uniforms().max(1);
+        let (mut words, mut places) = (2 * uniforms, HashMap::new());
+        for (table, values) in program.tables() {
+            let narrow = Interval::of(values).is_narrow();
+            places.insert(table, (words, narrow));
+            words += values.len() * if narrow { 1 } else { 2 };
+        }
+        Self { uniforms, places, words }
     }
 
+    /// Shows the words of all tables, some at a time, each with its offset.
+    pub fn contents(&self, program: &Program, mut take: impl FnMut(usize, &[u32])) {
+        const CHUNK: usize = 1 << 20;
+        for (table, values) in program.tables() {
+            let (offset, narrow) = self.places[&table];
+            for (at, chunk) in (0..).step_by(CHUNK).zip(values.chunks(CHUNK)) {
+                match narrow {
+                    true => take(
+                        offset + at,
+                        &chunk.iter().map(|&value| value as u32).collect::<Vec<_>>(),
+                    ),
+                    false => take(offset + 2 * at, bytemuck::cast_slice(chunk)),
+                }
+            }
+        }
+    }
+}
+
+/// Prints the statements that compute some nodes.
+pub struct Printer<'a> {
+    pub program: &'a Program,
+    pub tables: &'a Tables,
+}
+
+impl Printer<'_> {
     pub fn is_narrow(&self, node: Node) -> bool {
         self.program.range(node).is_narrow()
     }
 
     /// For each root, the statements that it needs beyond those of the roots before it.
-    pub fn statements(&mut self, roots: &[Node]) -> Vec<String> {
+    pub fn statements(&self, roots: &[Node]) -> Vec<String> {
         let (order, ends) = self.program.schedule(roots);
         let starts = std::iter::once(&0).chain(&ends);
         let block =
@@ -36,7 +68,7 @@ impl<'a> Printer<'a> {
         convert(&format!("n{}", node.index()), self.is_narrow(node), narrow)
     }
 
-    fn statement(&mut self, node: Node) -> String {
+    fn statement(&self, node: Node) -> String {
         let op = self.program.op(node);
         let narrow = op.operands().into_iter().chain([node]).all(|node| self.is_narrow(node));
         let (name, mut lead_up) = (format!("n{}", node.index()), String::new());
@@ -73,18 +105,8 @@ impl<'a> Printer<'a> {
         format!("{lead_up}let {name} = {value};\n")
     }
 
-    fn entry(&mut self, table: Table, index: &str) -> String {
-        let values = self.program.table(table);
-        let narrow = Interval::of(values).is_narrow();
-        let offset = *self.offsets.entry(table).or_insert_with(|| {
-            let offset = self.tables.len();
-            let halves = if narrow { 1 } else { 2 };
-            let words = values
-                .iter()
-                .flat_map(|&value| [value as u32, (value >> 32) as u32].into_iter().take(halves));
-            self.tables.extend(words);
-            offset
-        });
+    fn entry(&self, table: Table, index: &str) -> String {
+        let (offset, narrow) = self.tables.places[&table];
         format!("{}_entry({offset}u, {index})", if narrow { "narrow" } else { "wide" })
     }
 }

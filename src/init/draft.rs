@@ -1,0 +1,579 @@
+//! Writes the scenario, a section at a time, from whichever facts there are.
+
+use indexmap::IndexMap;
+
+use super::Facts;
+use super::changes::Rate;
+use super::columns::{DAY_SECONDS, Past, literal, reference};
+use super::curve::{decimal, rough};
+use super::declared::Build;
+use super::page::Basis::{Assumed, Measured};
+use super::page::{Basis, Page, key, text};
+use super::workload::{Filter, Shape, Workload, days};
+use crate::data::{Kind, Pruning};
+use crate::time::{self, SECOND};
+use crate::{Result, Scenario};
+
+/// The scenario has this many of the most frequent shapes of filter.
+pub const MOST_QUERIES: usize = 20;
+const ASSUMED_ROWS: u64 = 100_000_000;
+const ASSUMED_ROW_BYTES: f64 = 100.0;
+const ASSUMED_DAYS: f64 = 365.0;
+const PARTITION_BYTES: f64 = (16 << 20) as f64;
+
+pub struct Draft<'a> {
+    facts: &'a Facts,
+    page: Page,
+    past: Past,
+    rows: f64,
+    /// The column that tells how recent a row is, as SQL.
+    clock: Option<String>,
+    /// Today's key, if it can be simulated.
+    key: Option<&'a str>,
+    /// For each column, the queries that filter on it.
+    demand: IndexMap<String, f64>,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn write(facts: &'a Facts) -> Result<(Page, Vec<String>)> {
+        let latest = facts
+            .workload
+            .iter()
+            .map(|own| own.last)
+            .chain(facts.changes.iter().map(|own| own.last));
+        let today = latest.max().unwrap_or_else(|| jiff::Timestamp::now().as_microsecond());
+        let start = (today.div_euclid(time::DAY) + 1) as f64 * DAY_SECONDS;
+        let past = facts
+            .profile
+            .past()
+            .unwrap_or(Past { first: start - ASSUMED_DAYS * DAY_SECONDS, start });
+        let candidates = (facts.profile.clock.as_deref().into_iter())
+            .chain(facts.key_terms.iter().flat_map(|term| term.columns()))
+            .chain(facts.known.assumed.keys().map(String::as_str));
+        let is_clock = |name: &&str| {
+            facts.profile.clock.as_deref() == Some(name)
+                || facts.known.assumed.get(*name).is_some_and(|own| own.kind.is_temporal())
+        };
+        let clock = candidates.filter(is_clock).map(reference).next();
+        let (page, demand, notes) = Default::default();
+        let mut draft = Self { facts, page, past, rows: 0.0, clock, key: None, demand, notes };
+        draft.table();
+        draft.columns();
+        draft.existing();
+        draft.changes();
+        match (&facts.workload, &facts.pruning) {
+            (Some(workload), _) => draft.queries(workload),
+            (None, Some(pruning)) => draft.query_by_share(pruning),
+            (None, None) => draft.assumed_query(),
+        }
+        draft.layouts();
+        Scenario::parse(&draft.page.text, "the scenario that was drafted", &[])?;
+        Ok((draft.page, draft.notes))
+    }
+
+    /// Why the scenario so far would not compile with `more`.
+    fn fault_with(&self, more: &str) -> Option<String> {
+        let error = Scenario::parse(&format!("{}\n{more}", self.page.text), "draft", &[]).err()?;
+        Some(error.to_string().lines().next().unwrap_or_default().to_owned())
+    }
+
+    fn note(&mut self, note: String) {
+        self.page.comment(&note);
+        self.notes.push(note);
+    }
+
+    fn table(&mut self) {
+        let (Facts { declared, profile, sources, name, .. }, page) = (self.facts, &mut self.page);
+        page.comment(&format!(
+            "Which layout suits {name}? Each value is measured, from your files, or assumed."
+        ));
+        page.comment(
+            "Correct the assumed ones, and then: clustersim run FILE, or clustersim advise FILE",
+        );
+        let day = literal(Kind::Date, self.past.start).replace('\'', "");
+        match profile.past() {
+            Some(_) => page.set("start", day, Measured, "the day after the latest rows"),
+            None => page.set("start", day, Assumed, "any day will do"),
+        }
+        page.set("end", text("30 days"), Assumed, "long enough for most tables to settle");
+        page.section("[table]");
+        page.name(name);
+        match (sources.bytes.zip(profile.rows), profile.row_bytes) {
+            (Some((bytes, rows)), _) => page.set(
+                "row_bytes",
+                rough(bytes as f64 / rows as f64),
+                Measured,
+                "--bytes over the rows",
+            ),
+            (None, Some(bytes)) => page.set(
+                "row_bytes",
+                rough(bytes),
+                Assumed,
+                "as in the Parquet sample; give --bytes from SHOW TABLES",
+            ),
+            (None, None) => page.set(
+                "row_bytes",
+                self.facts.row_bytes(),
+                Assumed,
+                "give --rows and --bytes from SHOW TABLES",
+            ),
+        }
+        if !declared.name.is_empty() {
+            page.set("transient", declared.transient, Measured, "from its definition");
+        }
+        if let Some(days) = declared.retention_days {
+            page.set("time_travel", text(&format!("{days} days")), Measured, "from its definition");
+        }
+        match self.facts.clustering.as_ref().and_then(|found| found.version.as_ref()) {
+            Some(version) => page.set(
+                "service",
+                text(&version.to_lowercase()),
+                Measured,
+                "from its clustering information",
+            ),
+            None => page.set(
+                "service",
+                text("optima"),
+                Assumed,
+                "\"classic\" if SYSTEM$CLUSTERING_INFORMATION says so",
+            ),
+        }
+    }
+
+    fn columns(&mut self) {
+        let Facts { profile, known, .. } = self.facts;
+        self.page.section("[columns]");
+        if !profile.columns.is_empty() {
+            self.page.comment(&format!(
+                "From {} rows. Arrival was taken from {}.",
+                profile.sampled, profile.order
+            ));
+            self.page.comment(
+                "Strings that are not listed are made up, to start and repeat as the real ones do.",
+            );
+        }
+        for name in profile.columns.keys() {
+            let (sql, story) = profile.generator(name, self.past);
+            self.page.set(&key(name), text(&sql), Measured, &story);
+        }
+        for (name, own) in &known.assumed {
+            let (sql, story) = own.generator();
+            self.page.set(&key(name), text(&sql), Assumed, story);
+        }
+        if !known.assumed.is_empty() {
+            self.notes.push("How each column follows arrival decides the answer, and some are assumed. Measure them with --sample, or with --profile-query and --profile".into());
+        }
+    }
+
+    fn existing(&mut self) {
+        let (facts, page) = (self.facts, &mut self.page);
+        let (profile, partitions) = (&facts.profile, facts.partitions());
+        page.section("[existing]");
+        let (rows, basis, why) = match (profile.rows, partitions, profile.rows_seen) {
+            (Some(rows), ..) => (rows, Measured, "the table's count"),
+            (None, Some((count, _)), _) => (
+                (count * PARTITION_BYTES / facts.row_bytes()) as u64,
+                Assumed,
+                "what its partitions would hold; give --rows",
+            ),
+            (None, None, 0) => (ASSUMED_ROWS, Assumed, "give --rows from SHOW TABLES"),
+            (None, None, seen) => {
+                (seen, Assumed, "as many as the sample has; give --rows if the table has more")
+            }
+        };
+        self.rows = rows as f64;
+        page.set("rows", rows, basis, why);
+        if let Some((count, source)) = partitions {
+            page.set("partitions", decimal(count.clamp(1.0, self.rows), 0), Measured, source);
+        }
+        let covers = text(&format!("{} days", self.past.length() / DAY_SECONDS));
+        match &profile.clock {
+            Some(clock) => page.set("covers", covers, Measured, &format!("the span of {clock}")),
+            None => page.set("covers", covers, Assumed, "how long its rows took to arrive"),
+        }
+        let Some(today) = facts.key.as_deref() else { return };
+        match self.fault_with(&format!("sorted_by = {}", text(today))) {
+            Some(cause) => self.note(format!("Today's key ({today}) is left out: {cause}")),
+            None => {
+                self.key = Some(today);
+                self.page.set("sorted_by", text(today), Measured, "today's key");
+                let depth = facts.clustering.as_ref().and_then(|found| found.average_depth);
+                let depth =
+                    depth.map(|depth| format!("; its real depth is {depth}")).unwrap_or_default();
+                self.page.set(
+                    "clustered",
+                    true,
+                    Assumed,
+                    &format!("it starts in perfect order{depth}"),
+                );
+            }
+        }
+    }
+
+    fn schedule(&mut self, header: &str, rate: Rate, basis: Basis, why: &str) {
+        self.page.section(header);
+        let every = match rate.every_hours {
+            1 => "1 hour".to_owned(),
+            24 => "1 day".to_owned(),
+            hours => format!("{hours} hours"),
+        };
+        match (self.facts.changes.is_some(), rate.every_hours) {
+            (true, 1) => self.page.set(
+                "every",
+                text(&every),
+                Assumed,
+                "the history is hourly; write less if it is more often",
+            ),
+            (true, _) => {
+                self.page.set("every", text(&every), Measured, "the usual gap in the DML history")
+            }
+            (false, _) => self.page.set("every", text(&every), Assumed, "give --dml to measure it"),
+        }
+        self.page.set("rows", rate.rows, basis, why);
+    }
+
+    fn recent(&mut self, days: u32) {
+        match &self.clock {
+            Some(clock) => self.page.set(
+                "where",
+                text(&format!("{clock} >= current_date - {days}")),
+                Assumed,
+                "recent rows; which ones decides much of the cost",
+            ),
+            None => self.page.set(
+                "where",
+                text("true"),
+                Assumed,
+                "any rows, which is the dearest case; narrow it if you can",
+            ),
+        }
+    }
+
+    fn changes(&mut self) {
+        let Facts { changes, profile, declared, .. } = self.facts;
+        let every_hours = if declared.build.is_some() { 24 } else { 1 };
+        let daily = profile.daily_share().unwrap_or(DAY_SECONDS / self.past.length()) * self.rows;
+        let steady =
+            Rate { every_hours, rows: (daily * every_hours as f64 / 24.0).round().max(1.0) };
+        // A table that dbt rebuilds whole has every row in its history, on every run.
+        let Some([added, updated, removed]) =
+            changes.as_ref().map(|own| own.rates).filter(|_| declared.build != Some(Build::Whole))
+        else {
+            match profile.daily_share() {
+                Some(_) => self.schedule(
+                    "[[load]]",
+                    steady,
+                    Measured,
+                    "the pace of the latest tenth of the rows",
+                ),
+                None => self.schedule("[[load]]", steady, Assumed, "the table's mean pace"),
+            }
+            match declared.build {
+                Some(Build::Merge) => self.schedule(
+                    "[[update]]",
+                    steady,
+                    Assumed,
+                    "dbt merges: as many updates as new rows",
+                ),
+                Some(Build::DeleteInsert) => self.schedule(
+                    "[[delete]]",
+                    Rate { rows: 3.0 * steady.rows, ..steady },
+                    Assumed,
+                    "dbt deletes and inserts",
+                ),
+                _ => return,
+            }
+            self.recent(3);
+            return self.reload();
+        };
+        let again = removed
+            .filter(|_| declared.build == Some(Build::DeleteInsert))
+            .map_or(0.0, |rate| rate.rows / rate.every_hours as f64);
+        if let Some(rate) = added {
+            let rows = (rate.rows - again * rate.every_hours as f64).round().max(1.0);
+            self.schedule("[[load]]", Rate { rows, ..rate }, Measured, "the mean of ROWS_ADDED");
+        }
+        if let Some(rate) = updated {
+            self.schedule("[[update]]", rate, Measured, "the mean of ROWS_UPDATED");
+            self.recent(7);
+        }
+        if let Some(rate) = removed {
+            self.schedule("[[delete]]", rate, Measured, "the mean of ROWS_REMOVED");
+            self.recent(7);
+            self.reload();
+        }
+    }
+
+    fn reload(&mut self) {
+        if self.facts.declared.build == Some(Build::DeleteInsert) {
+            self.page.set("reload", true, Measured, "the model's strategy is delete+insert");
+        }
+    }
+
+    fn queries(&mut self, workload: &Workload) {
+        let mut names = Vec::new();
+        for shape in workload.shapes.iter().take(MOST_QUERIES) {
+            self.query(shape, workload.days, &mut names);
+        }
+        let count = |shapes: &[Shape]| shapes.iter().map(|shape| shape.count).sum::<f64>();
+        if let Some(rest @ [_, ..]) = workload.shapes.get(MOST_QUERIES..) {
+            let share = rough(100.0 * count(rest) / count(&workload.shapes));
+            self.note(format!(
+                "{} rarer shapes of filter are left out, with {share}% of the queries",
+                rest.len()
+            ));
+        }
+        if workload.unread > 0.0 {
+            self.note(format!(
+                "{:.0} statements that name the table could not be parsed, and are left out",
+                workload.unread
+            ));
+        }
+        let size = workload.warehouse.as_ref().map(|size| text(size));
+        if let Some(size) =
+            size.filter(|size| self.fault_with(&format!("[warehouse]\nsize = {size}")).is_none())
+        {
+            self.page.section("[warehouse]");
+            self.page.set("size", size, Measured, "what most of these queries ran on");
+        }
+    }
+
+    fn query(&mut self, shape: &Shape, days: f64, names: &mut Vec<String>) {
+        let fields = |filters: &[Filter], page: &mut Page| {
+            let terms: Vec<&str> = filters.iter().map(|filter| filter.sql.as_str()).collect();
+            if !terms.is_empty() {
+                page.set("where", text(&terms.join(" and ")), Measured, "from the queries' text");
+            }
+            for (name, value, is_measured) in filters.iter().flat_map(|filter| &filter.params) {
+                let (name, value) =
+                    (format!("params.{name}"), value.as_str().map_or(value.to_string(), text));
+                match is_measured {
+                    true => page.set(&name, value, Measured, "as in the queries' literals"),
+                    false => page.set(&name, value, Assumed, "as in a random row"),
+                }
+            }
+        };
+        let (mut kept, mut unprunable) =
+            (Vec::new(), Vec::from_iter(shape.unprunable.iter().take(10).cloned()));
+        let mut columns = indexmap::IndexSet::new();
+        let filters = shape.filters(&self.facts.known, self.past.start as i64 * SECOND);
+        for (filter, term) in filters.into_iter().zip(&shape.seen[0].terms) {
+            let mut trial = Page::default();
+            kept.push(filter);
+            fields(&kept, &mut trial);
+            match self.fault_with(&format!("[[query]]\nper_day = 1\n{}", trial.text)) {
+                Some(cause) => {
+                    unprunable.extend(kept.pop().map(|filter| format!("{} ({cause})", filter.sql)))
+                }
+                None => columns.extend(term.columns.iter().map(|(name, _)| name.as_str())),
+            }
+        }
+        columns
+            .iter()
+            .for_each(|&name| *self.demand.entry(name.to_owned()).or_default() += shape.count);
+        let stem = if columns.is_empty() {
+            "whole table".into()
+        } else {
+            format!("by {}", Vec::from_iter(columns).join(", "))
+        };
+        let earlier = names.iter().filter(|name| **name == stem).count();
+        self.page.section("[[query]]");
+        self.page.name(&if earlier == 0 {
+            stem.clone()
+        } else {
+            format!("{stem} ({})", earlier + 1)
+        });
+        names.push(stem);
+        fields(&kept, &mut self.page);
+        self.page.set(
+            "per_day",
+            rough(shape.count / days),
+            Measured,
+            &format!("{:.0} queries in {} days", shape.count, rough(days)),
+        );
+        if let Some(share) = self
+            .facts
+            .pruning
+            .as_ref()
+            .and_then(|own| own.share(|hash| shape.hashes.contains(hash)))
+        {
+            self.page.comment(&format!(
+                "On Snowflake it scanned {}% of the partitions; compare today's layout.",
+                rough(100.0 * share)
+            ));
+        }
+        for term in unprunable {
+            self.note(format!(
+                "Taken as a term that cannot prune: {}",
+                term.chars().take(200).collect::<String>()
+            ));
+        }
+    }
+
+    fn query_by_share(&mut self, pruning: &Pruning) {
+        let share = pruning.share(|_| true).unwrap_or(1.0);
+        let per_day = pruning.queries.iter().sum::<f64>() / days(&pruning.times);
+        self.page.section("[[query]]");
+        self.page.name("all queries");
+        if let Some(clock) = &self.clock {
+            let filter = format!(
+                "{clock} >= current_date - {:.0}",
+                share * self.past.length() / DAY_SECONDS
+            );
+            self.page.set(
+                "where",
+                text(&filter),
+                Assumed,
+                "the pruning history has no SQL; give --queries",
+            );
+        }
+        self.page.set(
+            "per_day",
+            rough(per_day),
+            Measured,
+            &format!("they scanned {}% of the partitions", rough(100.0 * share)),
+        );
+    }
+
+    fn assumed_query(&mut self) {
+        self.page.section("[[query]]");
+        self.page.name("a guess");
+        let first_of_key = self
+            .facts
+            .key_terms
+            .iter()
+            .take(usize::from(self.key.is_some()))
+            .flat_map(|term| term.columns())
+            .next();
+        let first_time = self
+            .facts
+            .profile
+            .columns
+            .iter()
+            .find(|(_, own)| own.kind.is_temporal())
+            .map(|(name, _)| name);
+        let filtered = first_of_key.or(self
+            .facts
+            .profile
+            .clock
+            .as_ref()
+            .or(first_time)
+            .or(self.facts.known.assumed.keys().next())
+            .map(String::as_str));
+        if let Some(name) = filtered {
+            let column = reference(name);
+            self.demand.insert(name.to_owned(), 1.0);
+            if self.facts.kind(name).is_temporal() {
+                self.page.set(
+                    "where",
+                    text(&format!("{column} >= current_date - 7")),
+                    Assumed,
+                    "give --queries, or write your own",
+                );
+            } else {
+                self.page.set(
+                    "where",
+                    text(&format!("{column} = :value")),
+                    Assumed,
+                    "give --queries, or write your own",
+                );
+                self.page.set("params.value", text(&column), Assumed, "as in a random row");
+            }
+        }
+        self.page.set("per_day", 100, Assumed, "the savings grow in step with this");
+    }
+
+    fn layouts(&mut self) {
+        let build = self.facts.declared.build;
+        self.demand.sort_by(|_, a, _, b| b.total_cmp(a));
+        let term = |name: &String| match self.facts.kind(name) {
+            Kind::Timestamp => format!("to_date({})", reference(name)),
+            _ => reference(name),
+        };
+        // A second time column would add nothing to the first.
+        let first_time = self.demand.keys().find(|name| self.facts.kind(name).is_temporal());
+        let wanted = self
+            .demand
+            .keys()
+            .filter(|name| !self.facts.kind(name).is_temporal() || Some(*name) == first_time);
+        let rival = wanted.take(2).map(term).collect::<Vec<_>>().join(", ");
+        let same =
+            |key: &str| crate::sql::fold_name(key).replace(' ', "") == rival.replace(' ', "");
+        let is_new = !rival.is_empty() && !self.key.is_some_and(same);
+        let layouts = [
+            Some(("today", self.key, Measured, "today's key")),
+            self.key.map(|_| ("no key", None, Assumed, "")),
+            is_new.then_some((
+                "most filtered",
+                Some(&rival),
+                Assumed,
+                "a first guess; `advise` searches for the best",
+            )),
+        ];
+        for (name, key, basis, why) in layouts.into_iter().flatten() {
+            self.page.section("[[layout]]");
+            self.page.name(name);
+            key.iter().for_each(|key| self.page.set("cluster_by", text(key), basis, why));
+            let order = key.map(|key| format!(", order_by = {}", text(key))).unwrap_or_default();
+            match (build, key) {
+                (Some(Build::Whole), _) => self.page.set(
+                    "rebuild",
+                    format!("{{ every = \"1 day\"{order} }}"),
+                    Assumed,
+                    "dbt rebuilds it whole; say how often",
+                ),
+                (Some(_), Some(key)) => self.page.set(
+                    "sort_on_load",
+                    text(key),
+                    basis,
+                    "dbt sorts what it writes by the key",
+                ),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Facts {
+    fn row_bytes(&self) -> f64 {
+        let by_partitions = self
+            .partitions()
+            .zip(self.profile.rows)
+            .map(|((count, _), rows)| count * PARTITION_BYTES / rows as f64);
+        self.profile.row_bytes.or(by_partitions.map(f64::ceil)).unwrap_or(ASSUMED_ROW_BYTES)
+    }
+
+    fn partitions(&self) -> Option<(f64, &'static str)> {
+        let counted = self
+            .clustering
+            .as_ref()
+            .map(|found| (found.total_partition_count, "from its clustering information"));
+        let latest = |own: &Pruning| {
+            let row = (0..own.times.len())
+                .filter(|&row| own.queries[row] > 0.0)
+                .max_by_key(|&row| own.times[row])?;
+            Some((
+                (own.scanned[row] + own.pruned[row]) / own.queries[row],
+                "from the pruning history",
+            ))
+        };
+        counted.or_else(|| latest(self.pruning.as_ref()?)).filter(|&(count, _)| count >= 1.0)
+    }
+
+    fn kind(&self, name: &str) -> Kind {
+        self.profile.columns.get(name).map_or_else(|| self.known.assumed[name].kind, |own| own.kind)
+    }
+}
+
+impl Pruning {
+    /// Of the partitions that some queries could have scanned.
+    fn share(&self, has_hash: impl Fn(&str) -> bool) -> Option<f64> {
+        let hashes = self.sheet.cells(Self::HASH).ok();
+        let rows = (0..self.times.len())
+            .filter(|&row| has_hash(hashes.map_or("?", |hashes| &hashes[row])));
+        let (scanned, pruned) = rows
+            .fold((0.0, 0.0), |sums, row| (sums.0 + self.scanned[row], sums.1 + self.pruned[row]));
+        (scanned + pruned > 0.0).then(|| scanned / (scanned + pruned))
+    }
+}

@@ -1,0 +1,70 @@
+//! Which columns a scenario's keys, filters and statements name, before any of them is compiled.
+//!
+//! SQL that does not parse is passed over here, and reported when it is compiled.
+
+use std::ops::Range;
+
+use super::file::{Definitions, File, Layout, Params};
+use super::spanned::Spanned;
+use super::units::{KeyText, Text};
+use crate::sql::{self, Expr, fold_name};
+
+/// An expression, and where the file has it.
+pub type Mention = (Expr, Range<usize>);
+
+fn parsed<'a>(texts: impl Iterator<Item = &'a Spanned<Text>>) -> Vec<Mention> {
+    texts.filter_map(|text| Some((sql::parse(&text.get_ref().0).ok()?, text.span()))).collect()
+}
+
+impl File {
+    fn layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.layout.iter().map(|layout| layout.get_ref())
+    }
+
+    fn statements(&self) -> impl Iterator<Item = &super::file::Statement> {
+        self.update.iter().chain(&self.delete).map(|statement| statement.get_ref())
+    }
+
+    pub fn filters(&self) -> Vec<Mention> {
+        let derived = self.layouts().flat_map(|layout| &layout.derived);
+        let texts = (self.query.iter().map(|query| &query.get_ref().filter))
+            .chain(derived.map(|derived| &derived.get_ref().filter))
+            .chain(self.statements().flat_map(|statement| [&statement.filter, &statement.scan]));
+        parsed(texts.flatten())
+    }
+
+    pub fn key_terms(&self) -> Vec<Mention> {
+        fn of_layout(layout: &Layout) -> impl Iterator<Item = &Option<Spanned<KeyText>>> {
+            (layout.rekey.iter().map(|rekey| &rekey.cluster_by))
+                .chain(layout.rebuild.iter().map(|rebuild| &rebuild.get_ref().order_by))
+                .chain(layout.derived.iter().map(|derived| &derived.get_ref().order_by))
+                .chain([&layout.cluster_by, &layout.sort_on_load, &layout.measure])
+        }
+        let existing = self.existing.iter().map(|existing| &existing.get_ref().sorted_by);
+        let terms = |key: &Spanned<KeyText>| {
+            let (terms, place) = (sql::parse_key(&key.get_ref().0).unwrap_or_default(), key.span());
+            terms.into_iter().map(move |(_, expr)| (expr, place.clone()))
+        };
+        self.layouts().flat_map(of_layout).chain(existing).flatten().flat_map(terms).collect()
+    }
+
+    /// Everything but the columns' own definitions.
+    pub fn mentions(&self) -> Vec<Mention> {
+        let params = (self.query.iter().map(|query| &query.get_ref().params))
+            .chain(self.statements().map(|statement| &statement.params))
+            .flat_map(Params::values)
+            .filter_map(|param| Some((sql::parse(&param.get_ref().draw).ok()?, param.span())));
+        let sets = || self.statements().map(|statement| &statement.set);
+        let searched = self.layouts().flat_map(|layout| &layout.search_optimization);
+        let named = (sets().flatten().map(|(name, value)| (name, value.span())))
+            .chain(searched.map(|name| (&name.get_ref().0, name.span())))
+            .map(|(name, place)| (Expr::Column(fold_name(name)), place));
+        let values = parsed(sets().flat_map(Definitions::values));
+        [self.filters(), self.key_terms(), values]
+            .concat()
+            .into_iter()
+            .chain(params)
+            .chain(named)
+            .collect()
+    }
+}
