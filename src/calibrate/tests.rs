@@ -41,7 +41,7 @@ fn the_settings_that_wrote_a_history_are_recovered_and_predict_its_last_days() {
     let folder = tempdir().unwrap();
     let truth = [
         "policy={depth_threshold=9,min_gain=2.5}",
-        "prices.classic_tb=31",
+        "prices.classic_tb=16",
         "query.0.scan_rate=2 MB/s",
         "query.1.scan_rate=2 MB/s",
         "query.0.fixed_time=400 ms",
@@ -53,7 +53,7 @@ fn the_settings_that_wrote_a_history_are_recovered_and_predict_its_last_days() {
         [
             "policy.depth_threshold=9",
             "policy.min_gain=2.5",
-            "prices.classic_tb={ low = 31.0, mid = 31.0, high = 31.0 }",
+            "prices.classic_tb={ low = 16.0, mid = 16.0, high = 16.0 }",
             "query.scan_rate=\"0.002 GB/s\"",
             "query.fixed_time=\"400 ms\"",
         ]

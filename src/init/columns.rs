@@ -11,6 +11,8 @@ use crate::sql::Datum;
 use crate::time::{self, DAY, SECOND};
 
 pub const DAY_SECONDS: f64 = (DAY / SECOND) as f64;
+/// A time this far from 1970, or from another, stands for "never". It is brought in, to leave room in the calendar.
+const CENTURIES: f64 = 500.0 * 365.0 * DAY_SECONDS;
 /// From this correlation up, a column rises with arrival; unless it has so few values that they are listed.
 const FOLLOWS: f64 = 0.8;
 const FEW: f64 = 12.0;
@@ -30,6 +32,8 @@ const HEAVY: f64 = 0.01;
 pub struct Past {
     pub first: f64,
     pub start: f64,
+    /// How SQL names the time of arrival.
+    pub clock: &'static str,
 }
 
 impl Past {
@@ -167,12 +171,17 @@ impl Stats {
 
 impl Profile {
     /// When its rows arrived: by its clock, or else by its first time column.
-    pub fn past(&self) -> Option<Past> {
-        let first_time = || self.columns.values().find(|own| own.kind.is_temporal());
-        let own = self.clock.as_ref().map(|name| &self.columns[name]).or_else(first_time)?;
-        let [first, last] =
-            Curve::whole(&own.quantiles).trimmed().ends().map(|end| (end / DAY_SECONDS).floor());
-        Some(Past { first: first * DAY_SECONDS, start: (last + 1.0) * DAY_SECONDS })
+    pub fn past(&self) -> Option<[f64; 2]> {
+        let times = self.columns.values().filter(|own| own.kind.is_temporal());
+        let span = |own: &Stats| {
+            let [first, last] = Curve::whole(&own.quantiles)
+                .trimmed()
+                .ends()
+                .map(|end| (end / DAY_SECONDS).floor());
+            Some([first * DAY_SECONDS, (last + 1.0) * DAY_SECONDS])
+                .filter(|ends| ends.iter().all(|end| end.abs() < CENTURIES))
+        };
+        self.clock.iter().map(|name| &self.columns[name]).chain(times).find_map(span)
     }
 
     /// The share of the rows that arrived in a day, over the last tenth of them.
@@ -200,7 +209,10 @@ impl Profile {
             .filter(|_| unit * spread(&own.lag) < 0.5 * spread(&own.quantiles).max(unit));
         let (sql, story) = match leader {
             Some(leader) => {
-                let lag = Curve::whole(&own.lag).simplified(own.present, 1.0).draw(0);
+                let lag = Curve::whole(&own.lag)
+                    .map(|lag| lag.clamp(-CENTURIES / unit, CENTURIES / unit).round())
+                    .simplified(own.present, 1.0)
+                    .draw(0);
                 let (part, cast) =
                     if own.kind == Kind::Date { ("day", "date") } else { ("second", "timestamp") };
                 let cast = if self.columns[leader].kind == own.kind {
@@ -214,14 +226,24 @@ impl Profile {
                 )
             }
             None if own.is_listed() => self.listed(own, past),
-            None if own.follows() || self.clock.as_deref() == Some(name) => self.rising(own, past),
-            None => {
-                (self.scattered(own), format!("about {} values, in no order", self.distinct(own)))
-            }
+            None if own.follows() => self.rising(own, past),
+            None => return self.unordered(name),
         };
+        (self.with_nulls(own, sql), story)
+    }
+
+    pub fn unordered(&self, name: &str) -> (String, String) {
+        let own = &self.columns[name];
+        (
+            self.with_nulls(own, self.scattered(own)),
+            format!("about {} values, in no order", self.distinct(own)),
+        )
+    }
+
+    fn with_nulls(&self, own: &Stats, sql: String) -> String {
         match 1.0 - own.present / self.sampled {
-            ..=0.0 => (sql, story),
-            nulls => (format!("iff(chance({}), null, {sql})", rough(nulls)), story),
+            ..=0.0 => sql,
+            nulls => format!("iff(chance({}), null, {sql})", rough(nulls)),
         }
     }
 
@@ -237,7 +259,7 @@ impl Profile {
             own.weights(&bounds).into_iter().zip(&bounds[1..]).filter_map(era).collect();
         let last = eras.pop().map_or("null".into(), |(_, last)| last);
         let when = |(until, options): &(f64, String)| match &own.axis {
-            None => format!("when event_time < {} then {options} ", past.at(*until)),
+            None => format!("when {} < {} then {options} ", past.clock, past.at(*until)),
             Some(axis) => {
                 let Stats { kind, quantiles, .. } = &self.columns[axis];
                 format!(
@@ -270,9 +292,9 @@ impl Profile {
             .map(|share| (share * past.length()).round())
             .simplified(own.present, 1.0);
         let (time, story) = match moved.ends() {
-            [0.0, 0.0] => ("event_time".to_owned(), "rises with arrival".to_owned()),
+            [0.0, 0.0] => (past.clock.to_owned(), "rises with arrival".to_owned()),
             _ => (
-                format!("dateadd(second, {}, event_time)", moved.draw(0)),
+                format!("dateadd(second, {}, {})", moved.draw(0), past.clock),
                 format!(
                     "rises with arrival; nine rows in ten are within {} days of their place",
                     rough(spread(&own.displacement) * past.length() / DAY_SECONDS / 2.0)
@@ -288,9 +310,10 @@ impl Profile {
             )
         };
         if own.kind == Kind::Text {
-            // The leading 1 leaves room to grow.
+            // The leading 1 leaves room to grow for a year.
             let count = self.distinct(own);
-            let first = 10f64.powf(count.log10().floor() + 1.0);
+            let most = count * (365.0 * DAY_SECONDS / past.length() / 8.0).max(1.0);
+            let first = 10f64.powf(most.log10().floor() + 1.0);
             return (numbered(own, &counted(first, count), first), story);
         }
         let whole = Curve::whole(&own.quantiles).trimmed();

@@ -44,10 +44,12 @@ impl<'a> Draft<'a> {
             .chain(facts.changes.iter().map(|own| own.last));
         let today = latest.max().unwrap_or_else(|| jiff::Timestamp::now().as_microsecond());
         let start = (today.div_euclid(time::DAY) + 1) as f64 * DAY_SECONDS;
-        let past = facts
-            .profile
-            .past()
-            .unwrap_or(Past { first: start - ASSUMED_DAYS * DAY_SECONDS, start });
+        let [first, start] =
+            facts.profile.past().unwrap_or([start - ASSUMED_DAYS * DAY_SECONDS, start]);
+        let is_taken = facts.profile.columns.contains_key("event_time")
+            || facts.known.assumed.contains_key("event_time");
+        let past =
+            Past { first, start, clock: if is_taken { crate::sql::ARRIVAL } else { "event_time" } };
         let candidates = (facts.profile.clock.as_deref().into_iter())
             .chain(facts.key_terms.iter().flat_map(|term| term.columns()))
             .chain(facts.known.assumed.keys().map(String::as_str));
@@ -153,12 +155,28 @@ impl<'a> Draft<'a> {
                 "Strings that are not listed are made up, to start and repeat as the real ones do.",
             );
         }
+        // Where following arrival could overflow, a column keeps its values and loses their order.
+        let mut generators: IndexMap<&String, _> =
+            profile.columns.keys().map(|name| (name, profile.generator(name, self.past))).collect();
         for name in profile.columns.keys() {
-            let (sql, story) = profile.generator(name, self.past);
+            let chain =
+                std::iter::successors(Some(name), |name| profile.columns[*name].leader.as_ref());
+            let lines: String = chain
+                .map(|name| format!("{} = {}\n", key(name), text(&generators[name].0)))
+                .collect();
+            let rows = format!(
+                "[existing]\nrows = 2\ncovers = '{} s'\n[[load]]\nat = '30 days'\ncovers = '0'\nrows = 1",
+                self.past.length()
+            );
+            if self.fault_with(&(lines + &rows)).is_some() {
+                generators[name] = profile.unordered(name);
+            }
+        }
+        for (name, (sql, story)) in generators {
             self.page.set(&key(name), text(&sql), Measured, &story);
         }
         for (name, own) in &known.assumed {
-            let (sql, story) = own.generator();
+            let (sql, story) = own.generator(self.past.clock);
             self.page.set(&key(name), text(&sql), Assumed, story);
         }
         if !known.assumed.is_empty() {

@@ -165,10 +165,10 @@ impl Assumed {
     }
 
     /// Its SQL, and what that says.
-    pub fn generator(&self) -> (String, &'static str) {
+    pub fn generator(&self, clock: &str) -> (String, &'static str) {
         match (self.kind, self.range) {
-            (Kind::Timestamp, _) => ("event_time".into(), "rises with arrival"),
-            (Kind::Date, _) => ("event_time::date".into(), "rises with arrival"),
+            (Kind::Timestamp, _) => (clock.into(), "rises with arrival"),
+            (Kind::Date, _) => (format!("{clock}::date"), "rises with arrival"),
             (Kind::Boolean, _) => ("chance(0.5)".into(), "true for half of the rows"),
             (Kind::Number(_), Some([low, high])) => {
                 let [low, high] =

@@ -19,6 +19,10 @@ use crate::sql::{self, Compiler, Draws, Expr, Scope, SqlError, Type, Value, fold
 const MAX_COLUMNS: usize = 1024;
 const EVENT_TIME: &str = "event_time";
 
+fn is_arrival(name: &str) -> bool {
+    [EVENT_TIME, sql::ARRIVAL].contains(&name)
+}
+
 #[derive(Clone, Debug)]
 pub struct Column {
     /// As the scenario spells it.
@@ -96,9 +100,7 @@ impl Definitions {
                         ways.stored = Some(stored);
                         ways.computed.retain(|_| also_generates);
                     }
-                    (None, false)
-                        if name != EVENT_TIME && expr.columns().any(|own| own == name) =>
-                    {
+                    (None, false) if !is_arrival(name) && expr.columns().any(|own| own == name) => {
                         return Err(self.unknown(name, &replay.names(), &place));
                     }
                     (None, _) => {}
@@ -134,7 +136,7 @@ impl Definitions {
         if exprs().any(Expr::reads_clock) {
             scope.now = Some(origin.field(program, |load| load.commit));
         }
-        if exprs().flat_map(Expr::columns).any(|name| name == EVENT_TIME) {
+        if exprs().flat_map(Expr::columns).any(is_arrival) {
             if let Some(existing) =
                 file.existing.as_ref().filter(|existing| existing.get_ref().covers.is_none())
             {
@@ -145,7 +147,10 @@ impl Definitions {
                 .help("say how much time they span: covers = \"3 years\""));
             }
             let (words, null) = (vec![origin.event_time(program, seed)], program.constant(0));
-            scope.columns.insert(EVENT_TIME.into(), Value { ty: Type::Timestamp, words, null });
+            let value = Value { ty: Type::Timestamp, words, null };
+            scope
+                .columns
+                .extend([EVENT_TIME, sql::ARRIVAL].map(|name| (name.into(), value.clone())));
         }
 
         for name in self.dependency_order()? {
@@ -197,7 +202,7 @@ impl Definitions {
             {
                 // A column may be called event_time, and is then built on the real one.
                 let built_in =
-                    used == EVENT_TIME && (name == EVENT_TIME || !definitions.contains_key(used));
+                    is_arrival(used) && (name == used || !definitions.contains_key(used));
                 if !built_in && !definitions.contains_key(used) {
                     return Err(self.unknown(used, &[], source));
                 }

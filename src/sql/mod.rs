@@ -20,7 +20,7 @@ use std::collections::HashMap;
 
 pub use expr::{Expr, fold_name};
 pub use number::REAL_SCALE;
-pub use parse::{convert_parsed, parse, parse_key};
+pub use parse::{ARRIVAL, convert_parsed, parse, parse_key};
 pub use prune::{BOUND_BYTES, ColumnBounds, Pruner};
 pub use template::{Blank, Template};
 pub use value::{Datum, MAX_SCALE, Type, Value};

@@ -8,6 +8,8 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 use super::{Datum, Expr, Result, SqlError, fold_name};
 use crate::time::Unit;
 
+/// Written as a call, `event_time` is the simulator's own even where a column has that name.
+pub const ARRIVAL: &str = "event_time()";
 const MAX_DEPTH: usize = 64;
 /// A chain of operators parses to a tree as deep as it is long, so its length is bounded first.
 const MAX_OPERATORS: usize = 5000;
@@ -180,6 +182,9 @@ fn convert(sql: &Sql, depth: usize) -> Result<Expr> {
         Sql::Function(function) => {
             let name = fold_name(&function.name.to_string());
             let mut args = all(&arguments(function)?)?;
+            if name == "event_time" && args.is_empty() {
+                return Ok(Expr::Column(ARRIVAL.into()));
+            }
             // A bare word in these places is a date part, not a column.
             let part = match canonical(&name) {
                 "dateadd" | "datediff" | "date_trunc" | "date_part" => args.first_mut(),
