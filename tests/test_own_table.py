@@ -36,7 +36,8 @@ def information(database, terms):
     """Of the view `parts`, whose `part` says which partition a row is in."""
     return database.execute(f"""
         with ranked as (select part, dense_rank() over (order by {terms}) as key from parts),
-        ranges as (select part, min(key) as low, max(key) as high, count(*) as size from ranked group by part),
+        ranges as (select part, min(key) as low, max(key) as high, count(*) as size
+                   from ranked group by part),
         open as (from ranges where low < high or 10 * size < (select max(size) from ranges)),
         cover as (select a.low, count(*) as depth from (select distinct low from open) a
                   join open b on a.low between b.low and b.high group by a.low)
@@ -44,7 +45,8 @@ def information(database, terms):
             avg(coalesce((select max(depth) from cover c, open o
                           where o.part = r.part and c.low between r.low and r.high), 1)),
             avg((select count(*) from open a, open b
-                 where a.part = r.part and b.part <> r.part and b.low <= r.high and r.low <= b.high))
+                 where a.part = r.part and b.part <> r.part
+                 and b.low <= r.high and r.low <= b.high))
         from ranges r""").fetchone()
 
 
@@ -88,7 +90,9 @@ def test_footers_with_nulls_and_long_strings_give_what_the_rows_do(tmp_path):
         own = database.sql(f"from parts where part = {part}")
         own.write_parquet(str(tmp_path / f"{part}.parquet"), compression=["zstd", "gzip"][part % 2])
     for key in ["n", "-n", "word", "batch, n", "coalesce(n, 0)"]:
-        assert inspect(tmp_path, "--key", key) == pytest.approx(information(database, key), abs=1e-4)
+        assert inspect(tmp_path, "--key", key) == pytest.approx(
+            information(database, key), abs=1e-4
+        )
     ranges = "select min(n) as min, max(n) as max, count(*) as rows from parts where n is not null"
     database.sql(f"{ranges} group by part").write_csv(str(tmp_path / "ranges.csv"))
     database.execute("delete from parts where n is null")

@@ -174,6 +174,28 @@ impl Sheet {
         times.map(|(row, time)| time.ok_or_else(|| invalid(row))).collect()
     }
 
+    /// A total or a note among numbers or times must not turn them into text.
+    fn check_for_slips(&self, name: &str) -> Result<()> {
+        let fits = |cell: &str| {
+            let is_time = [YEAR_FIRST, DAY_FIRST, MONTH_FIRST]
+                .iter()
+                .any(|forms| instant(cell, forms).is_some());
+            is_time
+                || time::parse(cell).is_some()
+                || ['.', ','].iter().any(|&point| real(cell, point).is_some())
+        };
+        let filled = || {
+            self.cells(name).into_iter().flatten().enumerate().filter(|(_, cell)| !is_null(cell))
+        };
+        let few = filled().count() / 10;
+        let slips: Vec<usize> =
+            filled().filter(|(_, cell)| !fits(cell)).map(|(row, _)| row).take(few + 1).collect();
+        match slips[..] {
+            [row, ..] if slips.len() <= few => Err(self.fault(row, name, "is no number or time, unlike the rest; mend it, or declare the column's type with --ddl")),
+            _ => Ok(()),
+        }
+    }
+
     /// As the first kind that fits every cell, or as `declared`.
     pub fn column(&self, name: &str, declared: Option<Kind>) -> Result<Column> {
         let may_be = |test: fn(Kind) -> bool| declared.is_none_or(test);
@@ -209,6 +231,9 @@ impl Sheet {
         }
         if let Some(kind) = declared.filter(|&kind| kind != Kind::Text) {
             return Err(self.fault(misfit, name, &format!("is not a {}", kind.name())));
+        }
+        if declared.is_none() {
+            self.check_for_slips(name)?;
         }
         let text = |cell: &str| (!is_null(cell)).then(|| Datum::Text(cell.to_owned()));
         Ok(Column::of(Kind::Text, &filled(self.cells(name)?.iter().map(text).collect())))

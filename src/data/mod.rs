@@ -13,7 +13,7 @@ use std::path::Path;
 pub use self::column::{Column, Kind};
 pub use self::history::{Pruning, TableName};
 pub use self::parquet::{Files, Stretch, common_kind};
-pub use self::sheet::{Sheet, read_text};
+pub use self::sheet::{Sheet, heading, read_text};
 use crate::Error;
 
 /// Every complaint about a file starts with its path.

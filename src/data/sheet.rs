@@ -14,10 +14,11 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const FIRST_ROWS: usize = 40;
 const FIRST_BYTES: usize = 1 << 20;
 
-/// UTF-8, or UTF-16 with a byte order mark.
+/// UTF-8, or UTF-16 with a byte order mark. Its lines end in line feeds.
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).map_err(|cause| fault(path, cause))?;
     match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\n') => Ok(text.replace('\r', "\n")),
         (text, _, false) => Ok(text.into_owned()),
         (text, ..) => {
             let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
@@ -38,7 +39,7 @@ pub struct Sheet {
 }
 
 /// `Rows Added` is `ROWS_ADDED`.
-fn heading(cell: &str) -> String {
+pub fn heading(cell: &str) -> String {
     fold_name(cell.trim()).replace(' ', "_")
 }
 
@@ -73,8 +74,6 @@ impl Sheet {
     /// Keeps the columns that are `wanted`, or with none, all of them.
     pub fn read(path: &Path, wanted: &[&str]) -> Result<Self> {
         let text = read_text(path)?;
-        // The reader counts lines by their line feeds.
-        let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
         let (separator, above) =
             find_header(text.as_bytes(), wanted).ok_or_else(|| fault(path, "it is empty"))?;
         let (mut reader, mut record) = (records(text.as_bytes(), separator), StringRecord::new());

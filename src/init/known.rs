@@ -34,7 +34,7 @@ pub struct Assumed {
     range: Option<[f64; 2]>,
 }
 
-fn kind_by_name(name: &str) -> Kind {
+pub fn kind_by_name(name: &str) -> Kind {
     match name.rsplit(['_', '.', ':']).next().unwrap_or_default() {
         "at" | "ts" => Kind::Timestamp,
         "dt" | "day" | "on" => Kind::Date,

@@ -249,7 +249,7 @@ impl Profile {
         };
         profile.rows_seen = profile
             .rows
-            .filter(|_| !profile.order.is_empty())
+            .filter(|_| profile.sampled == 0.0 || profile.columns.contains_key(&profile.order))
             .ok_or_else(|| cut_short("the table's counts"))?;
         if profile.sampled == 0.0 {
             return Err(fault(path, "the table that was profiled has no rows"));

@@ -7,9 +7,10 @@ use rayon::prelude::*;
 
 use super::curve::spread;
 use super::declared::Declared;
+use super::known::kind_by_name;
 use super::profile::{self, Frequent, Profile, Stats, fractions};
 use crate::Result;
-use crate::data::{Column, Files, Kind, Sheet, fault};
+use crate::data::{Column, Files, Kind, Sheet, fault, heading};
 use crate::error::did_you_mean;
 use crate::program::hash32;
 use crate::sql::fold_name;
@@ -19,6 +20,8 @@ use crate::time::{DAY, SECOND};
 const CLOCK_CORRELATION: f64 = 0.9;
 /// A time column is held against the clock and this many of those before it.
 const LEADERS: usize = 4;
+/// The years 1982 to 2064, as a spreadsheet counts days.
+const SERIAL_DAYS: std::ops::Range<f64> = 30_000.0..60_000.0;
 
 impl Profile {
     pub fn of_sample(path: &Path, declared: &Declared, arrival: Option<&str>) -> Result<Self> {
@@ -43,8 +46,9 @@ impl Profile {
             })?;
             order = ordered_by(column, order);
         }
-        let correlations =
-            temporal().map(|(name, column)| (stats(column, &order).correlation, name));
+        let is_named = temporal().any(|(name, _)| Some(name) == arrival.as_ref());
+        let clocks = temporal().filter(|(name, _)| !is_named || Some(*name) == arrival.as_ref());
+        let correlations = clocks.map(|(name, column)| (stats(column, &order).correlation, name));
         let closest = correlations.max_by(|a, b| a.0.abs().total_cmp(&b.0.abs()));
         let closest = closest.filter(|(correlation, _)| correlation.abs() >= CLOCK_CORRELATION);
         profile.order = arrival.unwrap_or("the order of the sample's rows".into());
@@ -91,8 +95,20 @@ impl Profile {
 fn read(path: &Path, declared: &Declared) -> Result<(Profile, IndexMap<String, Column>)> {
     if !Files::is_parquet(path) {
         let sheet = Sheet::read(path, &[])?;
-        let column = |name: &str| {
-            Ok((fold_name(name), sheet.column(name, declared.kind(&fold_name(name)))?))
+        let column = |spelled: &str| {
+            let name = Some(fold_name(spelled))
+                .filter(|name| declared.kind(name).is_some())
+                .unwrap_or_else(|| heading(spelled));
+            let column = sheet.column(spelled, declared.kind(&name))?;
+            let is_serial = |row| {
+                column
+                    .code(row)
+                    .is_some_and(|code| SERIAL_DAYS.contains(&amount(column.kind, code)))
+            };
+            match declared.kind(&name).is_none() && kind_by_name(&name).is_temporal() && !column.kind.is_temporal() && is_serial(0) {
+                true => Err(sheet.fault(0, spelled, "looks like a spreadsheet's number for a date; format the column as dates, or declare its type with --ddl")),
+                false => Ok((name, column)),
+            }
         };
         let profile = Profile { rows_seen: sheet.rows() as u64, ..Profile::default() };
         return Ok((profile, sheet.names().map(column).collect::<Result<_>>()?));

@@ -4,6 +4,8 @@ mod arrivals;
 mod columns;
 mod compile;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod keys;
 mod layouts;
 mod mentions;

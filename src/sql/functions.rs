@@ -7,7 +7,7 @@ use crate::time::{DAY, Unit};
 
 /// How each function is called, for error messages.
 #[rustfmt::skip]
-pub(super) const SIGNATURES: &[&str] = &[
+pub const SIGNATURES: &[&str] = &[
     "uniform(low, high)", "normal(mean, deviation)", "zipf(exponent, count)", "seq8()", "random()",
     "uuid_string()", "choice(a, b, ...)", "chance(probability)", "exponential(mean)",
     "lognormal(median, sigma)", "quantiles([0, 0.5, 1], [least, median, greatest])",

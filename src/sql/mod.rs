@@ -19,6 +19,8 @@ mod value;
 use std::collections::HashMap;
 
 pub use expr::{Expr, fold_name};
+#[cfg(test)]
+pub use functions::SIGNATURES;
 pub use number::REAL_SCALE;
 pub use parse::{ARRIVAL, convert_parsed, parse, parse_key};
 pub use prune::{BOUND_BYTES, ColumnBounds, Pruner};

@@ -48,9 +48,12 @@ pub enum Shelf {
 #[derive(Default)]
 pub struct Read {
     folders: HashMap<PathBuf, Arc<Files>>,
-    /// By name, and by how many rows were taken of each folder.
-    columns: HashMap<(String, Vec<(PathBuf, u64)>), (Column, u64)>,
+    /// By name, each with its checksum.
+    columns: HashMap<(String, Taken), (Column, u64)>,
 }
+
+/// How many rows were taken of each folder.
+type Taken = Vec<(PathBuf, u64)>;
 
 impl Default for Shelf {
     fn default() -> Self {
