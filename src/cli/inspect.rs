@@ -10,7 +10,7 @@ pub struct Inspect {
     /// A folder of Parquet files, one such file, or a CSV with min, max and perhaps rows columns
     path: PathBuf,
     /// The key to measure Parquet files on, as in "to_date(ts), region"
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     key: Option<String>,
     /// What counts as a partition
     #[arg(long, value_enum, default_value_t)]

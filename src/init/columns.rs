@@ -95,6 +95,11 @@ impl Stats {
         self.correlation >= FOLLOWS && (self.distinct > FEW || self.kind.is_temporal())
     }
 
+    /// The other column that its generator may use.
+    pub fn built_on(&self) -> Option<&String> {
+        self.leader.as_ref().or(self.axis.as_ref())
+    }
+
     pub fn is_listed(&self) -> bool {
         let covered: f64 = self.frequent.iter().map(|value| value.share).sum();
         !self.kind.is_temporal() && !self.follows() && covered >= LISTED

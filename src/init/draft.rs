@@ -159,8 +159,7 @@ impl<'a> Draft<'a> {
         let mut generators: IndexMap<&String, _> =
             profile.columns.keys().map(|name| (name, profile.generator(name, self.past))).collect();
         for name in profile.columns.keys() {
-            let chain =
-                std::iter::successors(Some(name), |name| profile.columns[*name].leader.as_ref());
+            let chain = std::iter::successors(Some(name), |name| profile.columns[*name].built_on());
             let lines: String = chain
                 .map(|name| format!("{} = {}\n", key(name), text(&generators[name].0)))
                 .collect();
