@@ -1,5 +1,6 @@
 //! The commands, a file each.
 
+mod advise;
 mod check;
 mod devices;
 mod report;
@@ -24,6 +25,8 @@ pub enum Command {
     Run(run::Run),
     /// Validate a scenario, and print its rows, its partitions and the memory that it needs
     Check(check::Check),
+    /// Search for the best layout, and print the SQL to apply it
+    Advise(advise::Advise),
     /// Show a result again, perhaps at other prices
     Report(report::Report),
     /// List the adapters that --device can name
@@ -35,6 +38,7 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Check(command) => command.execute(),
+            Self::Advise(command) => command.execute(),
             Self::Report(command) => command.execute(),
             Self::Devices(command) => command.execute(),
         }

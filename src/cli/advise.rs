@@ -1,0 +1,16 @@
+use clap::Args;
+use clustersim::Result;
+
+use super::running::RunArgs;
+
+#[derive(Args)]
+pub struct Advise {
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl Advise {
+    pub fn execute(self) -> Result<()> {
+        self.run.perform(clustersim::run)
+    }
+}
