@@ -29,6 +29,7 @@
 
 #![warn(missing_docs)]
 
+mod advise;
 mod engine;
 mod error;
 mod forecast;
@@ -44,10 +45,11 @@ mod sql;
 mod table;
 mod time;
 
+pub use advise::{Advice, Round, RunnerUp, Scripts, StopLoss, advise};
 pub use engine::{Adapter, Device, EngineReport, Profile, adapters};
 pub use error::{Error, Result};
 pub use forecast::Forecast;
-pub use pricing::{Comparison, Credits, Flip, Recommendation, Rerun, Verdict};
+pub use pricing::{Bill, Comparison, Credits, Flip, Recommendation, Rerun, Saving, Verdict};
 pub use progress::Progress;
 pub use results::{
     Dollars, InputFile, LayoutSummary, Manifest, Outcome, Owed, QuerySummary, StorageSummary,

@@ -11,6 +11,6 @@ pub struct Advise {
 
 impl Advise {
     pub fn execute(self) -> Result<()> {
-        self.run.perform(clustersim::run)
+        self.run.perform(clustersim::advise)
     }
 }

@@ -1,13 +1,15 @@
 //! From physical quantities to credits, dollars and a verdict. The simulation knows no prices.
 
+mod bill;
 mod rates;
 mod verdict;
 mod warehouse;
 
 use serde::Serialize;
 
+pub use bill::{Bill, Saving};
 pub use rates::Rates;
-pub use verdict::{Comparison, Flip, Recommendation, Rerun, Verdict};
+pub use verdict::{Comparison, Flip, NEGLIGIBLE, Recommendation, Rerun, Verdict};
 
 use self::warehouse::Demand;
 use crate::scenario::{Layout, Query, Scenario, Service};
@@ -139,27 +141,51 @@ impl<'a> Pricing<'a> {
     }
 
     /// With the storage of what it replaces, for as long as that is kept.
-    fn dollars(self, usage: Usage, query_credits: f64) -> f64 {
+    fn bill(self, usage: Usage, query_credits: f64, live_bytes: f64) -> Bill {
         let retained = usage.replaced * self.scenario.storage.retention / MONTH;
-        (self.credits(usage).total() + query_credits) * self.rates.credit
-            + retained / TB * self.rates.storage_tb_month
+        let (credits, price) = (self.credits(usage), self.rates.credit);
+        Bill {
+            clustering: credits.clustering * price,
+            loading: credits.loading * price,
+            rebuilds: credits.rebuilds * price,
+            changes: credits.changes * price,
+            queries: query_credits * price,
+            search_optimization: credits.search_optimization * price,
+            storage: (retained + live_bytes) / TB * self.rates.storage_tb_month,
+        }
     }
 
-    pub fn one_off(self) -> f64 {
+    fn one_off_bill(self) -> Bill {
         let ended = self
             .scenario
             .queries
             .iter()
             .zip(self.query_credits())
             .filter(|(query, _)| !query.recurs);
-        self.dollars(self.found.one_off, ended.map(|(_, credits)| credits).sum())
+        self.bill(self.found.one_off, ended.fold(0.0, |sum, (_, credits)| sum + credits), 0.0)
+    }
+
+    fn monthly_bill(self) -> Bill {
+        let daily: f64 =
+            self.daily_credits(|query| query.recurs, |scans| scans.settled.bytes).iter().sum();
+        self.bill(self.found.monthly, daily * MONTH / DAY as f64, self.live_bytes())
+    }
+
+    pub fn twelve_month_bill(self) -> Bill {
+        self.one_off_bill().zip(self.monthly_bill(), |once, monthly| once + 12.0 * monthly)
+    }
+
+    pub fn one_off(self) -> f64 {
+        self.one_off_bill().total()
     }
 
     pub fn monthly(self) -> f64 {
-        let daily: f64 =
-            self.daily_credits(|query| query.recurs, |scans| scans.settled.bytes).iter().sum();
-        self.dollars(self.found.monthly, daily * MONTH / DAY as f64)
-            + self.live_bytes() / TB * self.rates.storage_tb_month
+        self.monthly_bill().total()
+    }
+
+    /// Queries on a shared warehouse take its time, but it may be billed whether they run or not.
+    fn monthly_capacity(self) -> f64 {
+        if self.scenario.file.warehouse.dedicated { 0.0 } else { self.monthly_bill().queries }
     }
 
     pub fn twelve_months(self) -> f64 {
@@ -171,9 +197,15 @@ impl<'a> Pricing<'a> {
         self.found.live_bytes + self.found.values_indexed as f64 * self.rates.search_bytes_value
     }
 
-    /// Snowflake has no way to move a table from one service to the other.
     pub fn can_be_bought(self) -> bool {
-        self.layout.service == self.scenario.file.table.get_ref().service
-            || self.layout.clustering_keys().next().is_none()
+        self.scenario.can_buy(self.layout)
+    }
+}
+
+impl Scenario {
+    /// Snowflake has no way to move a table from one service to the other.
+    pub(crate) fn can_buy(&self, layout: &Layout) -> bool {
+        layout.service == self.file.table.get_ref().service
+            || layout.clustering_keys().next().is_none()
     }
 }

@@ -7,7 +7,7 @@ use crate::scenario::Variant;
 use crate::time::{DAY, MONTH};
 
 /// A saving under this share of today's cost is within the model's noise.
-const NEGLIGIBLE: f64 = 0.01;
+pub const NEGLIGIBLE: f64 = 0.01;
 /// A gap under this share is too close to call if one assumption can close it.
 const NARROW: f64 = 0.1;
 

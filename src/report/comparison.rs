@@ -1,50 +1,13 @@
 //! The tables that compare a run's layouts.
 
-use std::fmt::{self, Display, Formatter};
-
-use super::{dollars, figure, grouped, plain, size, table, verdict};
+use super::{Grid, dollars, figure, grouped, percent};
 use crate::simulate::Quantities;
-use crate::{Estimate, LayoutSummary, Outcome};
+use crate::{Estimate, LayoutSummary};
 
 /// Pairs of snapshots in a sparkline.
 const SPARK_PAIRS: usize = 12;
 
-impl Display for Outcome {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (summary, manifest, layouts) =
-            (&self.summary, &self.manifest, &self.summary.layouts[..]);
-        let (rows, bytes) = (grouped(layouts[0].rows), size(layouts[0].storage.live_bytes));
-        let simulated = summary.sample.map_or("every row simulated".into(), |one_in| {
-            format!("estimated from one row in {}", grouped(one_in))
-        });
-        writeln!(f, "{}: {rows} rows, {bytes}, {simulated}", plain(&summary.scenario))?;
-        writeln!(f, "Ran on {} in {} s\n", manifest.device, figure(manifest.wall_seconds))?;
-        let tables = [
-            manifest.device.profile.as_ref().map(ToString::to_string),
-            Some(shapes(layouts, &self.findings.layouts)),
-            scans(layouts),
-            statements(layouts),
-            credits(layouts),
-            Some(money(layouts)),
-        ];
-        for table in tables.into_iter().flatten() {
-            writeln!(f, "{table}\n")?;
-        }
-        for line in verdict::lines(summary) {
-            writeln!(f, "{}", plain(&line))?;
-        }
-        for warning in &summary.warnings {
-            writeln!(f, "warning: {}", plain(warning))?;
-        }
-        write!(
-            f,
-            "\nPartitions, depth and scans are simulated. Rewrites follow a model fitted to published\n\
-             measurements. Seconds, credits and dollars rest on assumed rates: see docs/model.md."
-        )
-    }
-}
-
-fn shapes(layouts: &[LayoutSummary], found: &[Quantities]) -> String {
+pub fn shapes(layouts: &[LayoutSummary], found: &[Quantities]) -> Grid {
     let rows = layouts.iter().zip(found).map(|(layout, found)| {
         let depth = layout
             .clustering_information
@@ -53,14 +16,14 @@ fn shapes(layouts: &[LayoutSummary], found: &[Quantities]) -> String {
         let rewrites =
             (layout.rows_rewritten + layout.owed.rows) as f64 / layout.rows.max(1) as f64;
         vec![
-            plain(&layout.name),
+            layout.name.clone(),
             grouped(layout.partitions),
             format!("{rewrites:.2}"),
             depth,
             sparkline(&found.depths()),
         ]
     });
-    table(1, &["Layout", "Partitions", "Rewrites a row", "Depth", "Depth over time"], rows)
+    Grid::new(1, &["Layout", "Partitions", "Rewrites a row", "Depth", "Depth over time"], rows)
 }
 
 /// For each of `count` things, a row for each layout. Only the first names the thing.
@@ -73,32 +36,28 @@ fn by_layout<'a>(
         let layout = &layouts[at % layouts.len()];
         let (name, figures) = cells(layout, at / layouts.len());
         [
-            vec![
-                if at % layouts.len() == 0 { plain(&name) } else { String::new() },
-                plain(&layout.name),
-            ],
+            vec![if at % layouts.len() == 0 { name } else { String::new() }, layout.name.clone()],
             figures,
         ]
         .concat()
     })
 }
 
-fn scans(layouts: &[LayoutSummary]) -> Option<String> {
+pub fn scans(layouts: &[LayoutSummary]) -> Option<Grid> {
     let first = &layouts[0].queries;
     let rows = by_layout(layouts, first.len(), |layout, index| {
         let query = &layout.queries[index];
         let cells = vec![
             format!("{} of {}", figure(query.partitions_scanned), figure(query.partitions_total)),
             grouped(query.partitions_scanned_p95),
-            format!("{}%", figure(100.0 * query.settled_share_scanned)),
+            percent(query.settled_share_scanned),
             format!("{:.2}", query.settled_seconds),
-            if query.settled_seconds > 1.01 * first[index].settled_seconds { "slower" } else { "" }
-                .to_owned(),
+            if query.is_slower_than(&first[index]) { "slower" } else { "" }.to_owned(),
         ];
         (query.name.clone(), cells)
     });
     (!first.is_empty()).then(|| {
-        table(
+        Grid::new(
             2,
             &["Query", "Layout", "Partitions scanned", "p95", "Once settled", "Seconds", ""],
             rows,
@@ -106,7 +65,7 @@ fn scans(layouts: &[LayoutSummary]) -> Option<String> {
     })
 }
 
-fn statements(layouts: &[LayoutSummary]) -> Option<String> {
+pub fn statements(layouts: &[LayoutSummary]) -> Option<Grid> {
     let count = layouts[0].statements.len();
     let rows = by_layout(layouts, count, |layout, index| {
         let own = &layout.statements[index];
@@ -116,12 +75,12 @@ fn statements(layouts: &[LayoutSummary]) -> Option<String> {
         )
     });
     (count > 0).then(|| {
-        table(2, &["Statement", "Layout", "Rows hit", "Partitions scanned", "Written"], rows)
+        Grid::new(2, &["Statement", "Layout", "Rows hit", "Partitions scanned", "Written"], rows)
     })
 }
 
 /// Lines that cost nothing in any layout are left out.
-fn credits(layouts: &[LayoutSummary]) -> Option<String> {
+pub fn credits(layouts: &[LayoutSummary]) -> Option<Grid> {
     const TITLES: [&str; 8] = [
         "Clustering",
         "Loading",
@@ -148,14 +107,14 @@ fn credits(layouts: &[LayoutSummary]) -> Option<String> {
     let header: Vec<&str> =
         std::iter::once("Credits in the run").chain(shown.iter().map(|&at| TITLES[at])).collect();
     let rows = layouts.iter().map(|layout| {
-        std::iter::once(plain(&layout.name))
+        std::iter::once(layout.name.clone())
             .chain(shown.iter().map(|&at| figure(figures(layout)[at])))
             .collect()
     });
-    (!shown.is_empty()).then(|| table(1, &header, rows))
+    (!shown.is_empty()).then(|| Grid::new(1, &header, rows))
 }
 
-fn money(layouts: &[LayoutSummary]) -> String {
+pub fn money(layouts: &[LayoutSummary]) -> Grid {
     let rows = layouts.iter().enumerate().map(|(index, layout)| {
         let (own, Estimate { low, mid, high }) = (layout.dollars, layout.dollars.twelve_months);
         let against_first = |value: Option<f64>, unit: &str, least: &str| match value {
@@ -165,7 +124,7 @@ fn money(layouts: &[LayoutSummary]) -> String {
             None => "never".to_owned(),
         };
         vec![
-            format!("{}{}", plain(&layout.name), if layout.can_be_bought { "" } else { " *" }),
+            format!("{}{}", layout.name, if layout.can_be_bought { "" } else { " *" }),
             dollars(own.one_off.mid),
             dollars(own.monthly.mid),
             dollars(mid),
@@ -174,7 +133,7 @@ fn money(layouts: &[LayoutSummary]) -> String {
             against_first(layout.comparison.break_even_queries_per_day, "a day", "under 1 a day"),
         ]
     });
-    table(
+    Grid::new(
         1,
         &["Dollars", "One-off", "A month", "12 months", "Range", "Payback", "Break-even queries"],
         rows,

@@ -1,6 +1,14 @@
-//! The terminal's view of a run and of a forecast.
+//! How a run is shown: in the terminal, as a page and as Markdown.
 
+mod advice;
+mod assumptions;
+mod charts;
 mod comparison;
+mod decision;
+mod document;
+mod html;
+mod markdown;
+mod terminal;
 mod verdict;
 
 use std::fmt::{self, Display, Formatter};
@@ -47,24 +55,39 @@ impl Display for Profile {
         let rows = self
             .kernel_seconds
             .iter()
-            .map(|(kernel, seconds)| vec![plain(kernel), figure(1e3 * seconds)]);
+            .map(|(kernel, seconds)| vec![kernel.to_string(), figure(1e3 * seconds)]);
         let (share, rate) = (figure(100.0 * self.share_of_copy_rate), size(self.copy_rate as u64));
-        writeln!(f, "{}", table(1, &["Kernel", "Milliseconds"], rows))?;
+        writeln!(f, "{}", Grid::new(1, &["Kernel", "Milliseconds"], rows))?;
         write!(f, "Sorting moved rows at {share}% of a plain copy's {rate}/s.")
     }
 }
 
-/// The first `labels` columns, and any sparkline, are text. The rest are figures.
-fn table(labels: usize, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    for (column, title) in table.column_iter_mut().zip(header) {
-        column.set_padding((0, 1));
-        if column.index >= labels && !title.ends_with("over time") {
-            column.set_padding((1, 1)).set_cell_alignment(CellAlignment::Right);
-        }
+/// A table. The first `labels` columns, and any sparkline, are text. The rest are figures.
+struct Grid {
+    labels: usize,
+    header: Vec<String>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Grid {
+    fn new(labels: usize, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Self {
+        let rows = rows.map(|row| row.iter().map(|cell| plain(cell)).collect()).collect();
+        Self { labels, header: header.iter().map(|&title| title.to_owned()).collect(), rows }
     }
-    table.trim_fmt()
+}
+
+impl Display for Grid {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_header(&self.header).add_rows(&self.rows);
+        for (column, title) in table.column_iter_mut().zip(&self.header) {
+            column.set_padding((0, 1));
+            if column.index >= self.labels && !title.ends_with("over time") {
+                column.set_padding((1, 1)).set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        f.write_str(&table.trim_fmt())
+    }
 }
 
 /// Users' text, with nothing that a terminal would obey.
@@ -89,6 +112,14 @@ fn figure(value: f64) -> String {
     }
 }
 
+fn percent(share: f64) -> String {
+    format!("{}%", figure(100.0 * share))
+}
+
 fn dollars(value: f64) -> String {
-    if value < 99.995 { format!("${value:.2}") } else { format!("${}", figure(value)) }
+    match value {
+        ..=-0.005 => format!("−{}", dollars(-value)),
+        ..99.995 => format!("${:.2}", value.abs()),
+        _ => format!("${}", figure(value)),
+    }
 }

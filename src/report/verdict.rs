@@ -1,16 +1,19 @@
 //! The verdict, in sentences.
 
-use super::{dollars, figure, size};
+use super::assumptions::rate;
+use super::{dollars, figure};
 use crate::{Flip, LayoutSummary, Recommendation, Rerun, Summary, Verdict};
+
+/// What the star beside a layout's name means.
+pub fn footnote(summary: &Summary) -> Option<String> {
+    (summary.layouts.iter().any(|layout| !layout.can_be_bought))
+        .then(|| "* Needs another service than the table has, so it cannot be bought.".to_owned())
+}
 
 pub fn lines(summary: &Summary) -> Vec<String> {
     let (layouts, verdict) = (&summary.layouts, &summary.verdict);
-    let mut lines = Vec::new();
-    if layouts.iter().any(|layout| !layout.can_be_bought) {
-        lines
-            .push("* Needs another service than the table has, so it cannot be bought.".to_owned());
-    }
-    lines.extend(cheapest_key(layouts));
+    let mut lines = Vec::from_iter(footnote(summary));
+    lines.extend(cheapest_key(layouts).filter(|_| summary.advice.is_none()));
     let (first, best) = (
         &layouts[0],
         layouts.iter().find(|layout| layout.name == verdict.best).unwrap_or(&layouts[0]),
@@ -42,34 +45,34 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             )
         }
     }));
-    lines.extend(verdict.flips.iter().map(|Flip { assumption, value, best }| {
-        let value = if assumption == "scan_rate" {
-            format!("{}/s", size(*value as u64))
-        } else {
-            value.to_string()
-        };
-        format!("  With {assumption} at {value}, the cheapest would be {best}.")
-    }));
-    if layouts.len() > 1 && verdict.flips.is_empty() {
-        lines.push(
-            "  No single rate, moved to an end of its range, changes which is cheapest.".to_owned(),
-        );
-    }
-    if layouts.len() > 1 {
-        lines.extend(variants(verdict));
-    }
+    lines.extend(doubts(summary).iter().map(|doubt| format!("  {doubt}")));
     lines
+}
+
+/// What would make another layout the cheapest.
+pub fn doubts(Summary { layouts, verdict, .. }: &Summary) -> Vec<String> {
+    if layouts.len() == 1 {
+        return Vec::new();
+    }
+    let flips = verdict.flips.iter().map(|Flip { assumption, value, best }| {
+        format!("With {assumption} at {}, the cheapest would be {best}.", rate(assumption, *value))
+    });
+    let firm = "No single rate, moved to an end of its range, changes which is cheapest.";
+    flips
+        .chain(verdict.flips.is_empty().then(|| firm.to_owned()))
+        .chain(variants(verdict))
+        .collect()
 }
 
 fn variants(verdict: &Verdict) -> Vec<String> {
     let (same, other): (Vec<&Rerun>, _) =
         verdict.variants.iter().partition(|rerun| rerun.best == verdict.best);
     let changed = |Rerun { variant, best, .. }: &Rerun| {
-        format!("  With {variant}, the cheapest would be {best}.")
+        format!("With {variant}, the cheapest would be {best}.")
     };
     let same: Vec<String> = same.iter().map(|rerun| rerun.variant.to_string()).collect();
-    let unchanged = (!same.is_empty())
-        .then(|| format!("  The cheapest is the same with: {}.", same.join(", ")));
+    let unchanged =
+        (!same.is_empty()).then(|| format!("The cheapest is the same with: {}.", same.join(", ")));
     other.into_iter().map(changed).chain(unchanged).collect()
 }
 

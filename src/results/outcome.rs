@@ -34,6 +34,7 @@ impl Outcome {
     pub(crate) fn write(&self, folder: &Folder) -> Result<()> {
         folder.write_json(folder::SUMMARY, &self.summary)?;
         folder.write_text(folder::SUMMARY_CSV, &self.summary.to_csv())?;
+        folder.write_text(folder::REPORT, &self.to_html())?;
         folder.write_text(folder::QUANTITIES, &serde_json::json!(self.findings).to_string())?;
         folder.write_json(folder::MANIFEST, &self.manifest)
     }

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::pricing::{Comparison, Credits, Pricing, Verdict};
-use crate::scenario::{Estimate, Scenario, Service, Variant};
+use crate::advise::{Advice, Search};
+use crate::pricing::{Bill, Comparison, Credits, Pricing, Recommendation, Saving, Verdict};
+use crate::scenario::{Estimate, Key, Layout, Scenario, Service, Variant};
 use crate::simulate::{Quantities, StatementSummary};
 use crate::table::ClusteringInformation;
 
@@ -18,11 +19,19 @@ pub struct Findings {
     pub layouts: Vec<Quantities>,
     /// Each with the layouts that it bears on.
     pub variants: Vec<(Variant, Vec<Quantities>)>,
+    /// How `advise` came to these layouts.
+    pub search: Option<Search>,
 }
 
 impl Findings {
     pub fn new(scenario: &Scenario, warnings: Vec<String>, layouts: Vec<Quantities>) -> Self {
-        Self { sample: scenario.sample.asked(), warnings, layouts, variants: Vec::new() }
+        Self {
+            sample: scenario.sample.asked(),
+            warnings,
+            layouts,
+            variants: Vec::new(),
+            search: None,
+        }
     }
 }
 
@@ -45,6 +54,9 @@ pub struct Summary {
     pub verdict: Verdict,
     /// Each budget that a layout exceeds.
     pub over_budget: Vec<String>,
+    /// Only from [`advise`](crate::advise).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<Advice>,
 }
 
 /// One layout, from the start of the run to its end.
@@ -82,6 +94,10 @@ pub struct LayoutSummary {
     pub days_to_settle: Option<f64>,
     /// What it costs, owed work included.
     pub dollars: Dollars,
+    /// The twelve months, by cost line.
+    pub twelve_months_by_line: Bill,
+    /// Over the first layout.
+    pub saving: Saving,
     /// Against the first layout.
     #[serde(flatten)]
     pub comparison: Comparison,
@@ -143,6 +159,20 @@ pub struct QuerySummary {
     pub settled_seconds: f64,
 }
 
+impl Layout {
+    /// Its clustering key at the end.
+    pub(crate) fn last_key(&self) -> Option<&Key> {
+        self.rekeys.last().map_or(&self.cluster_by, |(_, key)| key).as_ref()
+    }
+}
+
+impl QuerySummary {
+    /// By more than the draws' noise, once settled.
+    pub(crate) fn is_slower_than(&self, other: &Self) -> bool {
+        self.settled_seconds > 1.01 * other.settled_seconds
+    }
+}
+
 impl Summary {
     pub(crate) fn new<'a>(scenario: &'a Scenario, findings: &'a Findings) -> Self {
         let priced: Vec<Pricing> = scenario
@@ -165,13 +195,21 @@ impl Summary {
             LayoutSummary::new([priced[at], priced[0]], &others)
         };
         let layouts: Vec<LayoutSummary> = (0..priced.len()).map(layout).collect();
+        let mut verdict = Verdict::new(&priced, &variants);
+        let advice = findings.search.as_ref().map(|search| Advice::new(search, &priced, &verdict));
+        // A search always finds something that comes close, which is no reason to doubt.
+        if advice.is_some() && verdict.best == layouts[0].name {
+            verdict.outcome = Recommendation::Keep;
+        }
+        let decay = advice.as_ref().and_then(|advice| advice.warning(scenario));
         Self {
+            advice,
             format: FORMAT,
             scenario: scenario.name().to_owned(),
             exact: findings.sample.is_none(),
             sample: findings.sample,
-            warnings: findings.warnings.clone(),
-            verdict: Verdict::new(&priced, &variants),
+            warnings: decay.into_iter().chain(findings.warnings.clone()).collect(),
+            verdict,
             over_budget: priced
                 .iter()
                 .zip(&layouts)
@@ -209,10 +247,10 @@ impl LayoutSummary {
                 .map(|pair| over_rates(pair[0]))
                 .fold(over_rates(pricing), Estimate::widened)
         };
-        let last_key = layout.rekeys.last().map_or(&layout.cluster_by, |(_, key)| key);
+
         Self {
             name: layout.name.clone(),
-            cluster_by: last_key.as_ref().map(|key| key.sql.clone()),
+            cluster_by: layout.last_key().map(|key| key.sql.clone()),
             service: layout.service,
             can_be_bought: pricing.can_be_bought(),
             rows: found.rows,
@@ -238,6 +276,8 @@ impl LayoutSummary {
                 monthly: range(|at| at.monthly()),
                 twelve_months: range(|at| at.twelve_months()),
             },
+            twelve_months_by_line: pricing.twelve_month_bill(),
+            saving: Saving::new([pricing, first], variants),
             comparison: Comparison::new([pricing, first], variants),
             queries,
             statements: found.statements.clone(),

@@ -1,0 +1,172 @@
+//! The terms that a key may be made of: each filtered column, whole and coarsened.
+
+use std::collections::HashSet;
+
+use crate::program::lanes::{BATCH, Input, Plan};
+use crate::program::{Binary, hash64};
+use crate::scenario::{Key, Scenario, Service};
+use crate::sql::{self, Compiler, Datum, Expr, Scope, Type, fold_name};
+use crate::time::{DAY, HOUR};
+
+/// Only the columns that are filtered most often are tried.
+const MOST_COLUMNS: usize = 8;
+/// A column's values are judged by this many rows.
+const ROWS: usize = 2048;
+/// With fewer values than this, a column is coarse enough as it is.
+const FEW_VALUES: usize = 100;
+const CLASSIC_BYTES: usize = 5;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Term {
+    pub sql: String,
+    pub column: String,
+    /// 0 for the whole column.
+    pub coarseness: usize,
+    /// Whether it leaves so few ties that no term after it could matter.
+    pub is_last: bool,
+}
+
+impl Scenario {
+    /// The forms of each column, finest first.
+    pub(super) fn terms(&self) -> Vec<Term> {
+        let uses = |column: &str| -> f64 {
+            let mentions = |text: &str| {
+                sql::parse(text).is_ok_and(|own| own.columns().any(|own| own == column))
+            };
+            let filters = self.file.query.iter().map(|query| query.get_ref());
+            filters
+                .filter(|query| {
+                    query.filter.as_ref().is_some_and(|text| mentions(&text.get_ref().0))
+                })
+                .map(|query| query.per_day.0)
+                .sum()
+        };
+        let mut columns: Vec<(f64, &String)> = (self.filtered_columns.iter())
+            .filter(|&column| self.columns.contains_key(column))
+            .map(|column| (uses(column), column))
+            .collect();
+        columns.sort_by(|a, b| b.0.total_cmp(&a.0));
+        columns.iter().take(MOST_COLUMNS).flat_map(|(_, column)| self.forms(column)).collect()
+    }
+
+    /// Those of a key that the user wrote, as `known` has them if it does.
+    pub(super) fn terms_of(key: &Key, known: &[Term]) -> Vec<Term> {
+        let term = |(sql, expr): (String, Expr)| {
+            let same = known.iter().find(|term| sql::parse(&term.sql).as_ref() == Ok(&expr));
+            let column = expr.columns().next().unwrap_or_default().to_owned();
+            same.cloned().unwrap_or(Term { sql, column, coarseness: 0, is_last: false })
+        };
+        sql::parse_key(&key.sql).unwrap_or_default().into_iter().map(term).collect()
+    }
+
+    /// A column as Snowflake must be told it.
+    pub(super) fn spelled(&self, column: &str) -> String {
+        let declared = self.file.columns.keys().find(|name| fold_name(name) == column);
+        let declared = declared.map_or(column, String::as_str);
+        let quoted = format!("\"{}\"", declared.replace('"', ""));
+        let mut filters = self.file.query.iter().flat_map(|query| &query.get_ref().filter);
+        match sql::parse_key(declared).as_deref() {
+            _ if filters.any(|filter| filter.get_ref().0.contains(&quoted)) => quoted,
+            Ok([(sql, Expr::Column(name))]) if name == column => sql.clone(),
+            _ => quoted,
+        }
+    }
+
+    fn forms(&self, column: &str) -> Vec<Term> {
+        let (spelled, ty) = (self.spelled(column), &self.columns[column].value.ty);
+        // Snowflake cannot cluster on a VARIANT path until it is cast.
+        let whole = match ty {
+            _ if !spelled.contains(':') || spelled.starts_with('"') => spelled,
+            Type::Number(0) => format!("{spelled}::number"),
+            Type::Number(scale) => format!("{spelled}::number(38, {scale})"),
+            Type::Date => format!("{spelled}::date"),
+            Type::Timestamp => format!("{spelled}::timestamp_ntz"),
+            Type::Boolean => format!("{spelled}::boolean"),
+            Type::Text(_) | Type::Null => format!("{spelled}::string"),
+        };
+        let values = self.values_of(&whole).unwrap_or_default();
+        let (words, count) = (values.iter().filter_map(Datum::word), distinct(&values));
+        let span = words.clone().max().zip(words.min()).map_or(0, |(high, low)| high.abs_diff(low));
+        let coarser = match ty {
+            Type::Text(_) => prefixes(&whole, &values, self.file.table.get_ref().service),
+            Type::Timestamp => periods(&whole, span, HOUR),
+            Type::Date => periods(&whole, span * DAY as u64, 7 * DAY),
+            Type::Number(scale) if count > FEW_VALUES => truncations(&whole, span, *scale),
+            _ => Vec::new(),
+        };
+        let term = |(coarseness, sql): (usize, String)| {
+            let own = distinct(&self.values_of(&sql)?);
+            let is_last = own > FEW_VALUES && own * 100 > values.len() * 99;
+            (own > 1 || coarseness == 0).then(|| Term {
+                sql,
+                column: column.to_owned(),
+                coarseness,
+                is_last,
+            })
+        };
+        [whole].into_iter().chain(coarser).enumerate().filter_map(term).collect()
+    }
+
+    /// In random rows, as they were born, without NULLs. `None` if it does not compile.
+    fn values_of(&self, term: &str) -> Option<Vec<Datum>> {
+        let columns = self.columns.iter().map(|(name, own)| (name.clone(), own.value.clone()));
+        let scope = Scope { columns: columns.collect(), ..Scope::default() };
+        let mut program = (*self.program).clone();
+        let value =
+            Compiler::new(&mut program, &scope, None).compile(&sql::parse(term).ok()?).ok()?;
+        let plan = Plan::new(&program, &value.nodes().collect::<Vec<_>>());
+        let rows = self.rows_loaded() as i64;
+        let ids: Vec<i64> = (0..rows.min(ROWS as i64))
+            .map(|at| Binary::MulHigh64.apply(hash64(0, at), rows))
+            .collect();
+        let (mut evaluator, mut values) = (plan.evaluator(&[]), Vec::new());
+        for batch in ids.chunks(BATCH) {
+            evaluator.run(&[Input::Wide(batch)], batch.len());
+            values.extend((0..batch.len()).map(|at| value.ty.decode_nullable(&evaluator.row(at))));
+        }
+        values.retain(|value| *value != Datum::Null);
+        Some(values)
+    }
+}
+
+fn distinct(values: &[Datum]) -> usize {
+    values.iter().map(Datum::to_string).collect::<HashSet<_>>().len()
+}
+
+/// Those from `finest` up that split `span` microseconds a few ways.
+fn periods(column: &str, span: u64, finest: i64) -> Vec<String> {
+    [("hour", HOUR), ("day", DAY), ("week", 7 * DAY), ("month", 30 * DAY), ("year", 365 * DAY)]
+        .into_iter()
+        .filter(|&(_, length)| length >= finest && span / length as u64 >= 2)
+        .map(|(unit, _)| match unit {
+            "day" => format!("to_date({column})"),
+            _ => format!("date_trunc('{unit}', {column})"),
+        })
+        .collect()
+}
+
+/// Into about ten thousand, a thousand, a hundred and ten buckets.
+fn truncations(column: &str, span: u64, scale: u32) -> Vec<String> {
+    let digits = (span.max(1) as f64).log10().round() as i64;
+    let dropped = (digits - 4..digits).filter(|&dropped| dropped > 0);
+    dropped.map(|dropped| format!("trunc({column}, {})", i64::from(scale) - dropped)).collect()
+}
+
+/// A few characters past the start that all values share, which Classic must not be shown.
+fn prefixes(column: &str, values: &[Datum], service: Service) -> Vec<String> {
+    let texts: Vec<String> = values.iter().map(Datum::to_string).collect();
+    let Some((least, greatest)) = texts.iter().min().zip(texts.iter().max()) else {
+        return Vec::new();
+    };
+    let shared = least.chars().zip(greatest.chars()).take_while(|(a, b)| a == b).count();
+    let skips = service == Service::Classic && shared > 0;
+    let lengths = match distinct(values) > FEW_VALUES {
+        true => &[CLASSIC_BYTES, 4, 3, 2, 1][usize::from(!skips)..],
+        false => &[CLASSIC_BYTES][usize::from(!skips)..],
+    };
+    let prefix = |length: &usize| match skips {
+        true => format!("substr({column}, {}, {length})", shared + 1),
+        false => format!("left({column}, {})", shared + length),
+    };
+    lengths.iter().map(prefix).collect()
+}

@@ -1,0 +1,184 @@
+use sqlparser::dialect::SnowflakeDialect;
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::miniature::{Miniature, Size};
+use super::plan::Candidate;
+use super::space::Space;
+use super::{Scripts, advise};
+use crate::{Device, Options, Outcome, Recommendation, Scenario, run};
+
+const ORDERS: &str = r#"
+    start = 2027-01-01
+    end = "6 days"
+    table = { name = "orders", row_bytes = 4e6, partition_size = 4e8 }
+    columns = { ts = "event_time", customer = "uniform(1, 5000)" }
+    existing = { rows = 20_000, covers = "1 year" }
+    load = [{ every = "1 day", rows = 600 }]
+    query = [{ where = "customer between :customer and :customer + 3", per_day = 300, draws = 100 }]
+"#;
+
+fn scenario(more: &str, overrides: &[&str]) -> Scenario {
+    let overrides: Vec<String> = overrides.iter().map(ToString::to_string).collect();
+    Scenario::parse(&format!("{ORDERS}\n{more}"), "orders.toml", &overrides).unwrap()
+}
+
+fn on_cpu() -> Options {
+    Options { device: Device::Cpu, ..Options::default() }
+}
+
+fn advised(more: &str, overrides: &[&str]) -> Outcome {
+    advise(&scenario(more, overrides), &on_cpu()).unwrap()
+}
+
+fn scripts(layouts: &str, overrides: &[&str]) -> Scripts {
+    let scenario = scenario(&format!("layout = {layouts}"), overrides);
+    Scripts::new(&scenario, &scenario.layouts[0], &scenario.layouts[1])
+}
+
+fn terms(column: &str, service: &str) -> Vec<String> {
+    let overrides = [format!("columns.c={column}"), format!("table.service={service}")];
+    let scenario = scenario("", &[&overrides[0], &overrides[1], "query.0.where=c = :c"]);
+    scenario.terms().into_iter().map(|term| term.sql).collect()
+}
+
+#[test]
+fn a_column_is_coarsened_as_suits_its_values() {
+    let periods =
+        ["date_trunc('hour', c)", "to_date(c)", "date_trunc('week', c)", "date_trunc('month', c)"];
+    assert_eq!(terms("event_time", "optima")[1..], periods);
+    assert_eq!(terms("uniform(1, 1000)", "optima"), ["c", "trunc(c, -1)", "trunc(c, -2)"]);
+    assert_eq!(terms("uniform(1, 12)", "optima"), ["c"]);
+    let prefixed = "'CUSTOMER-' || uuid_string()";
+    assert_eq!(terms(prefixed, "optima")[1..3], ["left(c, 13)", "left(c, 12)"]);
+    assert_eq!(terms(prefixed, "classic")[1..3], ["substr(c, 10, 5)", "substr(c, 10, 4)"]);
+}
+
+#[test]
+fn every_order_of_four_columns_is_in_reach() {
+    let columns = ["a", "b", "c", "d"].map(|name| format!("columns.{name}=uniform(1, 5)"));
+    let filter = "query.0.where=a > :a and b > :b and c > :c and d > :d";
+    let scenario = scenario("", &[&columns[0], &columns[1], &columns[2], &columns[3], filter]);
+    let space = Space::new(&scenario);
+    let mut plans = space.seeds();
+    for terms in [3, 4] {
+        let longer = plans.iter().flat_map(|plan| space.neighbours(plan, 0.0));
+        plans = longer.filter(|plan| plan.clusters && plan.key.len() == terms).collect();
+    }
+    let keys: std::collections::HashSet<_> = plans.iter().map(|plan| &plan.key).collect();
+    assert_eq!(keys.len(), 24);
+}
+
+#[test]
+fn a_scale_model_prices_like_the_whole() {
+    let layouts = r#"
+        update = [{ every = "1 day", rows = 400 }]
+        layout = [{ name = "none" }, { name = "keyed", cluster_by = "customer", batch_loads = "1 hour" },
+                  { name = "daily", rebuild = { every = "1 day", order_by = "customer" } }]"#;
+    let larger = ["existing.rows=400000", "load.0.every=10 minutes", "load.0.rows=50"];
+    let wide = "query.0.where=customer between :customer and :customer + 1000";
+    let whole = scenario(layouts, &[&larger[..], &[wide]].concat());
+    let model = Miniature::new(&whole, Size { partitions: 600, rows_per_partition: 50 });
+    assert_eq!(model.shrink, 8);
+    let given = ["none", "keyed", "daily"].map(|name| Candidate::Given(name.into()));
+    let bills = model.bills(&given.each_ref(), &on_cpu()).unwrap();
+    for (bill, exact) in bills.iter().zip(run(&whole, &on_cpu()).unwrap().summary.layouts) {
+        let ratio = bill.total() / exact.dollars.twelve_months.mid;
+        assert!((0.93..1.07).contains(&ratio), "{}: {ratio}", exact.name);
+    }
+}
+
+#[test]
+fn a_table_that_is_hardly_read_keeps_no_key_or_drops_its_own() {
+    let summary = advised("", &["query.0.per_day=0.01"]).summary;
+    assert_eq!(summary.verdict.outcome, Recommendation::Keep);
+    assert!(summary.advice.is_some_and(|advice| advice.layout == "no key" && advice.sql.is_none()));
+
+    let keyed = ["query.0.per_day=0.01", "existing.sorted_by=customer", "existing.clustered=true"];
+    let advice = advised("layout = [{ cluster_by = 'customer' }]", &keyed).summary.advice.unwrap();
+    let sql = advice.sql.unwrap();
+    assert_eq!(sql.apply, "ALTER TABLE orders DROP CLUSTERING KEY;");
+    assert_eq!(sql.undo, "ALTER TABLE orders CLUSTER BY (customer);");
+}
+
+#[test]
+fn the_stop_loss_is_where_the_saving_ends() {
+    let outcome = advised("", &[]);
+    let (layouts, advice) = (&outcome.summary.layouts, outcome.summary.advice.as_ref().unwrap());
+    let at = layouts.iter().position(|own| own.name == advice.layout).unwrap();
+    let (limit, saving) = (advice.stop_loss.unwrap(), layouts[at].saving.twelve_months.mid);
+    assert!(saving > 100.0 && advice.runners_up.iter().all(|rival| rival.extra.total() >= 0.0));
+    assert!(((limit.credits - limit.expected_credits) * 3.0 * 12.0 / saving - 1.0).abs() < 1e-9);
+
+    let mut findings = outcome.findings.clone();
+    findings.layouts[at].queries[0].settled.bytes *=
+        limit.share_scanned.unwrap() / limit.expected_share_scanned;
+    let worse = Outcome::new(&outcome.scenario, findings, outcome.manifest.clone());
+    assert!(worse.summary.layouts[at].saving.twelve_months.mid.abs() < 1e-6);
+}
+
+#[test]
+fn a_pipeline_keeps_its_refresh() {
+    let outcome = advised("layout = [{ rebuild = { every = '1 day' } }]", &[]);
+    assert!(outcome.scenario.layouts.len() > 1);
+    assert!(
+        outcome
+            .scenario
+            .layouts
+            .iter()
+            .all(|own| own.rebuild.as_ref().unwrap().schedule.in_run == 6)
+    );
+}
+
+#[test]
+fn each_means_is_applied_and_undone() {
+    let sql = scripts(
+        r#"[{ cluster_by = "LINEAR(ts)" }, { name = "b", cluster_by = "LINEAR(customer, to_date(ts))",
+            rebuild = { every = "1 week", order_by = "customer" }, search_optimization = ["customer"] }]"#,
+        &["table.name=db.sales.orders"],
+    );
+    let apply = "ALTER TABLE db.sales.orders CLUSTER BY (customer, to_date(ts));
+ALTER TABLE db.sales.orders ADD SEARCH OPTIMIZATION ON EQUALITY(customer);
+CREATE TASK db.sales.orders_rebuild
+  SCHEDULE = '10080 MINUTES' USER_TASK_TIMEOUT_MS = 86400000
+  AS INSERT OVERWRITE INTO db.sales.orders SELECT * FROM db.sales.orders ORDER BY customer;
+ALTER TASK db.sales.orders_rebuild RESUME;";
+    let undo = "ALTER TABLE db.sales.orders DROP SEARCH OPTIMIZATION ON EQUALITY(customer);
+ALTER TABLE db.sales.orders CLUSTER BY (ts);
+DROP TASK db.sales.orders_rebuild;";
+    assert_eq!([&sql.apply, &sql.undo], [apply, undo]);
+    assert!(sql.dbt.starts_with(r#"{{ config(cluster_by=["customer", "to_date(ts)"], post_hook="#));
+    assert!(sql.check.contains(
+        "task_name = 'ORDERS_REBUILD' AND schema_name = 'SALES' AND database_name = 'DB'"
+    ));
+}
+
+#[test]
+fn names_stay_names_in_sql() {
+    let layouts = r#"[{}, { name = "b", cluster_by = '"evil; {{ x }}"', sort_on_load = "\"evil\nb\"",
+        rebuild = { every = "1 day" }, search_optimization = ["evil; {{ x }}"] }]"#;
+    for name in [
+        "evil\"; evil",
+        "evil'); evil --",
+        "evil\nevil",
+        "evil\\",
+        "=evil",
+        "a.b.c.evil",
+        "evil /*",
+    ] {
+        let table = format!("table.name={}", toml::Value::from(name));
+        let sql = scripts(
+            layouts,
+            &[&table, "columns.evil; {{ x }}=uniform(1, 9)", "columns.evil\nb=1 + customer"],
+        );
+        for script in [sql.apply, sql.undo, sql.check] {
+            let tokens = Tokenizer::new(&SnowflakeDialect, &script).tokenize().unwrap();
+            let is_loose = |token: &Token| matches!(token, Token::Word(own) if own.quote_style.is_none() && ["evil", "b"].contains(&&*own.value.to_lowercase()));
+            assert!(
+                script.to_lowercase().contains("evil") && !tokens.iter().any(is_loose),
+                "{script}"
+            );
+        }
+        // dbt renders a hook twice.
+        assert!(sql.dbt.contains(r#"EQUALITY(\"evil; {{ '{' }}{{ '{' }} x }}\")"#), "{}", sql.dbt);
+    }
+}
