@@ -1,4 +1,4 @@
-"""Measures each table of the performance and validation pages again, and writes it there."""
+"""Measures each table of the docs again, and writes it there."""
 
 import argparse
 import os
@@ -9,12 +9,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import advice
 import shipped
 import synthetic
 import validation
 from runs import PUBLISHED, run
 
-PAGES = [Path("docs/performance.md"), Path("docs/validation.md")]
+PAGES = [Path("docs/performance.md"), Path("docs/validation.md"), Path("docs/advise.md")]
 
 
 def output(*command: str) -> str:
@@ -35,6 +36,7 @@ SECTIONS: dict[str, Callable[[str], str]] = {
         *(core, writes, shipped.scenarios, shipped.sampling, synthetic.scaling),
         *(synthetic.orchestrator, synthetic.small, synthetic.traffic, synthetic.kernels),
         *(validation.cases, validation.pruning, validation.trickle),
+        *(advice.advice, advice.regret, advice.searching),
     )
 }
 
