@@ -20,8 +20,8 @@ LESSER = {
     ],
     "ten-billion": ["--sample", "100"],
 }
-RANDOM_SCENARIOS = 16
-RANDOM_PARTITIONS = 1600
+RANDOM_SCENARIOS = 12
+RANDOM_PARTITIONS = 200
 LAYOUTS_A_RUN = 200
 # Under this saving, the right advice is to keep today's layout.
 NEGLIGIBLE = 0.01
@@ -89,7 +89,7 @@ def advice(device: str) -> str:
 def random_trial(seed: int, device: str, partitions: int, most_terms: int) -> Trial:
     text, layouts = exhaustive.scenario(seed, partitions), exhaustive.layouts(most_terms)
     with tempfile.TemporaryDirectory() as folder:
-        path, known = Path(folder, "random.toml"), {}
+        path, known = Path(folder, "random.toml"), dict[str, float]()
         for first in range(0, len(layouts), LAYOUTS_A_RUN):
             path.write_text(text + "".join(layouts[first : first + LAYOUTS_A_RUN]))
             known |= costs(summary("run", path, device))

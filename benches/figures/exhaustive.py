@@ -31,10 +31,10 @@ def scenario(seed: int, partitions: int) -> str:
     """Its one layout is today's."""
     draw = random.Random(seed)
     rows, key = 200 * partitions, draw.choice(["", "", "id", "to_date(ts)"])
-    row_bytes = draw.choice([100_000, 1_000_000])
+    row_bytes = draw.choice([1_000_000, 10_000_000])
     today = f', sorted_by = "{key}", clustered = true' if key else ""
     queries = ", ".join(
-        f'{{ where = "{where}", per_day = {10 ** draw.uniform(-1.5, 3):.2f}, draws = 300 }}'
+        f'{{ where = "{where}", per_day = {10 ** draw.uniform(-1.5, 3):.2f}, draws = 200 }}'
         for where in draw.sample(FILTERS, draw.randint(1, 3))
     )
     return f"""

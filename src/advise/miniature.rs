@@ -36,26 +36,40 @@ pub struct Miniature<'a> {
     overrides: Vec<String>,
 }
 
+/// Fewer of a file's rows would be only its first ones.
+fn replays_files(scenario: &Scenario) -> bool {
+    let file = serde_json::json!(scenario.file);
+    let loads = file["load"].as_array().into_iter().flatten();
+    loads.chain([&file["existing"]]).any(|rows| !rows["files"].is_null())
+}
+
 impl<'a> Miniature<'a> {
     pub fn new(whole: &'a Scenario, size: Size) -> Self {
         let shrink =
             (whole.rows_loaded() / whole.storage.capacity).div_ceil(size.partitions).max(1);
-        let filters = whole.file.update.iter().chain(&whole.file.delete);
-        let rows = match filters.into_iter().any(|statement| statement.get_ref().filter.is_some()) {
+        let mut filters = whole.file.update.iter().chain(&whole.file.delete);
+        let rows = match filters.any(|statement| statement.get_ref().filter.is_some()) {
             true => size.rows_per_partition.max(ROWS_UNDER_STATEMENTS),
             false => size.rows_per_partition,
         };
         let one_in = (whole.storage.capacity / rows).max(1);
         let mut model = Self { whole, shrink, merge: 1, one_in, overrides: Vec::new() };
         model.scale(size);
-        // Rows that cannot be scaled, such as those of a file, are only sampled.
         let is_to_scale = |small: Scenario| {
             (small.rows_loaded() * shrink).abs_diff(whole.rows_loaded()) < whole.rows_loaded() / 10
         };
-        match whole.with(&[], model.overrides.clone()).is_ok_and(is_to_scale) {
+        match !replays_files(whole)
+            && whole.with(&[], model.overrides.clone()).is_ok_and(is_to_scale)
+        {
             true => model,
             false => Self { shrink: 1, merge: 1, overrides: Vec::new(), ..model },
         }
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        let sample = |own: &Self| own.one_in.min(own.whole.sparsest_sample());
+        self.overrides == other.overrides
+            && (sample(self) == sample(other) || replays_files(self.whole))
     }
 
     fn scale(&mut self, size: Size) {

@@ -219,7 +219,9 @@ pub fn search(scenario: &Scenario, options: &Options) -> Result<(Scenario, Searc
         Race { options, started: Instant::now(), today: today.clone(), heats: Vec::new() };
     for rung in &RUNGS {
         let model = Miniature::new(scenario, rung.size);
-        race.heats.push(Heat { model, bills: IndexMap::new() });
+        let same = race.heats.last().filter(|heat| heat.model.is(&model));
+        let bills = same.map(|heat| heat.bills.clone()).unwrap_or_default();
+        race.heats.push(Heat { model, bills });
         race.enter([today.clone()].into_iter().chain(field))?;
         for _ in 0..rung.steps {
             let leaders = race.best(rung.leaders);

@@ -20,6 +20,9 @@ const RATES: [(&str, &str); 9] = [
     ("prices.search_bytes_value", "Bytes to index a value"),
 ];
 
+/// As a scenario writes them back.
+const SINGLE_SPANS: [&str; 5] = ["1 months", "1 days", "1 hours", "1 minutes", "1 seconds"];
+
 pub fn rate(setting: &str, value: f64) -> String {
     if setting == "scan_rate" { format!("{}/s", size(value as u64)) } else { value.to_string() }
 }
@@ -93,6 +96,7 @@ fn leaves(value: &Value, path: &mut Path, found: &mut Vec<(Path, String)>) {
         }
         Value::String(text) => match text.strip_suffix(" B/s").and_then(|own| own.parse().ok()) {
             Some(bytes) => rate("scan_rate", bytes),
+            None if SINGLE_SPANS.contains(&text.as_str()) => text[..text.len() - 1].to_owned(),
             None => text.clone(),
         },
         Value::Number(own) if own.is_f64() => number(value),
@@ -158,10 +162,13 @@ fn sensitivity(outcome: &Outcome, written: &Written) -> Option<[Block; 2]> {
         vec![words.to_owned(), origin.to_owned(), range, dollars(low), dollars(high)]
     });
     let intro = format!(
-        "Over twelve months, “{}” saves {} against today. Each row moves one assumption to the ends of its \
+        "Over twelve months, “{}” {} than today. Each row moves one assumption to the ends of its \
          range, and the one that matters most comes first. A negative saving is a loss.",
         rival.name,
-        dollars(rival.saving.twelve_months.mid)
+        match rival.saving.twelve_months.mid {
+            gain @ 0.0.. => format!("costs {} less", dollars(gain)),
+            loss => format!("costs {} more", dollars(-loss)),
+        }
     );
     let header = ["Assumption", "Source", "Range", "Saving, low end", "Saving, high end"];
     Some([Block::Text(intro), Block::Table(Grid::new(3, &header, rows))])

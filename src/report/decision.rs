@@ -55,11 +55,16 @@ fn negated(range: Estimate) -> Estimate {
     Estimate { low: -range.high, mid: -range.mid, high: -range.low }
 }
 
+fn cost(label: &'static str, range: Estimate) -> Figure {
+    let note = if range.high - range.low < 0.005 { String::new() } else { between(range) };
+    Figure { label, value: dollars(range.mid), note }
+}
+
 /// A saving, or if it is negative, a cost.
 fn amount(saving: Estimate, labels: [&'static str; 2]) -> Figure {
     let (label, range) =
         if saving.mid > -0.005 { (labels[0], saving) } else { (labels[1], negated(saving)) };
-    Figure { label, value: dollars(range.mid), note: between(range) }
+    cost(label, range)
 }
 
 fn payback(outcome: &Outcome, layout: &LayoutSummary) -> Figure {
@@ -67,7 +72,7 @@ fn payback(outcome: &Outcome, layout: &LayoutSummary) -> Figure {
     let [soonest, latest] = layout.comparison.payback_days_range.map(days);
     let (value, note) = match days(layout.comparison.payback_days) {
         None => ("never".to_owned(), "It saves nothing once settled".to_owned()),
-        Some(0.0) => ("at once".to_owned(), "There is no outlay to recover".to_owned()),
+        Some(0.0) => ("at once".to_owned(), "Nothing to recover".to_owned()),
         Some(days) => {
             let day =
                 |days: Option<f64>| days.map_or("never".into(), |own| grouped(own.ceil() as u64));
@@ -129,8 +134,6 @@ pub fn sentence(outcome: &Outcome) -> String {
 }
 
 fn figures(outcome: &Outcome, chosen: &LayoutSummary) -> Vec<Figure> {
-    let cost =
-        |label, range: Estimate| Figure { label, value: dollars(range.mid), note: between(range) };
     if chosen.name == outcome.summary.layouts[0].name {
         return vec![
             cost("A month", chosen.dollars.monthly),
@@ -139,9 +142,9 @@ fn figures(outcome: &Outcome, chosen: &LayoutSummary) -> Vec<Figure> {
     }
     let saving = chosen.saving;
     let capacity =
-        amount(saving.monthly_capacity, ["Capacity freed a month", "More capacity a month"]);
+        amount(saving.monthly_capacity, ["Capacity freed a month", "Extra capacity a month"]);
     let is_shared = !outcome.scenario.file.warehouse.dedicated;
-    [amount(saving.monthly_cash, ["Cash saved a month", "More cash a month"])]
+    [amount(saving.monthly_cash, ["Cash saved a month", "Extra spend a month"])]
         .into_iter()
         .chain(is_shared.then_some(capacity))
         .chain([
@@ -186,13 +189,13 @@ pub fn regressions(outcome: &Outcome) -> Vec<String> {
 pub fn blocks(outcome: &Outcome) -> Vec<Block> {
     let summary = &outcome.summary;
     let chosen = summary.layouts.iter().find(|own| own.name == outcome.choice());
-    let warnings = summary.warnings.first().map(|first| match summary.warnings.len() - 1 {
-        0 => format!("Warning: {first}."),
-        more => format!(
-            "Warning: {first}. There {} at the end.",
-            if more == 1 { "is one more".into() } else { format!("are {more} more") }
-        ),
-    });
+    let decay = summary.advice.as_ref().and_then(|advice| advice.warning(&outcome.scenario));
+    let others = match summary.warnings.len() - usize::from(decay.is_some()) {
+        0 => None,
+        1 => Some("The run gave one warning, which is near the end.".to_owned()),
+        count => Some(format!("The run gave {count} warnings, which are near the end.")),
+    };
+    let warnings = decay.map(|warning| format!("Warning: {warning}.")).into_iter().chain(others);
     let over_budget = summary.over_budget.iter().map(|excess| format!("Over budget: {excess}."));
     let cautions = regressions(outcome).into_iter().chain(over_budget).chain(warnings);
     [

@@ -49,7 +49,7 @@ pub fn net_cost(outcome: &Outcome) -> Option<Chart> {
                     [if from { leaves } else { 0.0 }, if until { leaves } else { 12.0 }]
                 }
             };
-            let style = colour(at).stroke_width(if at == rival { 3 } else { 2 });
+            let style = colour(at).stroke_width(if at == rival { 4 } else { 2 });
             plot.draw_series(LineSeries::new(months.map(|month| (month, cost(month))), style))?;
         }
         let payback = focus.comparison.payback_days.map(|days| (days, days * DAY as f64 / MONTH));
@@ -63,7 +63,8 @@ pub fn net_cost(outcome: &Outcome) -> Option<Chart> {
         }
         Ok(())
     });
-    let caption = "A line starts at its extra one-off cost. Below zero, it has paid for itself.";
+    let caption = "A line starts at its extra one-off cost. Below zero, it has paid for itself. \
+                   The thick one is the best alternative.";
     Some(Chart::new("net-cost", "Cumulative net cost", caption, svg))
 }
 
@@ -105,8 +106,8 @@ pub fn scans(outcome: &Outcome) -> Vec<Chart> {
                 (layout.queries[query].settled_share_scanned, is_slower(layout, query));
             Bar {
                 label: outcome.label(at),
-                parts: vec![(if is_flagged { ALARM } else { colour(at) }, share)],
-                figure: format!("{}{}", if is_flagged { "▲ slower  " } else { "" }, percent(share)),
+                parts: vec![(if is_flagged { ALARM } else { colour(at.min(1)) }, share)],
+                figure: format!("{}{}", if is_flagged { "▲ slower: " } else { "" }, percent(share)),
                 is_flagged,
             }
         };

@@ -15,6 +15,9 @@ use crate::simulate::{Phase, Picture, Snapshot};
 use crate::time::{DAY, HOUR};
 use crate::{ClusteringInformation, Outcome};
 
+/// More would run together.
+const MOST_TEETH: usize = 64;
+
 /// Those with a key to measure, each with its index.
 fn measured(outcome: &Outcome) -> Vec<(usize, &ClusteringInformation)> {
     let layouts = outcome.summary.layouts.iter().enumerate();
@@ -32,8 +35,12 @@ fn elapsed(outcome: &Outcome, time: i64) -> (&'static str, f64) {
 pub fn depth(outcome: &Outcome) -> Option<Chart> {
     let layouts = Some(measured(outcome)).filter(|layouts| !layouts.is_empty())?;
     let points = |at: usize| {
-        let timeline = outcome.findings.layouts[at].timeline.iter();
-        timeline.filter_map(|own| Some((elapsed(outcome, own.time).1, own.clustering?.0.max(1.0))))
+        let timeline = &outcome.findings.layouts[at].timeline;
+        let step = 2 * (timeline.len() / 2).div_ceil(MOST_TEETH).max(1);
+        let is_shown = move |at: usize| at == 0 || (at - 1) % step < 2 || at + 1 == timeline.len();
+        let shown = timeline.iter().enumerate().filter(move |&(at, _)| is_shown(at));
+        shown
+            .filter_map(|(_, own)| Some((elapsed(outcome, own.time).1, own.clustering?.0.max(1.0))))
     };
     let deepest =
         layouts.iter().flat_map(|&(at, _)| points(at)).fold(9.0, |most, own| own.1.max(most));
@@ -54,7 +61,8 @@ pub fn depth(outcome: &Outcome) -> Option<Chart> {
         lines.try_for_each(|line| plot.draw_series(line).map(drop))
     });
     let caption = "Depth counts the partitions that overlap, so lower is better. Each load raises it, and \
-                   reclustering brings it down. Each layout is measured on its own key.";
+                   reclustering brings it down. A long run shows only some loads. Each layout is \
+                   measured on its own key.";
     Some(Chart::new("depth", "Depth over time", caption, svg))
 }
 
@@ -102,8 +110,8 @@ pub fn histogram(outcome: &Outcome) -> Option<Chart> {
         }
         foot.draw_text("Depth", &centred, (width / 2, LINE + LINE / 2))
     });
-    let caption =
-        "Partitions at each depth, at the end of the run. Past 16, each bar doubles the depth.";
+    let caption = "Partitions at each depth at the end, before any reclustering that is still owed. \
+                   Past 16, each bar doubles the depth.";
     Some(Chart::new("depth-histogram", "Depth histogram", caption, svg))
 }
 

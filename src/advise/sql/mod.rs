@@ -1,12 +1,15 @@
 //! The SQL that takes a table from one layout to another.
 
-use serde::Serialize;
-use sqlparser::dialect::SnowflakeDialect;
-use sqlparser::tokenizer::{Token, Tokenizer};
+mod check;
+mod dbt;
+mod quoting;
 
+use serde::Serialize;
+
+use self::quoting::{Name, comment};
 use crate::Scenario;
 use crate::scenario::{Key, Layout, Schedule, Write};
-use crate::sql::{self, Datum};
+use crate::sql;
 use crate::time::{self, DAY, MINUTE, MONTH};
 
 /// It marks a one-off rebuild, so that its cost can be found.
@@ -25,73 +28,6 @@ pub struct Scripts {
     pub check: String,
     /// The same change, for the table's dbt model.
     pub dbt: String,
-}
-
-/// A table's name, in parts that are safe to write.
-#[derive(Clone)]
-struct Name(Vec<Part>);
-
-#[derive(Clone)]
-struct Part {
-    /// As Snowflake stores it.
-    stored: String,
-    written: String,
-}
-
-impl Part {
-    fn quoted(stored: &str) -> Self {
-        Self { stored: stored.to_owned(), written: format!("\"{}\"", stored.replace('"', "\"\"")) }
-    }
-
-    fn bare(written: &str) -> Self {
-        Self { stored: written.to_uppercase(), written: written.to_owned() }
-    }
-}
-
-impl Name {
-    /// Anything but up to three identifiers with dots between them is one quoted identifier.
-    fn new(text: &str) -> Self {
-        let text = text.replace(char::is_control, " ");
-        let tokens = Tokenizer::new(&SnowflakeDialect, &text).tokenize().unwrap_or_default();
-        let part = |tokens: &[Token]| match tokens {
-            [Token::Word(word)] if word.quote_style == Some('"') => Some(Part::quoted(&word.value)),
-            [Token::Word(word)] if word.quote_style.is_none() => Some(Part::bare(&word.value)),
-            _ => None,
-        };
-        let parts: Option<Vec<Part>> =
-            tokens.split(|own| *own == Token::Period).map(part).collect();
-        Self(parts.filter(|parts| parts.len() <= 3).unwrap_or_else(|| vec![Part::quoted(&text)]))
-    }
-
-    /// Of the task that rebuilds it.
-    fn task(&self) -> Self {
-        let mut parts = self.0.clone();
-        if let Some(last) = parts.last_mut() {
-            *last = match last.written.starts_with('"') {
-                true => Part::quoted(&format!("{}_rebuild", last.stored)),
-                false => Part::bare(&format!("{}_rebuild", last.written)),
-            };
-        }
-        Self(parts)
-    }
-
-    /// Finds it in a view of `ACCOUNT_USAGE` that has its own name in `column`.
-    fn test(&self, column: &str) -> String {
-        let tests = [column, "schema_name", "database_name"].into_iter().zip(self.0.iter().rev());
-        let tests = tests.map(|(column, part)| format!("{column} = {}", literal(&part.stored)));
-        tests.collect::<Vec<_>>().join(" AND ")
-    }
-}
-
-impl std::fmt::Display for Name {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let parts: Vec<&str> = self.0.iter().map(|part| part.written.as_str()).collect();
-        f.write_str(&parts.join("."))
-    }
-}
-
-fn literal(text: &str) -> String {
-    Datum::Text(text.to_owned()).to_sql()
 }
 
 fn same(a: Option<&Key>, b: Option<&Key>) -> bool {
@@ -123,21 +59,6 @@ fn task_schedule(schedule: &Schedule) -> String {
         long if long < MONTH => format!("USING CRON 0 0 */{} * * UTC", (long / DAY as f64).round()),
         long => format!("USING CRON 0 0 1 */{} * UTC", (long / MONTH).round()),
     }
-}
-
-/// A Jinja string. JSON's escapes are Jinja's too.
-fn jinja_string(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
-/// SQL that Jinja will render as it stands.
-fn inert(sql: &str) -> String {
-    sql.replace('{', "{{ '{' }}")
-}
-
-/// On one line, so that no text can end it.
-fn comment(text: &str) -> String {
-    format!("--   {}", text.replace(|own: char| own.is_whitespace() || own.is_control(), " "))
 }
 
 fn on(time: i64) -> String {
@@ -305,90 +226,6 @@ impl Change<'_> {
             }
             false => steps.join("\n"),
         }
-    }
-
-    fn check(&self) -> String {
-        let (table, to) = (&self.table, self.to);
-        let usage = |figures: &str, view: &str, test: String, days: u8| {
-            format!(
-                "SELECT {figures}\n  FROM snowflake.account_usage.{view}\n  \
-                 WHERE {test} AND start_time >= DATEADD(day, -{days}, CURRENT_TIMESTAMP())"
-            )
-        };
-        let once = to.rebuild.as_ref().is_some_and(|own| !own.schedule.recurs);
-        let bills = [
-            (true, "credits_used", "automatic_clustering_history", table.test("table_name")),
-            (
-                !to.searched.is_empty(),
-                "credits_used",
-                "search_optimization_history",
-                table.test("base_table_name"),
-            ),
-            (
-                self.task(to).is_some(),
-                "credits_used",
-                "serverless_task_history",
-                table.task().test("task_name"),
-            ),
-            (
-                once,
-                "credits_attributed_compute",
-                "query_attribution_history",
-                format!("query_tag = '{TAG}'"),
-            ),
-        ];
-        let bills = bills.into_iter().filter(|(applies, ..)| *applies);
-        let bills: Vec<String> = bills
-            .map(|(_, column, view, test)| usage(&format!("{column} AS credits"), view, test, 30))
-            .collect();
-        let has_jobs =
-            !to.derived.is_empty() || (to.rebuild.is_some() && !once && self.task(to).is_none());
-        let jobs = if has_jobs {
-            "-- Add the credits of your own jobs that rebuild tables.\n"
-        } else {
-            ""
-        };
-        let share = "100 * DIV0(SUM(partitions_scanned), SUM(partitions_scanned + partitions_pruned)) AS percent_scanned";
-        format!(
-            "{jobs}SELECT COALESCE(SUM(credits), 0) AS upkeep_credits FROM (\n  {}\n);\n{};",
-            bills.join("\n  UNION ALL "),
-            usage(share, "table_pruning_history", table.test("table_name"), 7)
-        )
-    }
-
-    fn dbt(&self) -> String {
-        let (key, to) = (self.to.last_key(), self.to);
-        let terms = key.map(|key| sql::parse_key(&key.sql).unwrap_or_default());
-        let terms =
-            terms.map(|terms| terms.iter().map(|(sql, _)| jinja_string(sql)).collect::<Vec<_>>());
-        let mut settings = vec![match terms {
-            Some(terms) => format!("cluster_by=[{}]", terms.join(", ")),
-            None => "cluster_by=none".to_owned(),
-        }];
-        let unsearched = Layout { searched: Vec::new(), ..to.clone() };
-        let hook = |clause: String| {
-            jinja_string(&format!("ALTER TABLE {{{{ this }}}} {}", inert(&clause)))
-        };
-        settings.extend(
-            self.searches("ADD", to, &unsearched).map(|own| format!("post_hook={}", hook(own))),
-        );
-        let mut lines = vec![format!("{{{{ config({}) }}}}", settings.join(", "))];
-        let rebuilt = to.rebuild.as_ref().and_then(|own| own.order_by.as_ref());
-        // With cluster_by, dbt sorts whatever it writes.
-        let order = to.sort_on_load.as_ref().or(rebuilt).filter(|&order| !same(Some(order), key));
-        if let Some(order) = order {
-            let clause = inert(order_by(Some(order)).trim_start());
-            lines.push("-- End the model's query with:".to_owned());
-            lines.push(match to.sort_on_load {
-                Some(_) => clause,
-                None => format!("{{% if not is_incremental() %}} {clause} {{% endif %}}"),
-            });
-        }
-        lines.extend(to.rebuild.as_ref().map(|own| match own.schedule.recurs {
-            true => format!("-- Run it with --full-refresh every {}.", span(own.schedule.period())),
-            false => "-- Run it once with --full-refresh.".to_owned(),
-        }));
-        lines.join("\n")
     }
 }
 
