@@ -91,7 +91,9 @@ def test_the_decision_comes_first_with_cash_apart_from_capacity(tmp_path, visit)
     shown, saving = figures(page), today["dollars"]["monthly"]["mid"]
     saving -= keyed["dollars"]["monthly"]["mid"]
     assert page.inner_text(".lead").startswith(f"Change to “{MARKUP}”: it saves ${saving:.2f} a")
-    freed, spent = (dollars(shown[own]) for own in ("Capacity freed a month", "Extra spend a month"))
+    freed, spent = (
+        dollars(shown[own]) for own in ("Capacity freed a month", "Extra spend a month")
+    )
     assert freed - spent == pytest.approx(saving, abs=0.011) and spent > 1
     assert f"Breaks even on {shown['Pays back']}" in page.text_content("#net-cost")
     assert "“yesterday” gets slower" in page.inner_text(".cautions")

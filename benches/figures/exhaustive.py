@@ -33,8 +33,10 @@ def scenario(seed: int, partitions: int) -> str:
     rows, key = 200 * partitions, draw.choice(["", "", "id", "to_date(ts)"])
     row_bytes = draw.choice([1_000_000, 10_000_000])
     today = f', sorted_by = "{key}", clustered = true' if key else ""
+    # Every third table is hardly read, so that keeping it as it is may be right.
+    most = -2 if seed % 3 == 2 else 3
     queries = ", ".join(
-        f'{{ where = "{where}", per_day = {10 ** draw.uniform(-1.5, 3):.2f}, draws = 200 }}'
+        f'{{ where = "{where}", per_day = {10 ** draw.uniform(most - 4, most):.6f}, draws = 200 }}'
         for where in draw.sample(FILTERS, draw.randint(1, 3))
     )
     return f"""

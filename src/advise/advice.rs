@@ -5,8 +5,7 @@ use serde::Serialize;
 use super::search::{Round, Search};
 use super::sql::Scripts;
 use crate::Scenario;
-use crate::pricing::{Bill, NEGLIGIBLE, Pricing, Verdict};
-use crate::simulate::Quantities;
+use crate::pricing::{Bill, NEGLIGIBLE, Pricing, Verdict, threshold};
 use crate::time::DAY;
 
 /// What [`advise`](crate::advise) recommends.
@@ -120,18 +119,25 @@ impl StopLoss {
             (sums.0 + query.per_day * own.partitions, sums.1 + query.per_day * own.partitions_total)
         });
         let share = if total > 0.0 { scanned / total } else { 0.0 };
-        let mut unpruned: Quantities = layout.found.clone();
-        for own in unpruned.queries.iter_mut().map(|scans| &mut scans.settled) {
-            own.bytes =
-                if own.share() > 0.0 { own.bytes / own.share() } else { layout.found.live_bytes };
-        }
-        let at_worst = Pricing { found: &unpruned, ..layout }.monthly() - layout.monthly();
+        // With this share of what it now prunes read as well.
+        let pays = |unpruned: f64| {
+            let mut found = layout.found.clone();
+            for own in found.queries.iter_mut().map(|scans| &mut scans.settled) {
+                let all = if own.share() > 0.0 {
+                    own.bytes / own.share()
+                } else {
+                    layout.found.live_bytes
+                };
+                own.bytes += unpruned * (all - own.bytes);
+            }
+            Pricing { found: &found, ..layout }.monthly() - layout.monthly() < monthly_saving
+        };
         Self {
             expected_credits,
             credits: expected_credits + monthly_saving / layout.rates.credit.max(f64::MIN_POSITIVE),
             expected_share_scanned: share,
-            share_scanned: (at_worst > monthly_saving)
-                .then(|| share + (1.0 - share) * monthly_saving / at_worst),
+            share_scanned: (!pays(1.0))
+                .then(|| share + (1.0 - share) * threshold(1.0, |own| !pays(own))),
         }
     }
 }

@@ -113,7 +113,7 @@ fn the_stop_loss_is_where_the_saving_ends() {
     findings.layouts[at].queries[0].settled.bytes *=
         limit.share_scanned.unwrap() / limit.expected_share_scanned;
     let worse = Outcome::new(&outcome.scenario, findings, outcome.manifest.clone());
-    assert!(worse.summary.layouts[at].saving.twelve_months.mid.abs() < 1e-6);
+    assert!(worse.summary.layouts[at].saving.twelve_months.mid.abs() < 1e-4 * saving);
 }
 
 #[test]

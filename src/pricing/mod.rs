@@ -9,7 +9,7 @@ use serde::Serialize;
 
 pub use bill::{Bill, Saving};
 pub use rates::Rates;
-pub use verdict::{Comparison, Flip, NEGLIGIBLE, Recommendation, Rerun, Verdict};
+pub use verdict::{Comparison, Flip, NEGLIGIBLE, Recommendation, Rerun, Verdict, threshold};
 
 use self::warehouse::Demand;
 use crate::scenario::{Layout, Query, Scenario, Service};

@@ -163,11 +163,16 @@ fn break_even(layout: Pricing, first: Pricing) -> Option<f64> {
     if pays(0.0) {
         return Some(0.0);
     }
-    let mut high = (-10..=20).map(|doublings| 2f64.powi(doublings)).find(|&factor| pays(factor))?;
+    let high = (-10..=20).map(|doublings| 2f64.powi(doublings)).find(|&factor| pays(factor))?;
+    Some(threshold(high, pays) * per_day)
+}
+
+/// The point between 0 and `high` from which a test `holds`.
+pub fn threshold(mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
     let mut low = 0.0;
     for _ in 0..24 {
         let middle = f64::midpoint(low, high);
-        if pays(middle) { high = middle } else { low = middle }
+        if holds(middle) { high = middle } else { low = middle }
     }
-    Some(high * per_day)
+    high
 }

@@ -60,8 +60,8 @@ pub fn blocks(outcome: &Outcome) -> Vec<Block> {
             figure(outcome.findings.search.as_ref().map_or(0.0, |search| search.seconds)),
             outcome.summary.layouts.len()
         )),
-        Block::Table(runners_up(advice)),
     ];
+    blocks.extend((!advice.runners_up.is_empty()).then(|| Block::Table(runners_up(advice))));
     if let Some((sql, limit)) = advice.sql.clone().zip(advice.stop_loss) {
         blocks.extend([
             heading("How to make the change"),

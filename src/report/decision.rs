@@ -92,10 +92,16 @@ pub fn sentence(outcome: &Outcome) -> String {
         between(today.dollars.monthly)
     );
     let Some((_, rival)) = outcome.challenger().filter(|(_, rival)| rival.can_be_bought) else {
-        return format!(
-            "“{}” costs {runs}. No other layout that can be bought was tried.",
-            today.name
-        );
+        return match outcome.summary.advice {
+            Some(_) => format!(
+                "Keep what you have: “{}” costs {runs}, and no other layout does better.",
+                today.name
+            ),
+            None => format!(
+                "“{}” costs {runs}. No other layout that can be bought was tried.",
+                today.name
+            ),
+        };
     };
     let (saving, is_close) =
         (rival.saving, outcome.summary.verdict.outcome == Recommendation::TooClose);
