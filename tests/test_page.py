@@ -2,21 +2,15 @@
 
 import csv
 import json
-import shutil
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from picture import chromium
 from playwright.sync_api import sync_playwright
 
 BINARY = Path(__file__).parent.parent / "target/debug/clustersim"
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
 MARKUP = "=1+<img src=x onerror=alert(1)></svg></script> \"a\" 'b' &amp; | `c` [d](e)"
 TABLE = f"""
 name = {json.dumps(MARKUP)}
@@ -54,7 +48,7 @@ def result(folder, text=TABLE, *options, verb="run"):
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        yield chromium(playwright)
 
 
 @pytest.fixture

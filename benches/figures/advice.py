@@ -14,11 +14,11 @@ from shipped import SCENARIOS
 
 # To keep the benchmark short. The known layouts then run in the same way.
 LESSER = {
-    "churn": ["--set", "existing.rows=20M", "--set", "load.0.rows=1140"],
-    "hundred-terabytes": [
-        *("--set", "existing.rows=62.5B", "--set", "load.0.rows=1.4M", "--sample", "1000")
-    ],
-    "ten-billion": ["--sample", "100"],
+    "churn": "--set existing.rows=400k --set load.0.rows=23 --set update.1.rows=40 "
+    "--set table.row_bytes=3MB --set table.partition_size=3GB",
+    "hundred-terabytes": "--set existing.rows=6.25B --set load.0.rows=140k --sample 500",
+    "many-loads": "--set end=150000minutes",
+    "ten-billion": "--sample 400",
 }
 RANDOM_SCENARIOS = 12
 RANDOM_PARTITIONS = 200
@@ -65,7 +65,7 @@ def advice(device: str) -> str:
     """`advise` is shown only today's layout. The file's others are the ones to beat."""
     rows = []
     for path in (path for path in SCENARIOS if "query" in tomllib.loads(path.read_text())):
-        options, published = LESSER.get(path.stem, []), PUBLISHED / device / path.stem
+        options, published = LESSER.get(path.stem, "").split(), PUBLISHED / device / path.stem
         if options or not published.exists():
             known = costs(summary("run", path, device, *options))
         else:

@@ -10,12 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import advice
+import picture
 import shipped
 import synthetic
 import validation
 from runs import PUBLISHED, run
 
-PAGES = [Path("docs/performance.md"), Path("docs/validation.md"), Path("docs/advise.md")]
+PAGES = [Path(f"docs/{name}.md") for name in ("performance", "validation", "advise", "report")]
 
 
 def output(*command: str) -> str:
@@ -36,7 +37,7 @@ SECTIONS: dict[str, Callable[[str], str]] = {
         *(core, writes, shipped.scenarios, shipped.sampling, synthetic.scaling),
         *(synthetic.orchestrator, synthetic.small, synthetic.traffic, synthetic.kernels),
         *(validation.cases, validation.pruning, validation.trickle),
-        *(advice.advice, advice.regret, advice.searching),
+        *(advice.advice, advice.regret, advice.searching, picture.picture),
     )
 }
 

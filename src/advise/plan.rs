@@ -52,6 +52,11 @@ fn instant(time: i64) -> Value {
     time::datetime(time).to_string().into()
 }
 
+/// With its time, unless that is midnight.
+fn date(time: i64) -> String {
+    time::datetime(time).to_string().replace("T00:00:00", "").replace('T', " ")
+}
+
 fn table<const N: usize>(fields: [(&str, Value); N]) -> Value {
     Value::Table(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
@@ -90,6 +95,7 @@ impl Plan {
         }
     }
 
+    /// No two plans share one.
     fn name(&self, scenario: &Scenario) -> String {
         let rebuild = match self.rebuild {
             Rebuild::Never => None,
@@ -102,7 +108,7 @@ impl Plan {
         let verbs: Vec<String> = rebuild.into_iter().chain(others).collect();
         let mut parts = Vec::new();
         if !verbs.is_empty() {
-            let from = self.at.map(|at| format!(" on {}", time::datetime(at).date()));
+            let from = self.at.map(|at| format!(" on {}", date(at)));
             let (verbs, key) = (verbs.join(" + "), sql(&self.key));
             parts.push(format!("{verbs} by {key}{}", from.unwrap_or_default()));
         }
@@ -111,11 +117,19 @@ impl Plan {
         if parts.is_empty() {
             parts.push("no key".to_owned());
         }
-        parts.extend(self.pause.map(|_| "suspended for the backfill".to_owned()));
+        parts.extend(
+            self.pause.map(|(from, until)| format!("suspended {} to {}", date(from), date(until))),
+        );
         parts.extend(self.batch.map(|period| format!("load every {}", period.replace("1 ", ""))));
-        for (view, order) in scenario.views.iter().zip(&self.derived) {
-            let order = order.as_deref().filter(|order| !order.is_empty());
-            parts.extend(order.map(|order| format!("{} by {}", view.name, sql(order))));
+        let today = &scenario.layouts[0].derived;
+        for (at, (view, order)) in scenario.views.iter().zip(&self.derived).enumerate() {
+            let is_unsorted_today =
+                today.iter().any(|(own, write)| *own == at && write.order_by.is_none());
+            parts.extend(match order.as_deref() {
+                None => None,
+                Some([]) => (!is_unsorted_today).then(|| format!("{} unsorted", view.name)),
+                Some(order) => Some(format!("{} by {}", view.name, sql(order))),
+            });
         }
         parts.join("; ")
     }

@@ -69,6 +69,35 @@ fn every_order_of_four_columns_is_in_reach() {
 }
 
 #[test]
+fn every_neighbour_compiles_under_a_name_of_its_own() {
+    let layouts = r#"layout = [{ cluster_by = "ts" },
+        { derived = [{ name = "hot", where = "ts > current_date - 9", every = "1 day" }] }]"#;
+    let loads = r#"load=[{ every = "1 minute", rows = 1 }, { every = "1 hour", rows = 9, until = "3 hours" },
+        { every = "1 hour", rows = 9, until = "5 hours" }]"#;
+    let scenario = scenario(layouts, &[loads, "query.0.where=customer = :customer"]);
+    let space = Space::new(&scenario);
+    let mut plans: indexmap::IndexSet<_> = space.seeds().into_iter().collect();
+    let keyed = plans.iter().find(|plan| plan.clusters).unwrap().clone();
+    plans.extend(space.neighbours(&keyed, f64::INFINITY));
+    assert!(
+        plans.iter().any(|plan| plan.pause.is_some())
+            && plans.iter().any(|plan| plan.batch.is_some())
+    );
+    let all: Vec<Candidate> = plans.into_iter().map(Candidate::Proposed).collect();
+    let compiled = scenario.with(&all.iter().collect::<Vec<_>>(), Vec::new()).unwrap();
+    assert_eq!(compiled.layouts.len(), all.len());
+}
+
+#[test]
+fn threads_change_no_advice() {
+    let [one, three] = [1, 3].map(|threads| {
+        let options = Options { threads: Some(threads), ..on_cpu() };
+        serde_json::json!(advise(&scenario("", &[]), &options).unwrap().summary)
+    });
+    assert_eq!(one, three);
+}
+
+#[test]
 fn a_scale_model_prices_like_the_whole() {
     let layouts = r#"
         update = [{ every = "1 day", rows = 400 }]
