@@ -32,7 +32,7 @@ pub fn advise(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     let (finalists, search) = search::search(scenario.whole(), options)?;
     let (finalists, notice) = match scenario.sample.asked() {
         Some(one_in) => (finalists.sample(one_in)?, None),
-        None => fitted(finalists, options)?,
+        None => fitted(finalists, options),
     };
     run_amended(&finalists, options, &|findings| {
         findings.warnings.extend(notice.clone());
@@ -40,17 +40,22 @@ pub fn advise(scenario: &Scenario, options: &Options) -> Result<Outcome> {
     })
 }
 
-/// Whole if that fits the machine. Otherwise a sample, and a warning that says so.
-fn fitted(whole: Scenario, options: &Options) -> Result<(Scenario, Option<String>)> {
+/// Whole if that fits the machine, or if no sample does. Otherwise a sample, and a warning that says so.
+fn fitted(whole: Scenario, options: &Options) -> (Scenario, Option<String>) {
     let fits = |scenario: &Scenario| scenario.forecast(options).refusal.is_none();
-    let one_in = (whole.storage.capacity / ROWS_PER_PARTITION).min(whole.sparsest_sample());
-    if fits(&whole) || one_in <= 1 {
-        return Ok((whole, None));
+    let first = (whole.storage.capacity / ROWS_PER_PARTITION).max(2);
+    let sparser = std::iter::successors(Some(first), |one_in| one_in.checked_mul(2));
+    let mut samples =
+        sparser.map_while(|one_in| Some((whole.clone().sample(one_in).ok()?, one_in)));
+    match (!fits(&whole)).then(|| samples.find(|(sample, _)| fits(sample))).flatten() {
+        None => (whole, None),
+        Some((sample, one_in)) => {
+            let notice = format!(
+                "the finalists do not fit this machine whole, so they ran with --sample {one_in}"
+            );
+            (sample, Some(notice))
+        }
     }
-    let notice = format!(
-        "the finalists do not fit this machine whole, so they ran with --sample {one_in}. Give another --sample to choose"
-    );
-    Ok((whole.sample(one_in)?, Some(notice)))
 }
 
 #[cfg(test)]

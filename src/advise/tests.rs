@@ -146,6 +146,24 @@ fn the_stop_loss_is_where_the_saving_ends() {
 }
 
 #[test]
+fn finalists_that_do_not_fit_are_sampled_and_say_so() {
+    let huge = scenario(
+        "",
+        &[
+            "existing.rows=100B",
+            "table.row_bytes=10",
+            "table.partition_size=10GB",
+            "load.0.rows=1B",
+        ],
+    );
+    let nowhere = tempfile::tempdir().unwrap().path().join("gone");
+    let options = Options { memory: Some(300 << 20), spill_dir: Some(nowhere), ..on_cpu() };
+    let summary = advise(&huge, &options).unwrap().summary;
+    assert_eq!(summary.sample, Some(5_000_000));
+    assert!(summary.warnings.iter().any(|warning| warning.contains("ran with --sample 5000000")));
+}
+
+#[test]
 fn a_pipeline_keeps_its_refresh() {
     let outcome = advised("layout = [{ rebuild = { every = '1 day' } }]", &[]);
     assert!(outcome.scenario.layouts.len() > 1);

@@ -198,8 +198,8 @@ pub fn blocks(outcome: &Outcome) -> Vec<Block> {
     let decay = summary.advice.as_ref().and_then(|advice| advice.warning(&outcome.scenario));
     let others = match summary.warnings.len() - usize::from(decay.is_some()) {
         0 => None,
-        1 => Some("The run gave one warning, which is near the end.".to_owned()),
-        count => Some(format!("The run gave {count} warnings, which are near the end.")),
+        1 => Some("See also the warning near the end.".to_owned()),
+        count => Some(format!("See also the {count} warnings near the end.")),
     };
     let warnings = decay.map(|warning| format!("Warning: {warning}.")).into_iter().chain(others);
     let over_budget = summary.over_budget.iter().map(|excess| format!("Over budget: {excess}."));
