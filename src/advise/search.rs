@@ -22,7 +22,7 @@ struct Rung {
     /// first each is improved on its own.
     leaders: Cut,
     steps: usize,
-    /// Whether those only change the form of a term, which the largest model judges best.
+    /// Whether newcomers only change the form of a term, which the largest model judges best.
     only_reforms: bool,
     kept: Cut,
 }
@@ -222,7 +222,14 @@ pub fn search(scenario: &Scenario, options: &Options) -> Result<(Scenario, Searc
         let same = race.heats.last().filter(|heat| heat.model.is(&model));
         let bills = same.map(|heat| heat.bills.clone()).unwrap_or_default();
         race.heats.push(Heat { model, bills });
-        race.enter([today.clone()].into_iter().chain(field))?;
+        let plain =
+            space.plain(field.iter().filter_map(Candidate::plan).filter(|_| !rung.only_reforms));
+        race.enter(
+            [today.clone()]
+                .into_iter()
+                .chain(field)
+                .chain(plain.into_iter().map(Candidate::Proposed)),
+        )?;
         for _ in 0..rung.steps {
             let leaders = race.best(rung.leaders);
             let plans = leaders.iter().filter_map(|(own, _)| own.plan());

@@ -118,6 +118,18 @@ impl<'a> Space<'a> {
         self.sensible(keyed.chain(means).chain(self.other_extras(plan)))
     }
 
+    /// With only their keys and means. A small model overrates whatever narrows a scan further.
+    pub fn plain<'p>(&self, plans: impl Iterator<Item = &'p Plan>) -> Vec<Plan> {
+        let Plan { searched, derived, batch, .. } = &self.bare;
+        let plain = |plan: &Plan| Plan {
+            searched: searched.clone(),
+            derived: derived.clone(),
+            batch: *batch,
+            ..plan.clone()
+        };
+        self.sensible(plans.map(plain))
+    }
+
     /// `plan` with each term of its key in another form.
     pub fn reforms(&self, plan: &Plan) -> Vec<Plan> {
         let is_reform = |key: &Key| {
