@@ -1,4 +1,4 @@
-"""Measures each table of the performance and validation pages again, and writes it there."""
+"""Measures each table of the docs again, and writes it there."""
 
 import argparse
 import os
@@ -9,12 +9,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import advice
+import picture
 import shipped
 import synthetic
 import validation
 from runs import PUBLISHED, run
 
-PAGES = [Path("docs/performance.md"), Path("docs/validation.md")]
+PAGES = [Path(f"docs/{name}.md") for name in ("performance", "validation", "advise", "report")]
 
 
 def output(*command: str) -> str:
@@ -35,6 +37,7 @@ SECTIONS: dict[str, Callable[[str], str]] = {
         *(core, writes, shipped.scenarios, shipped.sampling, synthetic.scaling),
         *(synthetic.orchestrator, synthetic.small, synthetic.traffic, synthetic.kernels),
         *(validation.cases, validation.pruning, validation.trickle),
+        *(advice.advice, advice.regret, advice.searching, picture.picture),
     )
 }
 
