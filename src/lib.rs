@@ -41,6 +41,7 @@ mod run;
 mod scenario;
 mod simulate;
 mod sql;
+pub mod sweep;
 mod table;
 mod time;
 
