@@ -68,7 +68,7 @@ fn table(labels: usize, header: &[&str], rows: impl Iterator<Item = Vec<String>>
 }
 
 /// Users' text, with nothing that a terminal would obey.
-fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
@@ -89,6 +89,6 @@ fn figure(value: f64) -> String {
     }
 }
 
-fn dollars(value: f64) -> String {
+pub(crate) fn dollars(value: f64) -> String {
     if value < 99.995 { format!("${value:.2}") } else { format!("${}", figure(value)) }
 }

@@ -18,7 +18,7 @@ impl Summary {
         String::from_utf8_lossy(&writer.into_inner().expect("it goes to memory")).into_owned()
     }
 
-    fn cells(&self, layout: &LayoutSummary) -> Vec<(String, String)> {
+    pub(crate) fn cells(&self, layout: &LayoutSummary) -> Vec<(String, String)> {
         let mut cells = vec![
             ("layout".to_owned(), text(&layout.name)),
             ("cluster_by".to_owned(), text(layout.cluster_by.as_deref().unwrap_or_default())),
@@ -68,7 +68,7 @@ impl Summary {
 }
 
 /// A leading apostrophe keeps a spreadsheet from taking a name for a formula.
-fn text(name: &str) -> String {
+pub fn text(name: &str) -> String {
     if name.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{name}")
     } else {

@@ -1,10 +1,10 @@
 //! What a run leaves behind: its summary, its manifest and its Parquet tables.
 
-mod csv;
+pub(crate) mod csv;
 pub(crate) mod folder;
 mod manifest;
 mod outcome;
-mod parquet;
+pub(crate) mod parquet;
 pub(crate) mod sampling;
 mod stored;
 mod summary;
@@ -12,5 +12,6 @@ pub(crate) mod tables;
 
 pub use manifest::{InputFile, Manifest};
 pub use outcome::Outcome;
+pub(crate) use stored::only_prices;
 pub(crate) use summary::Findings;
 pub use summary::{Dollars, LayoutSummary, Owed, QuerySummary, StorageSummary, Summary};

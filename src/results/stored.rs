@@ -10,7 +10,7 @@ use super::summary::{FORMAT, Findings};
 use crate::{Error, Outcome, Result, Scenario};
 
 /// Whether a setting leaves every row where it was.
-fn only_prices(setting: &str) -> bool {
+pub fn only_prices(setting: &str) -> bool {
     let path = setting.split('=').next().unwrap_or_default();
     match path.split('.').map(str::trim).collect::<Vec<_>>()[..] {
         ["prices" | "warehouse" | "budget", ..]
