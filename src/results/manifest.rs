@@ -37,6 +37,15 @@ pub struct Manifest {
     pub rows_simulated: u64,
     /// From opening the device to writing the last table.
     pub wall_seconds: f64,
+    /// How many checkpoints were written, in all sittings.
+    #[serde(default)]
+    pub checkpoints: u64,
+    /// The part of `wall_seconds` that they took.
+    #[serde(default)]
+    pub checkpoint_seconds: f64,
+    /// How many times the run was resumed.
+    #[serde(default)]
+    pub resumes: u64,
     /// The process's peak resident memory, on Linux.
     pub peak_memory_bytes: Option<u64>,
 }
@@ -78,6 +87,9 @@ impl Manifest {
             device,
             rows_simulated,
             wall_seconds: wall.as_secs_f64(),
+            checkpoints: 0,
+            checkpoint_seconds: 0.0,
+            resumes: 0,
             peak_memory_bytes: peak_memory(),
         }
     }
