@@ -13,7 +13,7 @@ pub enum Error {
     #[error("{0}")]
     Refused(String),
     /// The GPU failed or was lost.
-    #[error("the GPU failed: {0}; run again, or use --device cpu")]
+    #[error("the GPU failed: {0}; run again with --resume, perhaps on --device cpu")]
     Device(String),
     /// The system gave less memory than the budget.
     #[error("out of memory: {0}; give a lower --memory, so that rows are spilled sooner")]
@@ -40,17 +40,24 @@ pub enum Error {
     /// The run was cancelled through its [`Progress`](crate::Progress).
     #[error("interrupted; no result was written")]
     Interrupted,
+    /// The run or the sweep was stopped, and can be taken up again. This says how.
+    #[error("{0}")]
+    Stopped(String),
+    /// Some points of a sweep have no result, or Slurm did not take its jobs.
+    #[error("{0}")]
+    Sweep(String),
 }
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    /// 2 for bad input or a refused run, 3 for a budget, 1 for a failure while running.
+    /// 2 for bad input or a refused run, 3 for a budget, 75 for a stop, 1 for a failure while running.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Scenario(_) | Self::Refused(_) => 2,
             Self::OverBudget(_) => 3,
+            Self::Stopped(_) => 75,
             _ => 1,
         }
     }

@@ -246,7 +246,8 @@ fn an_interrupt_or_a_failed_write_leaves_the_earlier_result() {
         std::thread::sleep(Duration::from_millis(5));
     }
     succeeds(Command::new("sh").args(["-c", &format!("kill -INT {}", running.id())]));
-    fails(running.wait_with_output().unwrap(), 1, "interrupted");
+    fails(running.wait_with_output().unwrap(), 75, "add --resume");
+    fs::remove_file(folder.path().join("results/key-order.checkpoint")).unwrap();
     assert_eq!(snapshot(folder.path()), before);
 
     // A limit on file size fails a write just as a full disk does.

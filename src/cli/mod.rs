@@ -1,10 +1,14 @@
 //! The commands, a file each.
 
 mod check;
+mod completions;
 mod devices;
+mod examples;
 mod report;
 mod run;
 mod running;
+mod signals;
+mod sweep;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
@@ -18,16 +22,26 @@ use serde::Serialize;
 
 /// Simulates what a Snowflake clustering key costs and saves, row by row.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = examples::ALL)]
 pub enum Command {
     /// Simulate a scenario, print the comparison and write the result folder
+    #[command(after_help = examples::RUN)]
     Run(run::Run),
     /// Validate a scenario, and print its rows, its partitions and the memory that it needs
+    #[command(after_help = examples::CHECK)]
     Check(check::Check),
     /// Show a result again, perhaps at other prices
+    #[command(after_help = examples::REPORT)]
     Report(report::Report),
+    /// Run a grid of settings and seeds, here or on Slurm, and plot where the winner flips
+    #[command(after_help = examples::SWEEP)]
+    Sweep(sweep::Sweep),
     /// List the adapters that --device can name
+    #[command(after_help = examples::DEVICES)]
     Devices(devices::Devices),
+    /// Print the script by which a shell completes these commands
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -36,7 +50,9 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Check(command) => command.execute(),
             Self::Report(command) => command.execute(),
+            Self::Sweep(command) => command.execute(),
             Self::Devices(command) => command.execute(),
+            Self::Completions(command) => command.execute(),
         }
     }
 }

@@ -6,10 +6,54 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use clap::Args;
-use clustersim::{Device, Error, Options, Outcome, Progress, Result, Scenario};
+use clustersim::{Device, Options, Outcome, Progress, Result, Scenario};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{ScenarioArgs, print};
+use super::{ScenarioArgs, print, signals};
+
+/// Of the memory that Slurm allots, the share that a run plans for.
+const ALLOTTED_SHARE: f64 = 0.9;
+
+#[derive(Args)]
+pub struct EngineArgs {
+    /// Threads for the CPU engine [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroU16>,
+    /// Take checkpoints this often, whatever they cost [default: paced to 3% of the run]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub checkpoint_every: Option<Duration>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("expected a number of seconds")
+}
+
+pub fn count(given: Option<NonZeroU16>) -> Option<usize> {
+    given.map(|count| count.get().into())
+}
+
+impl EngineArgs {
+    /// From here on, a signal stops whatever runs with these options.
+    pub fn options(&self, scenario: &ScenarioArgs) -> Result<Options> {
+        // Not every cluster enforces a job's share, and some enforce it only by killing the job.
+        let allotted =
+            |name: &str| std::env::var(name).ok()?.parse::<usize>().ok().filter(|&count| count > 0);
+        let cores = allotted("SLURM_CPUS_ON_NODE");
+        let mebibytes = allotted("SLURM_MEM_PER_NODE")
+            .or_else(|| allotted("SLURM_MEM_PER_CPU")?.checked_mul(cores?))
+            .or_else(|| {
+                allotted("SLURM_MEM_PER_GPU")?.checked_mul(allotted("SLURM_GPUS_ON_NODE")?)
+            });
+        let options = Options {
+            threads: count(self.threads).or(cores),
+            ram: mebibytes.map(|mebibytes| (mebibytes as f64 * 1048576.0 * ALLOTTED_SHARE) as u64),
+            checkpoint_every: self.checkpoint_every,
+            ..scenario.options()
+        };
+        signals::stop_on_signals(&options.progress).map(|()| options)
+    }
+}
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -24,9 +68,11 @@ pub struct RunArgs {
     /// auto (a hardware GPU, else the CPU), gpu, gpu:N or cpu
     #[arg(long, default_value = "auto")]
     device: Device,
-    /// Threads for the CPU engine [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroU16>,
+    #[command(flatten)]
+    engine: EngineArgs,
+    /// Go on from the checkpoint beside the result folder, if there is one
+    #[arg(long)]
+    resume: bool,
     /// Also run an eager and a lazy service, and widen the ranges to cover them
     #[arg(long)]
     bracket: bool,
@@ -47,17 +93,14 @@ impl RunArgs {
         let out = self.out.unwrap_or_else(|| default_folder(scenario.name()));
         let options = Options {
             device: self.device,
-            threads: self.threads.map(|threads| threads.get().into()),
+            resume: self.resume,
             out: Some(out.clone()),
             dump_rows: self.dump_rows,
             profile: self.profile,
             bracket: self.bracket,
             seeds: self.seeds.get(),
-            ..self.scenario.options()
+            ..self.engine.options(&self.scenario)?
         };
-        let progress = options.progress.clone();
-        ctrlc::set_handler(move || progress.cancel())
-            .map_err(|error| Error::Refused(error.to_string()))?;
         let outcome = with_bar(&options.progress, || job(&scenario, &options))?;
         print(self.json, &outcome.summary, format_args!("{outcome}\nWrote {}", out.display()))?;
         outcome.check_budgets()
@@ -65,7 +108,7 @@ impl RunArgs {
 }
 
 /// A scenario's name is text, and must not lead out of `results`.
-fn default_folder(name: &str) -> PathBuf {
+pub fn default_folder(name: &str) -> PathBuf {
     let name =
         name.replace(|letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter), "-");
     Path::new("results").join(if name.trim_matches(['.', ' ']).is_empty() {
@@ -85,12 +128,24 @@ pub fn with_bar<T>(progress: &Progress, job: impl FnOnce() -> T) -> T {
     let (running, finished) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            while finished.recv_timeout(Duration::from_millis(100))
-                == Err(RecvTimeoutError::Timeout)
-            {
+            let mut is_running = true;
+            while is_running {
+                is_running = finished.recv_timeout(Duration::from_millis(100))
+                    == Err(RecvTimeoutError::Timeout);
+                let is_obeyed = |letter: char| letter.is_control() && letter != '\n';
+                for note in progress.take_notes() {
+                    bar.suspend(|| eprintln!("{}", note.replace(is_obeyed, " ")));
+                }
                 bar.set_length(progress.rows_expected());
                 bar.set_position(progress.rows_done());
-                bar.set_message(progress.stage().replace(char::is_control, " "));
+                let stopping = if progress.is_stopping() {
+                    "stopping (Ctrl-C again not to wait): "
+                } else {
+                    ""
+                };
+                bar.set_message(
+                    stopping.to_owned() + &progress.stage().replace(char::is_control, " "),
+                );
             }
         });
         let _running = running;

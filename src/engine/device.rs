@@ -1,10 +1,12 @@
 //! Choosing where a simulation runs.
 
+use std::fmt;
 use std::str::FromStr;
 
 use serde::Serialize;
 use wgpu::DeviceType;
 
+use super::allotment::{Card, is_allotted};
 use super::gpu::{Gpu, REQUIRED_FEATURES};
 use super::pager::Pager;
 use super::{Engine, Setup};
@@ -35,6 +37,17 @@ impl FromStr for Device {
             other => (other.strip_prefix("gpu:").and_then(|index| index.parse().ok()))
                 .map(Self::GpuAt)
                 .ok_or_else(|| "expected auto, gpu, gpu:N or cpu".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Auto => write!(f, "auto"),
+            Self::Gpu => write!(f, "gpu"),
+            Self::GpuAt(index) => write!(f, "gpu:{index}"),
+            Self::Cpu => write!(f, "cpu"),
         }
     }
 }
@@ -72,7 +85,7 @@ impl Adapter {
     }
 }
 
-/// This machine's adapters, best first.
+/// This machine's adapters, best first, but for cards that a scheduler has not allotted.
 pub fn adapters() -> Vec<Adapter> {
     enumerate().iter().map(Adapter::describe).collect()
 }
@@ -88,10 +101,26 @@ pub(super) fn enumerate() -> Vec<wgpu::Adapter> {
         DeviceType::Cpu => 2,
         _ => 1,
     });
-    adapters
+    // Windows lists each card for Vulkan and again for DX12.
+    let is_hardware = |adapter: &wgpu::Adapter| adapter.get_info().device_type != DeviceType::Cpu;
+    let allotted = |(at, adapter): &(usize, &wgpu::Adapter)| {
+        let is_peer = |other: &&wgpu::Adapter| {
+            is_hardware(other) && other.get_info().backend == adapter.get_info().backend
+        };
+        let cards: Vec<Card> = adapters.iter().filter(is_peer).map(card).collect();
+        let place = adapters[..*at].iter().filter(is_peer).count();
+        !is_hardware(adapter) || is_allotted(&cards, place, &|name| std::env::var(name).ok())
+    };
+    adapters.iter().enumerate().filter(allotted).map(|(_, adapter)| adapter.clone()).collect()
+}
+
+fn card(adapter: &wgpu::Adapter) -> Card {
+    let (info, uuid) = (adapter.get_info(), uuid(adapter).unwrap_or_default());
+    Card { vendor: info.vendor, pci_address: info.device_pci_bus_id, uuid }
 }
 
 /// An adapter, or with none, the CPU.
+#[derive(Clone)]
 pub struct Chosen(Option<wgpu::Adapter>);
 
 impl Chosen {
@@ -137,12 +166,53 @@ pub(super) fn largest_heap(adapter: &wgpu::Adapter) -> Option<u64> {
     own.map(|heap| heap.size).max()
 }
 
+/// NVIDIA's is the one that CUDA and `nvidia-smi` know the card by.
+#[cfg(not(target_vendor = "apple"))]
+pub(super) fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
+    let mut ids = ash::vk::PhysicalDeviceIDProperties::default();
+    // SAFETY: as above; and the call is made only where Vulkan 1.1 provides it.
+    unsafe {
+        let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+        let instance = raw.shared_instance();
+        if instance.instance_api_version() < ash::vk::API_VERSION_1_1 {
+            return None;
+        }
+        let mut properties = ash::vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
+        instance
+            .raw_instance()
+            .get_physical_device_properties2(raw.raw_physical_device(), &mut properties);
+    }
+    Some(crate::table::hex(&ids.device_uuid))
+}
+
+#[cfg(target_vendor = "apple")]
+pub(super) fn uuid(_: &wgpu::Adapter) -> Option<String> {
+    None
+}
+
 #[cfg(target_vendor = "apple")]
 pub(super) fn largest_heap(_: &wgpu::Adapter) -> Option<u64> {
     None
 }
 
 impl Device {
+    /// The one that it would choose and all others like it.
+    pub(crate) fn choose_all(self) -> Result<Vec<(Self, Chosen)>> {
+        let Chosen(Some(best)) = self.choose()? else {
+            return Ok(vec![(Self::Cpu, Chosen::CPU)]);
+        };
+        let kind = |adapter: &wgpu::Adapter| {
+            let Adapter { backend, software, usable, .. } = Adapter::describe(adapter);
+            (backend, software, usable)
+        };
+        let wanted = |(index, adapter): &(usize, wgpu::Adapter)| match self {
+            Self::GpuAt(wanted) => *index == wanted,
+            _ => kind(adapter) == kind(&best),
+        };
+        let found = enumerate().into_iter().enumerate().filter(wanted);
+        Ok(found.map(|(index, adapter)| (Self::GpuAt(index), Chosen(Some(adapter)))).collect())
+    }
+
     pub(crate) fn choose(self) -> Result<Chosen> {
         let found = if self == Self::Cpu { Vec::new() } else { enumerate() };
         let chosen = found.iter().enumerate().find(|&(index, adapter)| {
@@ -160,7 +230,7 @@ impl Device {
                 "there is no usable gpu:{index}; `clustersim devices` lists the adapters"
             ))),
             (None, Self::Gpu) => Err(Error::Refused(
-                "no GPU adapter with 64-bit integers was found; install a Vulkan driver, or use --device cpu".into(),
+                "no GPU adapter with 64-bit integers was found; install a Vulkan driver, ask the scheduler for a GPU, or use --device cpu".into(),
             )),
         }
     }

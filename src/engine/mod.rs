@@ -2,6 +2,7 @@
 //!
 //! A row is its id, with any values that updates gave it. The rest are recomputed when needed.
 
+mod allotment;
 mod backend;
 mod cpu;
 mod device;
@@ -11,18 +12,27 @@ mod oversize;
 mod pager;
 mod report;
 mod store;
+mod tape;
 pub mod write;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use cpu::share_set_aside;
 pub use device::{Adapter, Chosen, Device, adapters};
+#[cfg(test)]
+pub use gpu::tests::losable_gpu;
 pub use measure::{Measure, Record, Reducer};
+pub use pager::batches;
 pub use report::{EngineReport, Profile};
 pub use store::Rows;
+pub(crate) use tape::persist;
+pub use tape::{FrameReader, FrameWriter, Tape};
 
 use self::backend::{Backend, Limits};
+use self::store::Span;
 use crate::program::{Node, Program};
 use crate::{Progress, Result, Scenario};
 
@@ -77,8 +87,9 @@ impl RowFormat {
 }
 
 /// Some rows, in no particular order, and what was measured of them.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Piece {
+    #[serde(skip)]
     pub rows: Rows,
     pub record: Record,
 }
@@ -116,6 +127,12 @@ pub trait Engine {
 
     /// Fetches `rows` to the host in no particular order, with the lanes of each together.
     fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>>;
+
+    /// Packs each span of stored rows, for a checkpoint.
+    fn export(&mut self, spans: &[Span]) -> Result<Vec<Vec<u8>>>;
+
+    /// Stores what either engine exported, of so many rows each.
+    fn import(&mut self, sizes: &[u64], packed: Vec<Vec<u8>>) -> Result<Vec<Rows>>;
 
     fn report(&self) -> EngineReport;
 }

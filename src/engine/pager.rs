@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::store::{Lease, Shelf, Span, pack, unpack};
+use super::store::{Homes, Lease, Shelf, Slot, Span, pack, unpack};
 use super::{
     Backend, Ends, Engine, EngineReport, Job, Limits, Measure, Overlap, Piece, Record, Rewrite,
     RowFormat, Rows, Setup,
@@ -71,6 +71,10 @@ impl<B: Backend> Pager<B> {
         result
     }
 
+    fn register_all(&mut self, rows: &Rows) {
+        rows.spans().iter().flat_map(|span| &span.lease).for_each(|lease| self.register(lease));
+    }
+
     fn register(&mut self, lease: &Arc<Lease>) {
         if self.resident.len() >= self.sweep_at {
             self.resident.retain(|lease| lease.strong_count() > 0);
@@ -117,11 +121,7 @@ impl<B: Backend> Pager<B> {
         for leases in batches(unpacked, self.limits.transfer_rows(), |lease| lease.rows) {
             self.progress.check()?;
             let spans: Vec<Span> = leases.iter().map(|&lease| Span::whole(lease.clone())).collect();
-            let (format, mut packed) = (self.format, Vec::new());
-            self.backend.read(&spans, |rows| {
-                packed = rows.par_iter().map(|rows| pack(rows, format)).collect();
-            })?;
-            for (lease, bytes) in leases.into_iter().zip(packed) {
+            for (lease, bytes) in leases.into_iter().zip(self.pack(&spans)?) {
                 lease.homes().parcel = Some(self.shelf.put(&bytes)?);
                 self.spilled_rows += lease.rows;
             }
@@ -129,6 +129,22 @@ impl<B: Backend> Pager<B> {
         leaving.iter().for_each(|lease| lease.homes().slot = None);
         self.close(page);
         Ok(())
+    }
+
+    fn pack(&mut self, spans: &[Span]) -> Result<Vec<Vec<u8>>> {
+        let (format, mut packed) = (self.format, Vec::new());
+        self.backend.read(spans, |rows| {
+            packed = rows.par_iter().map(|rows| pack(rows, format)).collect();
+        })?;
+        Ok(packed)
+    }
+
+    fn unpack(&mut self, sizes: &[u64], packed: Vec<Vec<u8>>) -> Result<Vec<Slot>> {
+        let format = self.format;
+        self.backend.write(sizes, |spaces| {
+            let work = spaces.into_par_iter().zip(packed);
+            work.for_each(|(space, packed)| unpack(&packed, format, space));
+        })
     }
 
     fn close(&mut self, page: usize) {
@@ -142,12 +158,8 @@ impl<B: Backend> Pager<B> {
             let mut homes: Vec<_> = leases.iter().map(|lease| lease.homes()).collect();
             let parcels = homes.iter().flat_map(|homes| &homes.parcel);
             let packed: Vec<_> = parcels.map(|at| self.shelf.get(at)).collect::<Result<_>>()?;
-            let (format, sizes): (_, Vec<u64>) =
-                (self.format, leases.iter().map(|lease| lease.rows).collect());
-            let slots = self.backend.write(&sizes, |spaces| {
-                let work = spaces.into_par_iter().zip(packed);
-                work.for_each(|(space, packed)| unpack(&packed, format, space));
-            })?;
+            let sizes: Vec<u64> = leases.iter().map(|lease| lease.rows).collect();
+            let slots = self.unpack(&sizes, packed)?;
             homes.iter_mut().zip(slots).for_each(|(homes, slot)| homes.slot = Some(slot));
             leases.into_iter().for_each(|lease| self.register(lease));
         }
@@ -193,8 +205,7 @@ impl<B: Backend> Engine for Pager<B> {
                 // The pieces take as much room as the jobs, and so may the rows that are set aside.
                 pager.admit(batch.iter().flat_map(|job| job.rows.spans()), 2 * rows)?;
                 for piece in pager.backend.rewrite(batch, how)? {
-                    let leases = piece.rows.spans().iter().flat_map(|span| &span.lease);
-                    leases.for_each(|lease| pager.register(lease));
+                    pager.register_all(&piece.rows);
                     pieces.push(piece);
                 }
                 pager.rows_sorted += rows;
@@ -230,6 +241,34 @@ impl<B: Backend> Engine for Pager<B> {
             })?;
         }
         Ok(lanes)
+    }
+
+    fn export(&mut self, spans: &[Span]) -> Result<Vec<Vec<u8>>> {
+        self.progress.check()?;
+        let from_shelf = |span: &Span| {
+            let whole = span.lease.as_ref().filter(|lease| lease.rows == span.len())?;
+            whole.homes().parcel.as_ref().map(|parcel| self.shelf.get(parcel))
+        };
+        let shelved: Vec<Option<Result<_>>> = spans.iter().map(from_shelf).collect();
+        let loose = spans.iter().zip(&shelved).filter(|(_, shelved)| shelved.is_none());
+        let loose: Vec<Span> = loose.map(|(span, _)| span.clone()).collect();
+        self.admit(loose.iter(), 0)?;
+        let mut packed = self.pack(&loose)?.into_iter().map(Ok);
+        shelved.into_iter().filter_map(|shelved| shelved.or_else(|| packed.next())).collect()
+    }
+
+    fn import(&mut self, sizes: &[u64], packed: Vec<Vec<u8>>) -> Result<Vec<Rows>> {
+        self.progress.check()?;
+        if self.backend.arena().size() + sizes.iter().sum::<u64>() <= self.limits.resident_rows {
+            let sets: Vec<Rows> = self.unpack(sizes, packed)?.into_iter().map(Rows::from).collect();
+            sets.iter().for_each(|rows| self.register_all(rows));
+            return Ok(sets);
+        }
+        let shelve = |(&rows, bytes): (&u64, Vec<u8>)| {
+            self.spilled_rows += rows;
+            Ok(Rows::stored(rows, Homes { slot: None, parcel: Some(self.shelf.put(&bytes)?) }))
+        };
+        sizes.iter().zip(packed).map(shelve).collect()
     }
 
     fn report(&self) -> EngineReport {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::store::{Arena, Place};
+use super::store::{Arena, Place, Span};
 use super::{
     Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Reducer, Rewrite, Rows, Setup,
 };
@@ -128,6 +128,20 @@ impl Engine for Reference {
             Place { range, .. } => range.flat_map(|id| self.setup.format.fresh(id)).collect(),
         });
         Ok(ids.collect())
+    }
+
+    fn export(&mut self, spans: &[Span]) -> Result<Vec<Vec<u8>>> {
+        let bytes = |lanes: Vec<i64>| bytemuck::cast_slice(&lanes).to_vec();
+        spans.iter().map(|span| self.fetch(&span.clone().into()).map(bytes)).collect()
+    }
+
+    fn import(&mut self, sizes: &[u64], packed: Vec<Vec<u8>>) -> Result<Vec<Rows>> {
+        let store = |(&size, bytes): (&u64, Vec<u8>)| {
+            let slot = self.arena.lend(size);
+            self.stored.insert((slot.page, slot.range.start), bytemuck::pod_collect_to_vec(&bytes));
+            slot.into()
+        };
+        Ok(sizes.iter().zip(packed).map(store).collect())
     }
 
     fn report(&self) -> EngineReport {

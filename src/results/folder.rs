@@ -1,11 +1,11 @@
 //! The result folder. It is built beside its destination, and swapped in whole.
 
-use std::fs::{self, File};
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use tempfile::TempDir;
 
 use super::Manifest;
 use crate::{Error, Result};
@@ -34,10 +34,26 @@ const FILES: [&str; 11] = [
     "Thumbs.db",
 ];
 
-/// Dropped unfinished, it leaves nothing behind.
+/// In the workspace: its lock, the new result, an earlier one on its way out, and the next checkpoint.
+const LOCK: &str = "lock";
+const NEW: &str = "new";
+const EARLIER: &str = "earlier";
+const DRAFT: &str = "checkpoint";
+
+/// Dropped unfinished, it leaves nothing behind but a checkpoint. What a killed run leaves is cleared
+/// by the next.
 pub struct Folder {
     destination: PathBuf,
-    staging: TempDir,
+    workspace: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // The lock goes last, since another run may start as soon as it has.
+        _ = self.clear().and_then(|()| fs::remove_file(self.workspace.join(LOCK)));
+        _ = fs::remove_dir(&self.workspace);
+    }
 }
 
 impl Folder {
@@ -48,16 +64,52 @@ impl Folder {
         let destination =
             path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(refuse)?;
         check_replaceable(&destination).map_err(refuse)?;
-        let parent = destination.parent().unwrap_or(&destination);
-        let staging = fs::create_dir_all(parent)
-            .and_then(|()| tempfile::Builder::new().prefix(".clustersim-").tempdir_in(parent));
-        Ok(Self { staging: staging.map_err(refuse)?, destination })
+        let workspace = beside(&destination, ".", ".clustersim");
+        let folder = Self { _lock: lock(&workspace).map_err(refuse)?, workspace, destination };
+        folder.clear().and_then(|()| fs::create_dir(folder.workspace.join(NEW))).map_err(refuse)?;
+        Ok(folder)
+    }
+
+    fn clear(&self) -> io::Result<()> {
+        let earlier = self.workspace.join(EARLIER);
+        if earlier.exists() && !self.destination.exists() {
+            fs::rename(&earlier, &self.destination)?;
+        }
+        unless_missing(fs::remove_file(self.workspace.join(DRAFT)))?;
+        [EARLIER, NEW]
+            .into_iter()
+            .try_for_each(|name| unless_missing(fs::remove_dir_all(self.workspace.join(name))))
+    }
+
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.destination.join(name)
+    }
+
+    /// It lies beside the result, and not in it.
+    pub fn checkpoint(&self) -> PathBuf {
+        beside(&self.destination, "", ".checkpoint")
+    }
+
+    /// The checkpoint is replaced only once `write` has made a whole new one.
+    pub fn replace_checkpoint(&self, write: impl FnOnce(File) -> Result<()>) -> Result<()> {
+        let (draft, path) = (self.workspace.join(DRAFT), self.checkpoint());
+        let written = File::create(&draft).map_err(Error::writing(&path)).and_then(write);
+        written.inspect_err(|_| _ = fs::remove_file(&draft))?;
+        fs::rename(&draft, &path).map_err(Error::writing(&path))?;
+        sync_folder(path.parent());
+        Ok(())
+    }
+
+    /// As [`Self::create`], but the file has no name, and is gone once it is closed.
+    pub fn scratch(&self, name: &str) -> Result<(File, PathBuf)> {
+        let (file, path) = (tempfile::tempfile_in(self.workspace.join(NEW)), self.path_of(name));
+        Ok((file.map_err(Error::writing(&path))?, path))
     }
 
     /// The file to write, and the path to name if that fails.
     pub fn create(&self, name: &str) -> Result<(File, PathBuf)> {
-        let path = self.destination.join(name);
-        Ok((File::create(self.staging.path().join(name)).map_err(Error::writing(&path))?, path))
+        let (file, path) = (File::create(self.workspace.join(NEW).join(name)), self.path_of(name));
+        Ok((file.map_err(Error::writing(&path))?, path))
     }
 
     pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
@@ -74,10 +126,41 @@ impl Folder {
     }
 
     pub fn publish(self) -> Result<()> {
+        let new = self.workspace.join(NEW);
+        sync_folder(Some(&new));
         // Files may have been put there during the run.
-        let swapped = check_replaceable(&self.destination)
-            .and_then(|()| swap(self.staging.path(), &self.destination));
-        swapped.map_err(Error::writing(&self.destination))
+        let swapped =
+            check_replaceable(&self.destination).and_then(|()| swap(&new, &self.destination));
+        swapped.map_err(Error::writing(&self.destination))?;
+        sync_folder(self.destination.parent());
+        let checkpoint = self.checkpoint();
+        unless_missing(fs::remove_file(&checkpoint)).map_err(Error::writing(&checkpoint))
+    }
+}
+
+fn beside(path: &Path, prefix: &str, suffix: &str) -> PathBuf {
+    let name = [prefix.as_ref(), path.file_name().unwrap_or_default(), suffix.as_ref()];
+    path.with_file_name(OsString::from_iter(name))
+}
+
+pub fn unless_missing(removed: io::Result<()>) -> io::Result<()> {
+    removed.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// Makes renames outlast a power cut, on the systems that can.
+fn sync_folder(folder: Option<&Path>) {
+    _ = folder.map(|folder| File::open(folder).and_then(|folder| folder.sync_all()));
+}
+
+/// The system frees a lock however its process ends. Where there are no locks, none is taken.
+fn lock(workspace: &Path) -> io::Result<File> {
+    fs::create_dir_all(workspace)?;
+    let path = workspace.join(LOCK);
+    let file = File::options().create(true).append(true).open(&path)?;
+    // A run that has just ended removes its lock before it lets go of it.
+    match matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !path.exists() {
+        true => Err(io::Error::other("another run is writing there")),
+        false => Ok(file),
     }
 }
 
@@ -101,7 +184,7 @@ fn check_replaceable(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Puts `new` at `destination`. Whatever was there ends up removed, or at `new` to be removed.
+/// Puts `new` at `destination`. Whatever was there ends up in the workspace, to be cleared.
 fn swap(new: &Path, destination: &Path) -> io::Result<()> {
     if !destination.exists() {
         return fs::rename(new, destination);
@@ -114,8 +197,7 @@ fn swap(new: &Path, destination: &Path) -> io::Result<()> {
         }
     }
     // Network file systems cannot exchange, so the earlier result steps aside until the new one is in.
-    let earlier = new.with_extension("earlier");
-    fs::rename(destination, &earlier)?;
-    fs::rename(new, destination).inspect_err(|_| _ = fs::rename(&earlier, destination))?;
-    fs::rename(&earlier, new)
+    let earlier = new.with_file_name(EARLIER);
+    fs::rename(destination, earlier)?;
+    fs::rename(new, destination)
 }

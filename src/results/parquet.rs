@@ -11,8 +11,11 @@ use arrow_array::{
 use arrow_schema::DataType;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
 
 use super::folder::Folder;
 use crate::sql::{Datum, Type};
@@ -32,8 +35,12 @@ pub struct ParquetFile {
 
 impl ParquetFile {
     pub fn create(folder: &Folder, name: &str) -> Result<Self> {
-        let (file, path) = folder.create(name)?;
-        Ok(Self { file, path, writer: None })
+        folder.create(name).map(|(file, path)| Self::new(file, path))
+    }
+
+    /// `path` is the one to name if a write fails.
+    pub fn new(file: File, path: PathBuf) -> Self {
+        Self { file, path, writer: None }
     }
 
     /// Writes `items` in batches. With none, it still writes the schema.
@@ -66,8 +73,56 @@ impl ParquetFile {
     }
 
     pub fn finish(self) -> Result<()> {
+        let path = self.path.clone();
+        self.close()?.sync_all().map_err(Error::writing(&path))
+    }
+
+    /// Completes the file, but does not wait for the disk.
+    pub fn close(self) -> Result<File> {
         let closed = self.writer.map(ArrowWriter::close).transpose().map_err(plain_cause);
-        closed.and_then(|_| self.file.sync_all()).map_err(Error::writing(&self.path))
+        closed.map(|_| self.file).map_err(Error::writing(&self.path))
+    }
+
+    /// Makes it of whole files with one schema. Their row groups are copied, and not decoded.
+    pub fn join(self, parts: Vec<File>) -> Result<()> {
+        let join = || {
+            let mut writer = None;
+            for part in parts {
+                let footer = ParquetMetaDataReader::new().parse_and_finish(&part)?;
+                let writer = match &mut writer {
+                    Some(writer) => writer,
+                    empty => {
+                        let about = footer.file_metadata();
+                        let properties = WriterProperties::builder()
+                            .set_key_value_metadata(about.key_value_metadata().cloned());
+                        let schema = about.schema_descr().root_schema_ptr();
+                        empty.insert(SerializedFileWriter::new(
+                            &self.file,
+                            schema,
+                            properties.build().into(),
+                        )?)
+                    }
+                };
+                for group in footer.row_groups() {
+                    let mut copy = writer.next_row_group()?;
+                    for column in group.columns() {
+                        let chunk = ColumnCloseResult {
+                            bytes_written: column.compressed_size() as u64,
+                            rows_written: group.num_rows() as u64,
+                            metadata: column.clone(),
+                            bloom_filter: None,
+                            column_index: None,
+                            offset_index: None,
+                        };
+                        copy.append_column(&part, chunk)?;
+                    }
+                    copy.close()?;
+                }
+            }
+            writer.map(SerializedFileWriter::close).transpose()
+        };
+        join().map_err(plain_cause).map_err(Error::writing(&self.path))?;
+        self.finish()
     }
 }
 

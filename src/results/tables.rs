@@ -1,13 +1,15 @@
 //! The columns of each Parquet file. docs/results.md describes them.
 
+use std::fs::File;
+
 use super::folder::{self, Folder};
 use super::parquet::{BATCH_ROWS, Columns, ParquetFile, counts, instants, reals, texts, typed};
-use crate::engine::Engine;
+use crate::engine::{Engine, Tape};
 use crate::pricing::{Credits, Pricing};
 use crate::program::Node;
 use crate::program::lanes::{BATCH, Input, Plan};
 use crate::scenario::{Layout, Scenario};
-use crate::simulate::{Observer, Phase, Simulation, Snapshot};
+use crate::simulate::{Phase, Simulation, Snapshot};
 use crate::sql::{BOUND_BYTES, Datum};
 use crate::table::{Partition, Table};
 use crate::{Error, Progress, Result};
@@ -78,17 +80,19 @@ pub fn write_queries(folder: &Folder, scenario: &Scenario, simulation: &Simulati
     file.finish()
 }
 
-/// Writes each layout's partitions, and perhaps its rows, as it ends.
+/// Writes each layout's partitions, and perhaps its rows, as it ends. Each layout has files of its own
+/// until the run is over, so that a checkpoint can hold those that are complete.
 pub struct EndTables<'a> {
+    folder: &'a Folder,
     scenario: &'a Scenario,
     progress: &'a Progress,
-    partitions: ParquetFile,
-    rows: Option<ParquetFile>,
+    partitions: Vec<File>,
+    rows: Option<Vec<File>>,
 }
 
 impl<'a> EndTables<'a> {
     pub fn create(
-        folder: &Folder,
+        folder: &'a Folder,
         scenario: &'a Scenario,
         dump_rows: bool,
         progress: &'a Progress,
@@ -101,32 +105,61 @@ impl<'a> EndTables<'a> {
                 "rows.parquet has its own `{name}`; rename that column to dump rows"
             )));
         }
-        let rows = dump_rows.then(|| ParquetFile::create(folder, folder::ROWS)).transpose()?;
         Ok(Self {
+            folder,
             scenario,
             progress,
-            partitions: ParquetFile::create(folder, folder::PARTITIONS)?,
-            rows,
+            partitions: Vec::new(),
+            rows: dump_rows.then(Vec::new),
         })
     }
 
-    pub fn finish(self) -> Result<()> {
-        std::iter::once(self.partitions).chain(self.rows).try_for_each(ParquetFile::finish)
+    fn tables(&mut self) -> impl Iterator<Item = (&'static str, &mut Vec<File>)> {
+        let rows = self.rows.as_mut().map(|parts| (folder::ROWS, parts));
+        std::iter::once((folder::PARTITIONS, &mut self.partitions)).chain(rows)
     }
-}
 
-impl Observer for EndTables<'_> {
-    fn table_at_end(
+    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+        let folder = self.folder;
+        for (name, parts) in self.tables() {
+            for at in 0..tape.pass(parts.len())? {
+                if at == parts.len() {
+                    parts.push(folder.scratch(name)?.0);
+                }
+                tape.file(&parts[at], &folder.path_of(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets all but the first `layouts`.
+    pub fn truncate(&mut self, layouts: usize) {
+        self.tables().for_each(|(_, parts)| parts.truncate(layouts));
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        let folder = self.folder;
+        self.tables().try_for_each(|(name, parts)| {
+            ParquetFile::create(folder, name)?.join(std::mem::take(parts))
+        })
+    }
+
+    pub fn table_at_end(
         &mut self,
         layout: &Layout,
         table: &Table,
         engine: &mut dyn Engine,
     ) -> Result<()> {
         let partitions: Vec<(u64, &Partition)> = (0..).zip(table.in_written_order()).collect();
-        self.partitions.write_all(&partitions, |partitions| {
+        let part =
+            |name| self.folder.scratch(name).map(|(file, path)| ParquetFile::new(file, path));
+        let mut file = part(folder::PARTITIONS)?;
+        file.write_all(&partitions, |partitions| {
             partition_columns(self.scenario, layout, partitions)
         })?;
-        let Some(file) = &mut self.rows else { return Ok(()) };
+        self.partitions.push(file.close()?);
+        let Some(parts) = &mut self.rows else { return Ok(()) };
+        let mut file = part(folder::ROWS)?;
         let (mut rows, scenario) = (Vec::new(), self.scenario);
         for (number, partition) in partitions {
             self.progress.check()?;
@@ -144,7 +177,8 @@ impl Observer for EndTables<'_> {
                 })?;
             }
         }
-        file.write_all(&rows, |rows| row_columns(self.scenario, layout, rows))
+        file.write_all(&rows, |rows| row_columns(self.scenario, layout, rows))?;
+        file.close().map(|file| parts.push(file))
     }
 }
 

@@ -42,6 +42,10 @@ enum Turn {
 pub struct Agenda {
     pub events: Vec<(i64, Action)>,
     pub commits: Vec<Commit>,
+    /// How many distinct times the events have.
+    pub instants: usize,
+    /// The times of all events but loads. A load reads no rows, so jobs can run ahead of it.
+    horizons: Vec<i64>,
 }
 
 impl Agenda {
@@ -121,9 +125,17 @@ impl Agenda {
         }
         events.retain(|&(time, ..)| time <= scenario.clock.end);
         events.sort_by_key(|&(time, turn, _)| (time, turn));
+        let readers = events.iter().filter(|(.., action)| !matches!(action, Action::Load));
         Self {
+            instants: events.chunk_by(|a, b| a.0 == b.0).count(),
+            horizons: readers.map(|&(time, ..)| time).chain([scenario.clock.end + 1]).collect(),
             events: events.into_iter().map(|(time, _, action)| (time, action)).collect(),
             commits,
         }
+    }
+
+    /// The first time from `time` on at which the table's rows may be read.
+    pub fn horizon(&self, time: i64) -> i64 {
+        self.horizons[self.horizons.partition_point(|&horizon| horizon < time)]
     }
 }

@@ -1,5 +1,7 @@
 //! Updates and deletes: copy-on-write, with the touched partitions mixed a few at a time.
 
+use serde::{Deserialize, Serialize};
+
 use super::history::Life;
 use super::upkeep::pro_rata;
 use super::usage::Usage;
@@ -13,7 +15,7 @@ use crate::table::{Partition, PartitionId};
 use crate::{Error, Result};
 
 /// Of the partitions in which a statement has matched sampled rows: all, and those with only one.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sightings {
     partitions: u64,
     singles: u64,

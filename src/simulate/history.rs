@@ -1,23 +1,24 @@
 //! Steps one layout through the run: its agenda, its upkeep and its queries, in time order.
 
-use super::agenda::{Action, Agenda, Commit};
+use serde::{Deserialize, Serialize};
+
+use super::Observer;
+use super::agenda::{Action, Agenda};
 use super::changes::Sightings;
 use super::ledger::Ledger;
-use super::quantities::{Quantities, Scans, StatementSummary};
+use super::quantities::{Quantities, StatementSummary};
 use super::timeline::{Phase, Snapshot, Timeline};
 use super::upkeep::{Upkeep, Work};
 use super::usage::{Meter, Usage};
 use super::written::{Reader, Written};
-use super::{Observer, search, service};
-use crate::engine::{Engine, Piece};
+use crate::engine::{Engine, Piece, Tape, persist};
 use crate::program::lanes::Plan;
-use crate::scenario::{Cadence, Key, Layout, Scenario, Schedule};
+use crate::scenario::{Cadence, Key, Layout, Scenario};
 use crate::table::{Scan, Table};
-use crate::time::DAY;
 use crate::{Progress, Result};
 
 /// What happened under one layout. Nothing here has a price.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct History {
     /// One for each of the ledger's draws.
     pub scans: Vec<Scan>,
@@ -27,13 +28,36 @@ pub struct History {
     pub is_starved: bool,
 }
 
-/// A layout's run in progress. `changes.rs` and `rebuilds.rs` hold more of its steps.
+/// What a layout's next step is for.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Stage {
+    Starting,
+    Living,
+    /// After the end, the service does the work that it owes.
+    Draining,
+}
+
+/// How much of each list in the agenda is behind it.
+#[derive(Default, Serialize, Deserialize)]
+struct Passed {
+    events: usize,
+    instants: usize,
+    commits: usize,
+}
+
+/// A layout's run in progress. `changes.rs`, `rebuilds.rs` and `ending.rs` hold more of its steps.
 pub struct Life<'a, 'l> {
     pub scenario: &'a Scenario,
     pub layout: &'a Layout,
     pub engine: &'l mut dyn Engine,
     pub ledger: &'l mut Ledger<'a>,
-    progress: &'l Progress,
+    pub progress: &'l Progress,
+    agenda: Agenda,
+    /// How many of its instants get snapshots.
+    sampled: usize,
+    stage: Stage,
+    passed: Passed,
+    reader: Reader,
     pub upkeep: Upkeep<'a>,
     /// By their index among the views.
     pub derived: Vec<Option<Table<'a>>>,
@@ -41,7 +65,7 @@ pub struct Life<'a, 'l> {
     pub last_sort: Option<&'a Key>,
     pub meter: Meter,
     pub history: History,
-    timeline: Timeline,
+    pub timeline: Timeline,
     pub firings: usize,
     /// For each statement.
     pub sightings: Vec<Sightings>,
@@ -51,7 +75,7 @@ pub struct Life<'a, 'l> {
     awaiting_rest: bool,
     /// Whether the service is suspended, with work to come back to.
     paused: bool,
-    last_rest: i64,
+    pub last_rest: i64,
 }
 
 impl<'a, 'l> Life<'a, 'l> {
@@ -77,6 +101,11 @@ impl<'a, 'l> Life<'a, 'l> {
             ..Quantities::default()
         };
         Self {
+            agenda: Agenda::new(scenario, layout),
+            sampled: Timeline::instants(scenario.partitions_loaded()),
+            stage: Stage::Starting,
+            passed: Passed::default(),
+            reader: Reader::default(),
             upkeep: Upkeep::new(scenario, layout),
             derived: scenario.views.iter().map(|_| None).collect(),
             last_sort: scenario.sorted_by.as_ref(),
@@ -97,49 +126,76 @@ impl<'a, 'l> Life<'a, 'l> {
         }
     }
 
-    pub fn run(
-        mut self,
-        written: &mut Written,
-        is_last: bool,
-        observer: &mut dyn Observer,
-    ) -> Result<History> {
-        let (clock, agenda) = (self.scenario.clock, Agenda::new(self.scenario, self.layout));
-        let (existing, mut reader) = written.reader(&self.upkeep.table.measure, is_last);
-        self.start(existing)?;
-
-        let instants: Vec<&[(i64, Action)]> = agenda.events.chunk_by(|a, b| a.0 == b.0).collect();
-        let sampled = Timeline::instants(self.scenario.partitions_loaded());
-        let share = |index: usize| index * sampled / instants.len();
-        let mut commits = &agenda.commits[..];
-        // A load reads no rows, so jobs can run ahead of it. Nothing else lets them.
-        let mut horizons = agenda
-            .events
-            .iter()
-            .filter(|(_, action)| !matches!(action, Action::Load))
-            .map(|&(time, _)| time)
-            .peekable();
-        for (index, together) in instants.iter().enumerate() {
-            let time = together[0].0;
-            while horizons.next_if(|&horizon| horizon < time).is_some() {}
-            self.advance(time - 1, horizons.peek().copied().unwrap_or(clock.end + 1))?;
-            for &(_, action) in *together {
-                self.act(time, action, &mut reader, &mut commits)?;
-            }
-            self.upkeep.wake(time);
-            if share(index) != share(index + 1) {
-                self.snapshot(time, Phase::Before)?;
+    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+        let Self {
+            scenario,
+            layout,
+            engine: _,
+            ledger,
+            progress: _,
+            agenda: _,
+            sampled: _,
+            stage,
+            passed,
+            reader,
+            upkeep,
+            derived,
+            last_sort,
+            meter,
+            history,
+            timeline,
+            firings,
+            sightings,
+            tests: _,
+            awaiting_rest,
+            paused,
+            last_rest,
+        } = self;
+        persist!(tape, &mut ledger.firings, &mut ledger.draws, stage, passed, meter, history)?;
+        persist!(tape, timeline, firings, sightings, awaiting_rest, paused, last_rest)?;
+        let rebuilds = layout.rebuild.iter().flat_map(|rebuild| &rebuild.order_by);
+        let sort_keys = rebuilds.chain(&layout.sort_on_load).chain(&scenario.sorted_by);
+        *last_sort = tape.choice(*last_sort, sort_keys)?;
+        for (view, own) in &layout.derived {
+            if tape.pass(derived[*view].is_some())? {
+                let empty = || Table::keyless(scenario, own.storage);
+                derived[*view].get_or_insert_with(empty).persist(tape)?;
             }
         }
-        self.check_sightings(0)?;
-        self.advance(clock.end, clock.end + 1)?;
-        self.snapshot(clock.end, Phase::End)?;
-        let (table, layout, digest) =
-            (&self.upkeep.table, self.layout, &mut self.history.quantities.digest);
-        rayon::in_place_scope(|scope| {
-            scope.spawn(|_| *digest = table.digest(layout));
-            observer.table_at_end(layout, table, self.engine)
-        })?;
-        self.finish()
+        reader.persist(tape)?;
+        upkeep.persist(tape, layout)
+    }
+
+    /// Does the next thing, if there is one. A checkpoint can fall between any two steps.
+    pub fn step(&mut self, written: &mut Written, observer: &mut dyn Observer) -> Result<bool> {
+        self.progress.check()?;
+        match self.stage {
+            Stage::Starting if !written.is_made() => written.make(self.scenario, self.engine)?,
+            Stage::Starting => {
+                let is_last = self
+                    .scenario
+                    .layouts
+                    .last()
+                    .is_some_and(|last| std::ptr::eq(last, self.layout));
+                let existing;
+                (existing, self.reader) = written.reader(&self.upkeep.table.measure, is_last);
+                self.start(existing)?;
+                self.stage = Stage::Living;
+            }
+            Stage::Living => {
+                let next = self.agenda.events.get(self.passed.events).map(|&(time, _)| time);
+                match next {
+                    _ if self.advance(next.unwrap_or(self.scenario.clock.end + 1))? => {}
+                    Some(time) => self.act_all(time, written)?,
+                    None => {
+                        self.end(observer)?;
+                        self.stage = Stage::Draining;
+                    }
+                }
+            }
+            Stage::Draining => return self.drain(),
+        }
+        Ok(true)
     }
 
     fn start(&mut self, existing: Vec<Piece>) -> Result<()> {
@@ -156,13 +212,22 @@ impl<'a, 'l> Life<'a, 'l> {
         self.snapshot(clock.start, Phase::Start)
     }
 
-    fn act(
-        &mut self,
-        time: i64,
-        action: Action,
-        reader: &mut Reader,
-        commits: &mut &[Commit],
-    ) -> Result<()> {
+    /// Takes every event of one instant.
+    fn act_all(&mut self, time: i64, written: &Written) -> Result<()> {
+        while let Some(&(_, action)) =
+            self.agenda.events.get(self.passed.events).filter(|event| event.0 == time)
+        {
+            self.act(time, action, written)?;
+            self.passed.events += 1;
+        }
+        self.upkeep.wake(time);
+        let share = |index: usize| index * self.sampled / self.agenda.instants;
+        let is_sampled = share(self.passed.instants) != share(self.passed.instants + 1);
+        self.passed.instants += 1;
+        if is_sampled { self.snapshot(time, Phase::Before) } else { Ok(()) }
+    }
+
+    fn act(&mut self, time: i64, action: Action, written: &Written) -> Result<()> {
         match action {
             Action::Rekey(index) => {
                 let (key, rows) = (self.layout.rekeys[index].1.as_ref(), self.upkeep.table.rows());
@@ -178,14 +243,15 @@ impl<'a, 'l> Life<'a, 'l> {
                 self.paused = matches!(action, Action::Suspend(true));
             }
             Action::Load => {
-                let pieces = reader.next(
+                let commits = &self.agenda.commits[self.passed.commits..];
+                self.passed.commits += 1;
+                let pieces = self.reader.next(
                     self.engine,
-                    (self.scenario, self.layout),
+                    (self.scenario, self.layout, written),
                     &self.upkeep.table.measure,
                     commits,
                 )?;
-                let commit = commits.split_off_first().expect("each load has a commit");
-                let shares = self.scenario.loads[commit.loads.clone()]
+                let shares = self.scenario.loads[commits[0].loads.clone()]
                     .iter()
                     .map(|load| (load.cadence, load.rows()));
                 self.load(time, pieces, shares);
@@ -231,7 +297,7 @@ impl<'a, 'l> Life<'a, 'l> {
         self.history.quantities.rows_billable += if self.upkeep.key().is_some() { rows } else { 0 };
     }
 
-    fn usage_of(&self, work: Work) -> Usage {
+    pub fn usage_of(&self, work: Work) -> Usage {
         let storage = self.scenario.storage;
         let (rewritten, billed) = (
             storage.mixed_bytes(work.rows_rewritten, work.rows_unsorted),
@@ -240,51 +306,44 @@ impl<'a, 'l> Life<'a, 'l> {
         Usage { rewritten, billed, replaced: rewritten, ..self.indexing(work.rows_rewritten) }
     }
 
-    /// Takes every tick, commit and draw up to and including `until`.
-    fn advance(&mut self, until: i64, horizon: i64) -> Result<()> {
-        loop {
-            self.progress.check()?;
-            let next_draw = self.history.scans.len();
-            let draw_time = self
-                .ledger
-                .draws
-                .get(next_draw)
-                .map(|draw| draw.time)
-                .filter(|&time| time <= until);
-            match self.upkeep.next_event().filter(|&time| time <= draw_time.unwrap_or(until).into())
-            {
-                Some(time) => {
-                    let (time, work) =
-                        (time as i64, self.upkeep.step(self.engine, horizon.into())?);
-                    self.history.quantities.rows_rewritten += work.rows_rewritten;
-                    self.meter.charge_service(time, self.usage_of(work));
-                    if self.upkeep.is_idle() && !self.paused {
-                        let unseen = if self.upkeep.is_at_rest() { 0 } else { self.upkeep.delay() };
-                        self.meter.rest(time, unseen);
-                        self.last_rest = time;
-                    }
-                    if self.upkeep.is_at_rest() && self.awaiting_rest {
-                        self.snapshot(time, Phase::After)?;
-                    }
+    /// Takes the next tick, commit or draw, and says whether there was one before `limit`.
+    fn advance(&mut self, limit: i64) -> Result<bool> {
+        let (until, horizon) = (limit - 1, self.agenda.horizon(limit));
+        let next_draw = self.history.scans.len();
+        let draw_time =
+            self.ledger.draws.get(next_draw).map(|draw| draw.time).filter(|&time| time <= until);
+        match self.upkeep.next_event().filter(|&time| time <= draw_time.unwrap_or(until).into()) {
+            Some(time) => {
+                let (time, work) = (time as i64, self.upkeep.step(self.engine, horizon.into())?);
+                self.history.quantities.rows_rewritten += work.rows_rewritten;
+                self.meter.charge_service(time, self.usage_of(work));
+                if self.upkeep.is_idle() && !self.paused {
+                    let unseen = if self.upkeep.is_at_rest() { 0 } else { self.upkeep.delay() };
+                    self.meter.rest(time, unseen);
+                    self.last_rest = time;
                 }
-                None if draw_time.is_some() => {
-                    let draw = self.ledger.draw(next_draw);
-                    let derived = self.scenario.queries[draw.query]
-                        .view
-                        .and_then(|view| self.derived[view].as_ref());
-                    self.history.scans.push(
-                        derived
-                            .unwrap_or(&self.upkeep.table)
-                            .scan(&self.tests[draw.query], &draw.uniforms),
-                    );
+                if self.upkeep.is_at_rest() && self.awaiting_rest {
+                    self.snapshot(time, Phase::After)?;
                 }
-                None if self.awaiting_rest => return self.snapshot(until, Phase::After),
-                None => return Ok(()),
             }
+            None if draw_time.is_some() => {
+                let draw = self.ledger.draw(next_draw);
+                let derived = self.scenario.queries[draw.query]
+                    .view
+                    .and_then(|view| self.derived[view].as_ref());
+                self.history.scans.push(
+                    derived
+                        .unwrap_or(&self.upkeep.table)
+                        .scan(&self.tests[draw.query], &draw.uniforms),
+                );
+            }
+            None if self.awaiting_rest => self.snapshot(until, Phase::After)?,
+            None => return Ok(false),
         }
+        Ok(true)
     }
 
-    fn snapshot(&mut self, time: i64, phase: Phase) -> Result<()> {
+    pub fn snapshot(&mut self, time: i64, phase: Phase) -> Result<()> {
         let table = &mut self.upkeep.table;
         let partitions = table.partition_count();
         let [rows, rows_rewritten] = [table.rows(), self.history.quantities.rows_rewritten]
@@ -294,85 +353,5 @@ impl<'a, 'l> Life<'a, 'l> {
             Snapshot { time, phase, rows, partitions, clustering: None, rows_rewritten, usage };
         self.awaiting_rest = phase == Phase::Before;
         self.timeline.push(snapshot, table, self.engine)
-    }
-
-    /// Records the table at the end, lets a running service finish, and splits the costs.
-    fn finish(mut self) -> Result<History> {
-        let (scenario, layout, table) = (self.scenario, self.layout, &mut self.upkeep.table);
-        let mut found = std::mem::take(&mut self.history.quantities);
-        std::mem::take(&mut self.timeline).finish(&mut found, self.engine)?;
-        (found.rows, found.partitions) = (table.rows(), table.partition_count());
-        found.live_bytes = self
-            .derived
-            .iter()
-            .flatten()
-            .map(Table::bytes)
-            .fold(table.bytes(), |sum, bytes| sum + bytes);
-
-        while self.upkeep.next_event().is_some() {
-            self.progress.check()?;
-            let work = self.upkeep.step(self.engine, i128::MAX)?;
-            found.rows_owed += work.rows_rewritten;
-            found.owed += self.usage_of(work);
-        }
-        for rows in [
-            &mut found.rows,
-            &mut found.rows_rewritten,
-            &mut found.rows_owed,
-            &mut found.rows_billable,
-        ] {
-            *rows = scenario.sample.real(*rows);
-        }
-        found.values_indexed = found.rows * layout.searched.len() as u64;
-        self.history.reached_level_cap = self
-            .upkeep
-            .table
-            .in_written_order()
-            .any(|partition| partition.level >= service::MAX_LEVEL);
-
-        let (clock, writes) = (
-            scenario.clock,
-            layout.writes().map(|write| &write.schedule).filter(|schedule| schedule.recurs),
-        );
-        let shared = scenario
-            .feeds
-            .iter()
-            .chain(scenario.statements.iter().map(|statement| &statement.schedule));
-        let writes: Vec<&Schedule> = writes.collect();
-        let cycle = shared
-            .chain(&layout.batches)
-            .filter(|schedule| schedule.recurs)
-            .chain(writes.iter().copied())
-            .map(Schedule::period);
-        let settled = self.meter.settle(clock.end, found.owed, cycle.fold(0.0, f64::max));
-        found.days_to_settle = settled.map(|time| (time - clock.start) as f64 / DAY as f64);
-        let owes_much = found.rows_owed > found.rows_rewritten / 10;
-        self.history.is_starved =
-            settled.is_some() && owes_much && self.last_rest < clock.start.midpoint(clock.end);
-        let Meter { total, one_off, monthly, retained, .. } = self.meter;
-        (found.usage, found.one_off, found.monthly, found.retained_bytes) =
-            (total, one_off, monthly, retained);
-
-        let on_own_table = |query: usize| {
-            scenario.queries[query].view.is_none_or(|view| self.derived[view].is_none())
-        };
-        search::narrow(
-            (scenario, self.ledger, self.progress),
-            &layout.searched,
-            &mut self.history.scans,
-            on_own_table,
-        )?;
-        let first_writes =
-            writes.iter().filter_map(|schedule| schedule.firings().next()).map(|(time, _)| time);
-        let settled_from = first_writes
-            .fold(settled.unwrap_or(clock.end).max(clock.start.midpoint(clock.end)), i64::max);
-        let mut scans = vec![Vec::new(); scenario.queries.len()];
-        self.ledger
-            .draws
-            .iter()
-            .zip(&self.history.scans)
-            .for_each(|(draw, &scan)| scans[draw.query].push((draw.time, scan)));
-        found.queries = scans.into_iter().map(|scans| Scans::new(scans, settled_from)).collect();
-        Ok(History { quantities: found, ..self.history })
     }
 }

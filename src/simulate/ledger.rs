@@ -4,6 +4,7 @@
 //! reach a statement or a draw writes it here, and the others read it.
 
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
 use crate::program::lanes::{BATCH, Evaluator, Input, Plan};
 use crate::program::{Binary, Node, hash64, stream};
@@ -15,6 +16,7 @@ use crate::time::DAY;
 const MAX_BATCHES: usize = 256;
 const FIRST_BATCH: usize = 64;
 
+#[derive(Serialize, Deserialize)]
 pub struct Firing {
     pub statement: usize,
     /// Rows with lower ids existed.
@@ -24,7 +26,7 @@ pub struct Firing {
     pub fraction: f64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Draw {
     pub query: usize,
     pub time: i64,

@@ -2,10 +2,9 @@
 
 mod agenda;
 mod changes;
-
+mod ending;
 mod history;
 mod ledger;
-
 mod needs;
 mod probe;
 mod quantities;
@@ -27,19 +26,78 @@ pub use usage::Usage;
 use self::history::Life;
 use self::ledger::Ledger;
 use self::written::Written;
-use crate::engine::Engine;
+use crate::engine::{Engine, Tape};
 use crate::scenario::{Layout, Scenario};
 use crate::table::Table;
-use crate::{Progress, Result};
+use crate::{Error, Progress, Result};
 
-/// Sees each layout's table while its rows still exist.
+/// Follows a simulation, and can save it or take it up again.
 pub trait Observer {
+    /// Sees each layout's table while its rows still exist.
     fn table_at_end(
         &mut self,
         layout: &Layout,
         table: &Table,
         engine: &mut dyn Engine,
     ) -> Result<()>;
+
+    /// Asked once, for a tape that is about to give a [`Moment`].
+    fn resumed(&mut self) -> Option<Tape> {
+        None
+    }
+
+    fn between_steps(&mut self, _: &mut Moment) -> Result<()> {
+        Ok(())
+    }
+
+    /// A step has failed, and this is what is left: the layouts that had finished.
+    fn salvage(&mut self, _: &mut Moment) {}
+}
+
+/// All that a simulation knows between two steps.
+pub struct Moment<'m, 'a, 'l> {
+    histories: &'m mut Vec<History>,
+    written: &'m mut Written,
+    life: &'m mut Life<'a, 'l>,
+}
+
+impl Moment<'_, '_, '_> {
+    pub fn scenario(&self) -> &Scenario {
+        self.life.scenario
+    }
+
+    pub fn engine(&self) -> &dyn Engine {
+        self.life.engine
+    }
+
+    pub fn layouts_finished(&self) -> usize {
+        self.histories.len()
+    }
+
+    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+        tape.value(self.histories)?;
+        self.persist_layout(tape)
+    }
+
+    /// A tape must give the histories first, since they say which layout this is.
+    fn persist_layout(&mut self, tape: &mut Tape) -> Result<()> {
+        let progress = self.life.progress;
+        progress.expect_more(tape.pass(progress.rows_expected() - progress.rows_done())?);
+        tape.stored_rows(self.life.engine)?;
+        self.written.persist(tape)?;
+        self.life.persist(tape)
+    }
+
+    /// Takes all of the layout's steps, from the start or from where `tape` left off.
+    fn live(mut self, tape: Option<Tape>, observer: &mut dyn Observer) -> Result<()> {
+        tape.into_iter().try_for_each(|mut tape| self.persist_layout(&mut tape))?;
+        loop {
+            observer.between_steps(&mut self)?;
+            if !self.life.step(self.written, observer)? {
+                return Ok(());
+            }
+        }
+    }
 }
 
 pub struct Simulation {
@@ -56,33 +114,44 @@ pub fn simulate(
     progress: &Progress,
     observer: &mut dyn Observer,
 ) -> Result<Simulation> {
-    // A first guess, for the progress bar: a key rewrites each row twice, and a rebuild once.
+    let (mut ledger, mut written) = (Ledger::new(scenario), Written::new(scenario));
+    let (mut histories, mut tape) = (Vec::new(), observer.resumed());
+    tape.iter_mut().try_for_each(|tape| tape.value(&mut histories))?;
+    while let Some(layout) = scenario.layouts.get(histories.len()) {
+        progress.set_stage(&layout.name);
+        progress.expect_more(rows_left(scenario, histories.len()));
+        let mut life = Life::new(scenario, layout, engine, &mut ledger, progress);
+        let moment = Moment { histories: &mut histories, written: &mut written, life: &mut life };
+        let ended = moment.live(tape.take(), observer);
+        match ended.and_then(move |()| life.finish()) {
+            Ok(history) => histories.push(history),
+            Err(error @ (Error::Device(_) | Error::Interrupted)) => {
+                let life = &mut Life::new(scenario, layout, engine, &mut ledger, progress);
+                let written = &mut Written::new(scenario);
+                observer.salvage(&mut Moment { histories: &mut histories, written, life });
+                return Err(error);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    progress.expect_more(0);
+    let warnings = warnings(scenario, &histories, &ledger.draws);
+    Ok(Simulation { draws: ledger.draws, histories, warnings })
+}
+
+/// A first guess, for the progress bar: a key rewrites each row twice, and a rebuild once.
+fn rows_left(scenario: &Scenario, layouts_finished: usize) -> u64 {
     let passes = |layout: &Layout| {
         2 * layout.clustering_keys().count() as u64
             + layout.writes().map(|write| write.schedule.in_run).sum::<u64>()
     };
-    let work_from = |first: usize| {
-        scenario.layouts[first..]
-            .iter()
-            .map(passes)
-            .sum::<u64>()
-            .saturating_mul(scenario.rows_loaded())
-            .min(1 << 62)
-    };
-    progress.set_stage("loading");
-    progress.expect_more(scenario.rows_loaded() + work_from(0));
-    let (mut ledger, mut written) = (Ledger::new(scenario), Written::new(scenario, engine)?);
+    let passes: u64 = scenario.layouts[layouts_finished..].iter().map(passes).sum();
+    (passes + u64::from(layouts_finished == 0)).saturating_mul(scenario.rows_loaded()).min(1 << 62)
+}
 
-    let (mut histories, mut warnings) = (Vec::new(), scenario.warnings());
-    for (index, layout) in scenario.layouts.iter().enumerate() {
-        progress.set_stage(&layout.name);
-        progress.expect_more(work_from(index));
-        let is_last = index + 1 == scenario.layouts.len();
-        let history = Life::new(scenario, layout, engine, &mut ledger, progress).run(
-            &mut written,
-            is_last,
-            observer,
-        )?;
+fn warnings(scenario: &Scenario, histories: &[History], draws: &[Draw]) -> Vec<String> {
+    let mut warnings = scenario.warnings();
+    for (layout, history) in scenario.layouts.iter().zip(histories) {
         let mut warn = |text: &str| warnings.push(format!("layout `{}`: {text}", layout.name));
         if history.quantities.days_to_settle.is_none() {
             warn(
@@ -100,16 +169,14 @@ pub fn simulate(
                 service::MAX_LEVEL
             ));
         }
-        histories.push(history);
     }
     for (index, query) in scenario.queries.iter().enumerate() {
-        let missed = ledger.draws.iter().filter(|draw| draw.query == index && draw.missed).count();
+        let missed = draws.iter().filter(|draw| draw.query == index && draw.missed).count();
         warnings.extend((missed > 0).then(|| {
             format!("query `{}`: {missed} draws found no live row to take their parameters from. Give those under `params`", query.name)
         }));
     }
-    progress.expect_more(0);
-    Ok(Simulation { draws: ledger.draws, histories, warnings })
+    warnings
 }
 
 #[cfg(test)]

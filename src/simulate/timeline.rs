@@ -52,7 +52,7 @@ pub struct Picture {
     pub ranges: Vec<[f32; 2]>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Timeline {
     /// For each snapshot.
     outlines: Vec<Vec<[f64; 2]>>,

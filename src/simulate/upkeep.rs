@@ -2,12 +2,17 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use serde::{Deserialize, Serialize};
+
 use super::service::Service;
 use crate::Result;
-use crate::engine::{Engine, Job, Piece, Rewrite, Rows, write};
+use crate::engine::{Engine, Job, Piece, Rewrite, Rows, Tape, batches, persist, write};
 use crate::scenario::{Key, Layout, Policy, Scenario};
 use crate::table::{Extent, Partition, PartitionId, Table};
 use crate::time::SECOND;
+
+/// A step sorts about this many rows at most, so that a checkpoint need not wait for a whole round.
+const STEP_ROWS: u64 = 1 << 28;
 
 /// What the service did in one step.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,6 +25,7 @@ pub struct Work {
 }
 
 /// A job of the current round. Late in a run, these can lie past the last 64-bit instant.
+#[derive(Serialize, Deserialize)]
 struct Pending {
     commit: i128,
     inputs: Vec<PartitionId>,
@@ -65,6 +71,34 @@ impl<'a> Upkeep<'a> {
         upkeep
     }
 
+    pub fn persist(&mut self, tape: &mut Tape, layout: &'a Layout) -> Result<()> {
+        let key = tape.choice(self.key(), layout.clustering_keys())?;
+        if self.key().map(std::ptr::from_ref) != key.map(std::ptr::from_ref) {
+            self.service = key.map(|key| self.service_on(key));
+        }
+        let Self {
+            table,
+            policy: _,
+            first_tick: _,
+            service,
+            suspended,
+            unseen,
+            small,
+            pending,
+            free_at,
+            idle,
+        } = self;
+        table.persist(tape)?;
+        service.iter_mut().try_for_each(|(_, service)| service.persist(tape))?;
+        persist!(tape, suspended, unseen, small, pending, free_at, idle)?;
+        tape.rows(pending.iter_mut().flat_map(|job| &mut job.outputs).map(|piece| &mut piece.rows))
+    }
+
+    fn service_on(&mut self, key: &'a Key) -> (&'a Key, Service) {
+        let extent = Extent::add(&mut self.table.measure, key);
+        (key, Service::new(self.policy, self.table.storage.capacity, extent))
+    }
+
     pub fn key(&self) -> Option<&'a Key> {
         self.service.as_ref().map(|&(key, _)| key)
     }
@@ -80,14 +114,7 @@ impl<'a> Upkeep<'a> {
     /// A new key resets every level, and makes every row unbilled.
     pub fn set_key(&mut self, time: i64, key: Option<&'a Key>) {
         self.cancel_round(time);
-        let service = |key| {
-            Service::new(
-                self.policy,
-                self.table.storage.capacity,
-                Extent::add(&mut self.table.measure, key),
-            )
-        };
-        self.service = key.zip(key.map(service));
+        self.service = key.map(|key| self.service_on(key));
         if key.is_some() {
             self.table.start_over();
             self.unseen.clear();
@@ -187,11 +214,14 @@ impl<'a> Upkeep<'a> {
         job.inputs.iter().all(|&id| self.table.is_live(id))
     }
 
-    /// Sorts, as one batch, the jobs that commit before `horizon`.
+    /// Sorts, as one batch, the first jobs that commit before `horizon`.
     fn run_jobs(&mut self, engine: &mut dyn Engine, horizon: i128) -> Result<()> {
         let order = &self.key().expect("only a key makes jobs").order;
         let due = 0..self.pending.partition_point(|job| job.commit < horizon);
-        let due: Vec<usize> = due.filter(|&at| self.is_intact(&self.pending[at])).collect();
+        let rows =
+            |&at: &usize| self.pending[at].inputs.iter().map(|&id| self.table.get(id).count).sum();
+        let intact = due.filter(|&at| self.is_intact(&self.pending[at]));
+        let due = batches(intact, STEP_ROWS, rows).next().unwrap_or_default();
         let job = |&at: &usize| {
             let rows = self.pending[at].inputs.iter().map(|&id| self.table.take_rows(id)).collect();
             Job::stream(rows, self.table.storage.capacity)

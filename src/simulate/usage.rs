@@ -73,7 +73,7 @@ impl Mul<f64> for Usage {
 }
 
 /// The stretch from a one-off event, such as the start or a new key, until the service next rests.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct CatchUp {
     since: i64,
     work: Usage,
@@ -88,7 +88,7 @@ struct CatchUp {
 
 /// Scheduled work is one-off or monthly by its schedule. The service's monthly work is its rate since
 /// it last caught up, and whatever it did beyond that rate while catching up is one-off.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Meter {
     pub total: Usage,
     pub one_off: Usage,

@@ -1,11 +1,12 @@
 //! The partitions that loads write. Most are the same for every layout, so they are made once.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
 
 use super::agenda::Commit;
 use crate::Result;
-use crate::engine::{Engine, Measure, Piece, Record, Rows, write};
+use crate::engine::{Engine, Measure, Piece, Record, Rows, Tape, persist, write};
 use crate::scenario::{Layout, Scenario};
 use crate::table::Extent;
 
@@ -15,6 +16,7 @@ const LOOK_AHEAD_ROWS: u64 = 1 << 24;
 pub struct Written {
     /// The schema, and the keys of every layout.
     measure: Measure,
+    is_made: bool,
     existing: Vec<Piece>,
     /// Of the loads as they arrive, neither held nor sorted.
     records: Vec<Record>,
@@ -25,40 +27,55 @@ fn takes_loads_as_they_come(layout: &Layout) -> bool {
 }
 
 impl Written {
-    pub fn new(scenario: &Scenario, engine: &mut dyn Engine) -> Result<Self> {
+    /// Empty, until it is [made](Self::make).
+    pub fn new(scenario: &Scenario) -> Self {
         let mut measure = scenario.schema.measure.clone();
         scenario
             .layouts
             .iter()
             .flat_map(Layout::keys)
             .for_each(|key| _ = Extent::add(&mut measure, key));
+        Self { measure, is_made: false, existing: Vec::new(), records: Vec::new() }
+    }
+
+    pub fn is_made(&self) -> bool {
+        self.is_made
+    }
+
+    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+        let Self { measure: _, is_made, existing, records } = self;
+        persist!(tape, is_made, existing, records)?;
+        tape.weigh(records.len() * size_of::<i64>() * self.measure.width());
+        tape.rows(existing.iter_mut().map(|piece| &mut piece.rows))
+    }
+
+    pub fn make(&mut self, scenario: &Scenario, engine: &mut dyn Engine) -> Result<()> {
         let (capacity, existing) = (scenario.storage.capacity, scenario.existing());
         let writes = existing
             .iter()
             .map(|existing| (Rows::fresh(existing.ids.clone()), existing.writers))
             .collect();
         let order = scenario.order(scenario.sorted_by.as_ref());
-        let existing =
-            write::whole(engine, writes, capacity, order, &measure)?.pop().unwrap_or_default();
+        self.existing =
+            write::whole(engine, writes, capacity, order, &self.measure)?.pop().unwrap_or_default();
 
         let shared = scenario.layouts.iter().any(takes_loads_as_they_come);
         let loads = scenario.loads.iter().filter(|load| shared && load.feed.is_some());
         let partitions = loads
             .flat_map(|load| write::unsorted(load.ids.clone(), load.writers, capacity))
             .map(Rows::fresh);
-        Ok(Self { records: write::measure_all(engine, partitions, &measure)?, existing, measure })
+        self.records = write::measure_all(engine, partitions, &self.measure)?;
+        self.is_made = true;
+        Ok(())
     }
 
     /// The existing table and the loads, with only what `own` measures. The last reader should `take`
     /// the existing rows, so that their memory is freed as they are rewritten.
-    pub fn reader(&mut self, own: &Measure, take: bool) -> (Vec<Piece>, Reader<'_>) {
+    pub fn reader(&mut self, own: &Measure, take: bool) -> (Vec<Piece>, Reader) {
         let place =
             |(reducer, _)| self.measure.place(reducer).expect("every layout's keys were measured");
-        let reader = Reader {
-            words: own.reducers().flat_map(place).collect(),
-            records: self.records.iter(),
-            ready: VecDeque::new(),
-        };
+        let reader =
+            Reader { words: own.reducers().flat_map(place).collect(), ..Reader::default() };
         let existing =
             if take { std::mem::take(&mut self.existing) } else { self.existing.clone() };
         let narrowed = |piece: Piece| reader.piece(piece.rows, &piece.record);
@@ -67,13 +84,20 @@ impl Written {
     }
 }
 
-pub struct Reader<'a> {
+#[derive(Default, Serialize, Deserialize)]
+pub struct Reader {
     words: Vec<usize>,
-    records: std::slice::Iter<'a, Record>,
+    /// How many of the shared records it has read.
+    taken: usize,
     ready: VecDeque<Vec<Piece>>,
 }
 
-impl Reader<'_> {
+impl Reader {
+    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+        tape.value(self)?;
+        tape.rows(self.ready.iter_mut().flatten().map(|piece| &mut piece.rows))
+    }
+
     fn piece(&self, rows: Rows, record: &Record) -> Piece {
         Piece { rows, record: self.words.iter().map(|&at| record[at]).collect() }
     }
@@ -82,18 +106,18 @@ impl Reader<'_> {
     pub fn next(
         &mut self,
         engine: &mut dyn Engine,
-        (scenario, layout): (&Scenario, &Layout),
+        (scenario, layout, written): (&Scenario, &Layout, &Written),
         own: &Measure,
         commits: &[Commit],
     ) -> Result<Vec<Piece>> {
         let (capacity, first) = (scenario.storage.capacity, &commits[0]);
         if takes_loads_as_they_come(layout) {
-            let piece = |ids: Range<u64>| {
-                self.records.next().map(|record| self.piece(Rows::fresh(ids), record))
-            };
-            return Ok(write::unsorted(first.ids.clone(), first.writers, capacity)
-                .filter_map(piece)
-                .collect());
+            let partitions = write::unsorted(first.ids.clone(), first.writers, capacity);
+            let pieces = partitions.zip(&written.records[self.taken..]);
+            let pieces: Vec<Piece> =
+                pieces.map(|(ids, record)| self.piece(Rows::fresh(ids), record)).collect();
+            self.taken += pieces.len();
+            return Ok(pieces);
         }
         if self.ready.is_empty() {
             let soon = commits

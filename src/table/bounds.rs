@@ -5,7 +5,8 @@
 use rayon::prelude::*;
 
 use super::schema::ROWS_INPUT;
-use crate::engine::{Measure, Record};
+use crate::Result;
+use crate::engine::{Measure, Record, Tape, persist};
 use crate::program::lanes::{BATCH, Evaluator, Input, Lanes, Plan};
 
 const ZONE: usize = 256;
@@ -48,6 +49,12 @@ impl<'a> Bounds<'a> {
         let columns = || Columns(vec![Vec::new(); 1 + measure.width()]);
         let (partitions, zones, open) = (columns(), columns(), (0, measure.empty()));
         Self { measure, partitions, live_rows: Vec::new(), zones, open }
+    }
+
+    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+        let Self { measure: _, partitions, live_rows, zones, open } = self;
+        partitions.0.iter_mut().chain(&mut zones.0).try_for_each(|column| tape.value(column))?;
+        persist!(tape, live_rows, open)
     }
 
     pub fn clear(&mut self) {

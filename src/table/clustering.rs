@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{Ends, Overlap};
 
 /// What is known of a table's key before a sweep.
+#[derive(Serialize, Deserialize)]
 pub struct Census {
     pub key: String,
     pub partitions: u64,

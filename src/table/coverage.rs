@@ -6,6 +6,7 @@
 use std::cmp::Ordering;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::PartitionId;
 use crate::engine::Ends;
@@ -18,10 +19,10 @@ const CLOSES: u32 = 1 << 31;
 pub type KeyRange<'a> = (&'a [i64], &'a [i64]);
 
 /// Names a range for as long as it is in its set.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Handle(u32);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct End {
     /// The first word of its value.
     head: i64,
@@ -41,7 +42,7 @@ impl End {
 }
 
 /// The ranges, by handle.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Ranges {
     width: usize,
     words: Vec<i64>,
@@ -82,6 +83,7 @@ impl Ranges {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct Block {
     ends: Vec<End>,
     first: End,
@@ -106,7 +108,7 @@ impl Block {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Coverage {
     ranges: Ranges,
     free: Vec<u32>,

@@ -5,6 +5,7 @@ mod clustering;
 mod coverage;
 mod schema;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use clustering::{Census, ClusteringInformation};
@@ -12,7 +13,8 @@ pub use coverage::{Coverage, Handle, KeyRange};
 pub use schema::{Extent, Schema, Tracked};
 
 use self::bounds::Bounds;
-use crate::engine::{Measure, Piece, Record, Rows};
+use crate::Result;
+use crate::engine::{Measure, Piece, Record, Rows, Tape, persist};
 use crate::program::lanes::{Plan, with_lanes};
 use crate::scenario::{Key, Layout, Scenario, Storage};
 
@@ -22,6 +24,7 @@ const GONE: u32 = u32::MAX;
 /// Counts up in the order that partitions are written.
 pub type PartitionId = usize;
 
+#[derive(Serialize, Deserialize)]
 pub struct Partition {
     pub id: PartitionId,
     /// About how often its rows have been sorted by the clustering key.
@@ -32,6 +35,7 @@ pub struct Partition {
     /// Rows that Optima has not yet billed.
     pub unbilled: u64,
     /// Empty while a job that has run waits to commit.
+    #[serde(skip)]
     pub rows: Rows,
     pub record: Record,
     /// Among the unsettled ranges of the key that is reported.
@@ -80,7 +84,7 @@ pub struct Table<'a> {
 }
 
 /// What a query reads.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Scan {
     pub partitions: u64,
     pub bytes: f64,
@@ -115,6 +119,27 @@ impl<'a> Table<'a> {
             Reported { key, extent, unsettled: Coverage::default(), constants: 0, changed: true }
         });
         table
+    }
+
+    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+        let Self {
+            scenario: _,
+            storage: _,
+            measure: _,
+            partitions,
+            bounds,
+            places,
+            count,
+            reported,
+            rows,
+            unsorted_rows,
+        } = self;
+        persist!(tape, partitions, places, count, rows, unsorted_rows)?;
+        tape.rows(partitions.iter_mut().flatten().map(|partition| &mut partition.rows))?;
+        if let Some(Reported { key: _, extent: _, unsettled, constants, changed }) = reported {
+            persist!(tape, unsettled, constants, changed)?;
+        }
+        bounds.persist(tape)
     }
 
     pub fn bytes(&self) -> f64 {

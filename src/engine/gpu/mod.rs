@@ -365,4 +365,4 @@ impl Backend for Gpu {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

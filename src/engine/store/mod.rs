@@ -8,5 +8,5 @@ mod shelf;
 
 pub use arena::{Arena, Slot};
 pub use packing::{pack, unpack};
-pub use rows::{Lease, Place, Rows, Span};
+pub use rows::{Homes, Lease, Place, Rows, Span};
 pub use shelf::{Shelf, map};

@@ -59,6 +59,19 @@ impl Span {
         self.range.end - self.range.start
     }
 
+    /// Itself, in parts of at most `size` rows.
+    pub fn stretches(&self, size: u64) -> impl Iterator<Item = Self> {
+        self.range.clone().step_by(size as usize).map(move |start| Self {
+            lease: self.lease.clone(),
+            range: start..self.range.end.min(start + size),
+        })
+    }
+
+    /// Tells it from every other span that lives, unless they start at the same row.
+    pub fn name(&self) -> (usize, u64) {
+        (self.lease.as_ref().map_or(0, |lease| Arc::as_ptr(lease).addr()), self.range.start)
+    }
+
     pub fn place(&self) -> Place {
         let (page, start) = self.lease.as_ref().map_or((None, 0), |lease| {
             let homes = lease.homes();
@@ -80,8 +93,7 @@ impl From<Span> for Rows {
 impl From<Slot> for Rows {
     fn from(slot: Slot) -> Self {
         let rows = slot.range.end - slot.range.start;
-        let homes = Mutex::new(Homes { slot: Some(slot), parcel: None });
-        Span::whole(Arc::new(Lease { rows, homes })).into()
+        Self::stored(rows, Homes { slot: Some(slot), parcel: None })
     }
 }
 
@@ -96,6 +108,10 @@ impl FromIterator<Self> for Rows {
 impl Rows {
     pub fn fresh(ids: Range<u64>) -> Self {
         Span { lease: None, range: ids }.into()
+    }
+
+    pub fn stored(rows: u64, homes: Homes) -> Self {
+        Span::whole(Arc::new(Lease { rows, homes: Mutex::new(homes) })).into()
     }
 
     pub fn count(&self) -> u64 {

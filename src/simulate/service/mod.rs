@@ -5,6 +5,8 @@ mod jobs;
 use std::collections::BTreeMap;
 
 use self::jobs::{Candidate, Look, density};
+use crate::Result;
+use crate::engine::{Tape, persist};
 use crate::scenario::Policy;
 use crate::table::{Coverage, Extent, Handle, KeyRange, Partition, PartitionId, Table};
 
@@ -33,6 +35,11 @@ impl Service {
     pub fn new(policy: Policy, capacity: u64, extent: Extent) -> Self {
         let (shelves, handles, new) = Default::default();
         Self { policy, capacity, extent, shelves, handles, new }
+    }
+
+    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+        let Self { policy: _, capacity: _, extent: _, shelves, handles, new } = self;
+        persist!(tape, shelves, handles, new)
     }
 
     fn shelf(&self, partition: &Partition) -> Shelf {

@@ -3,6 +3,7 @@ mod model;
 mod money;
 mod properties;
 mod pruning;
+mod resuming;
 mod sampling;
 
 use super::*;
@@ -15,6 +16,12 @@ use crate::{Device, Options};
 struct Contents {
     lanes: usize,
     layouts: Vec<Vec<Vec<Vec<i64>>>>,
+}
+
+impl Contents {
+    fn new(scenario: &Scenario) -> Self {
+        Self { lanes: scenario.format.lanes(), layouts: Vec::new() }
+    }
 }
 
 impl Observer for Contents {
@@ -40,7 +47,7 @@ fn scenario(text: &str) -> Scenario {
 }
 
 fn simulate_on(scenario: &Scenario, engine: &mut dyn Engine) -> (Simulation, Contents) {
-    let mut contents = Contents { lanes: scenario.format.lanes(), layouts: Vec::new() };
+    let mut contents = Contents::new(scenario);
     (simulate(scenario, engine, &Progress::default(), &mut contents).unwrap(), contents)
 }
 

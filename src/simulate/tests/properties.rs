@@ -35,7 +35,7 @@ const FIELDS: &[&str] = &[
 ];
 
 prop_compose! {
-    fn any_scenario()(
+    pub fn any_scenario()(
         keys in prop::collection::vec(select(KEYS), 3),
         (existing, sorted, writers) in (prop_oneof![1 => 0..2, 3 => 0..3000], any::<bool>(), 1..6),
         (rows, feed_writers) in (prop_oneof![1 => 0..2, 2 => 0..500], 1..12),

@@ -1,0 +1,73 @@
+//! The examples at the foot of each `--help`.
+
+pub const ALL: &str = "\
+Examples:
+  clustersim init --example key-order --out my.toml    # a scenario to start from
+  clustersim check my.toml                             # what it will take
+  clustersim run my.toml                               # which layout is cheapest
+  clustersim sweep my.toml --vary prices.credit=2,3,4  # and when that changes
+
+Exit codes: 0 done, 1 failed, 2 bad input, 3 over a budget, 75 stopped and resumable";
+
+pub const RUN: &str = "\
+Examples:
+  clustersim run my.toml
+  clustersim run my.toml --set existing.rows=2B --only 'date first'
+  clustersim run my.toml --sample 100  # a quick estimate
+  clustersim run my.toml --resume      # after Ctrl-C, a kill or a lost GPU";
+
+pub const CHECK: &str = "\
+Examples:
+  clustersim check my.toml
+  clustersim check my.toml --set existing.rows=20B --memory 16GiB";
+
+pub const REPORT: &str = "\
+Examples:
+  clustersim report results/my
+  clustersim report results/my --set prices.credit=2 --csv";
+
+pub const SWEEP: &str = "\
+Examples:
+  clustersim sweep my.toml --vary query.0.per_day=1,10,100 --vary load.0.writers=1,8 --seeds 3
+  clustersim sweep my.toml --vary 'layout.1.cluster_by=(a, b),(b, a)'
+  clustersim sweep my.toml --seeds 50 --slurm --device gpu -- --partition=gpu --time=60
+  clustersim sweep my.toml --seeds 50 --shard 3/10  # under another scheduler
+  clustersim sweep results/my-sweep --merge         # once its shards have ended";
+
+pub const DEVICES: &str = "\
+Examples:
+  clustersim devices
+  clustersim run my.toml --device gpu:1";
+
+pub const COMPLETIONS: &str = "\
+Examples:
+  clustersim completions bash > ~/.local/share/bash-completion/completions/clustersim
+  clustersim completions fish > ~/.config/fish/completions/clustersim.fish
+  clustersim completions zsh > ~/.zfunc/_clustersim  # with ~/.zfunc in fpath";
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use crate::cli::Command;
+
+    #[test]
+    fn every_command_has_examples_that_it_accepts() {
+        let all = Command::command();
+        for command in all.get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let lines: Vec<&str> =
+                help.lines().filter(|line| line.starts_with("  clustersim ")).collect();
+            assert!(!lines.is_empty(), "{} has no examples", command.get_name());
+            for line in lines {
+                let parts = line.split(['#', '>']).next().unwrap().split('\'').enumerate();
+                let words = parts.flat_map(|(at, part)| {
+                    if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+                });
+                all.clone()
+                    .try_get_matches_from(words)
+                    .unwrap_or_else(|error| panic!("{line}\n{error}"));
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+use std::fs;
+use std::path::Path;
+
+use tempfile::tempdir;
+
+use super::*;
+use crate::engine::tests::setup;
+use crate::engine::{Engine, Tape, losable_gpu};
+use crate::scenario::Layout;
+use crate::simulate::{Moment, Observer};
+use crate::table::Table;
+
+/// Its partitions are longer than the stretches of a checkpoint.
+fn scenario(rows: &str) -> Scenario {
+    let text = "start = 2027-01-01\nend = '1 day'\ntable = { row_bytes = 1, partition_size = '1200 kB' }\n\
+        columns = { a = 'uniform(1, 1000000)', b = 'uniform(1, 50)' }\nexisting = { rows = 0, sorted_by = 'b' }\n\
+        load = [{ every = '6 hours', rows = 100 }]\nlayout = [{ name = 'one' }, { name = 'two', rebuild = { at = '9 hours', order_by = 'a' } }]";
+    Scenario::parse(text, "test", &[format!("existing.rows={rows}")]).unwrap()
+}
+
+fn options(out: &Path) -> Options {
+    Options { device: Device::Cpu, out: Some(out.into()), resume: true, ..Options::default() }
+}
+
+/// Does something to a run once, as soon as its first layout has finished and the second has begun.
+struct Mishap<'k, F>(Keeper<'k>, Option<F>);
+
+impl<F: FnOnce()> Observer for Mishap<'_, F> {
+    fn table_at_end(
+        &mut self,
+        layout: &Layout,
+        table: &Table,
+        engine: &mut dyn Engine,
+    ) -> Result<()> {
+        self.0.table_at_end(layout, table, engine)
+    }
+
+    fn between_steps(&mut self, moment: &mut Moment) -> Result<()> {
+        self.1.take_if(|_| moment.layouts_finished() == 1).into_iter().for_each(|happen| happen());
+        self.0.between_steps(moment)
+    }
+
+    fn salvage(&mut self, moment: &mut Moment) {
+        self.0.salvage(moment);
+    }
+}
+
+fn broken(
+    scenario: &Scenario,
+    options: &Options,
+    engine: &mut dyn Engine,
+    mishap: impl FnOnce(),
+) -> Error {
+    let folder = Folder::stage(options.out.as_ref().unwrap()).unwrap();
+    let mut observer = Mishap(Keeper::new(scenario, options, Some(&folder)).unwrap(), Some(mishap));
+    simulate(scenario, engine, &options.progress, &mut observer).err().unwrap()
+}
+
+fn stopped(scenario: &Scenario, out: &Path) {
+    let (options, mut engine) = (options(out), Chosen::CPU.open(setup(scenario)).unwrap());
+    broken(scenario, &options, &mut *engine, || options.progress.stop());
+}
+
+/// Gives the rows that the resumed run simulated, over those of an unbroken one.
+fn assert_resumes(scenario: &Scenario, out: &Path, device: Device) -> f64 {
+    let whole = out.with_file_name("unbroken");
+    let [resumed, unbroken] = [Options { device, ..options(out) }, options(&whole)]
+        .map(|options| run(scenario, &options).unwrap().manifest);
+    for name in ["quantities.json", "partitions.parquet", "timeline.parquet"] {
+        assert!(fs::read(out.join(name)).unwrap() == fs::read(whole.join(name)).unwrap(), "{name}");
+    }
+    assert_eq!((resumed.resumes, fs::read_dir(out.parent().unwrap()).unwrap().count()), (1, 2));
+    resumed.rows_simulated as f64 / unbroken.rows_simulated as f64
+}
+
+#[test]
+fn a_lost_gpu_leaves_its_finished_layouts_to_the_cpu() {
+    let (folder, scenario) = (tempdir().unwrap(), scenario("5000"));
+    let (out, (mut engine, device)) = (folder.path().join("out"), losable_gpu(&scenario));
+    let error = broken(&scenario, &options(&out), &mut engine, || device.destroy());
+    assert!(matches!(error, Error::Device(_)) && error.to_string().contains("--resume"), "{error}");
+    assert_resumes(&scenario, &out, Device::Cpu);
+}
+
+#[test]
+fn long_partitions_go_in_stretches_and_are_not_sorted_again() {
+    let (folder, scenario) = (tempdir().unwrap(), scenario("2400000"));
+    let out = folder.path().join("out");
+    stopped(&scenario, &out);
+    assert!(assert_resumes(&scenario, &out, Device::Cpu) < 0.6);
+}
+
+#[test]
+fn a_checkpoint_that_is_damaged_anywhere_is_refused() {
+    let (folder, scenario) = (tempdir().unwrap(), scenario("500"));
+    let (out, path) = (folder.path().join("out"), folder.path().join("out.checkpoint"));
+    stopped(&scenario, &out);
+    let whole = fs::read(&path).unwrap();
+    for at in (0..whole.len()).step_by(whole.len() / 150).chain([whole.len() - 1]) {
+        let mut flipped = whole.clone();
+        flipped[at] ^= 1 << (at % 8);
+        for damaged in [&flipped[..], &whole[..at]] {
+            fs::write(&path, damaged).unwrap();
+            let error = run(&scenario, &options(&out)).unwrap_err();
+            assert!(
+                error.exit_code() == 2
+                    && error.to_string().contains("out.checkpoint is damaged near byte"),
+                "{error}"
+            );
+            assert!(fs::read(&path).unwrap() == damaged && !out.exists());
+        }
+    }
+}
+
+#[test]
+fn only_a_short_run_is_started_over_for_want_of_resume() {
+    let (folder, scenario) = (tempdir().unwrap(), scenario("500"));
+    let (out, path) = (folder.path().join("out"), folder.path().join("out.checkpoint"));
+    let afresh = Options { resume: false, ..options(&out) };
+    stopped(&scenario, &out);
+    let short = fs::read(&path).unwrap();
+
+    let mut reading = Tape::reading(crate::engine::FrameReader::open(&path).unwrap());
+    let label = reading.pass(checkpoints::Label::default()).unwrap();
+    let mut writing = Tape::default()
+        .writing(crate::engine::FrameWriter::new(fs::File::create(&path).unwrap(), &path));
+    writing.pass(label).unwrap();
+    writing.pass(checkpoints::Effort { wall_seconds: 7200.0, ..Default::default() }).unwrap();
+    writing.finish().unwrap();
+    assert!(run(&scenario, &afresh).unwrap_err().to_string().contains("holds 2 hours of this run"));
+
+    fs::write(&path, "my notes").unwrap();
+    assert!(run(&scenario, &afresh).unwrap_err().to_string().contains("is in the way"));
+    fs::write(&path, short).unwrap();
+    assert!(run(&scenario, &afresh).unwrap().manifest.resumes == 0 && !path.exists());
+}
+
+#[test]
+fn a_folder_has_one_writer_and_what_a_killed_one_left_is_put_right() {
+    let (folder, scenario) = (tempdir().unwrap(), scenario("500"));
+    let (out, workspace) = (folder.path().join("out"), folder.path().join(".out.clustersim"));
+    run(&scenario, &options(&out)).unwrap();
+    // As if it had been killed between two renames, on a file system that cannot exchange.
+    fs::create_dir_all(workspace.join("new/half")).unwrap();
+    fs::rename(&out, workspace.join("earlier")).unwrap();
+    let first = Folder::stage(&out).unwrap();
+    assert!(Outcome::read(&out, &[]).is_ok() && !workspace.join("new/half").exists());
+    assert!(run(&scenario, &options(&out)).unwrap_err().to_string().contains("another run"));
+    drop(first);
+    assert!(!workspace.exists());
+}
