@@ -10,8 +10,8 @@ use crate::simulate::Needs;
 use crate::{Error, Options, Result, Scenario};
 
 /// Of a machine's free memory, and of a card's, the shares that a run takes by default.
-const HOST_SHARE: f64 = 0.9;
-const CARD_SHARE: f64 = 0.8;
+pub const HOST_SHARE: f64 = 0.9;
+pub const CARD_SHARE: f64 = 0.8;
 /// Of the memory for rows, the share that is left once packing has its buffers.
 const USABLE: f64 = 0.94;
 /// Rows are sorted in memory that holds at least this share of the largest job, and this much.
@@ -86,7 +86,8 @@ impl Machine {
                 _ => std::env::temp_dir(),
             });
         Self {
-            memory: within_budget(share(free_memory(), HOST_SHARE)),
+            memory: within_budget(share(free_memory(), HOST_SHARE))
+                .min(options.ram.unwrap_or(u64::MAX)),
             driver: if device.is_gpu() { DRIVER_BYTES } else { 0 },
             card: device.card_bytes().map(|bytes| within_budget(share(bytes, CARD_SHARE))),
             disk: fs4::available_space(&folder),
@@ -185,7 +186,7 @@ impl Scenario {
     }
 }
 
-fn free_memory() -> u64 {
+pub fn free_memory() -> u64 {
     let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
     system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
     system
