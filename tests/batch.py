@@ -1,6 +1,7 @@
 """What the tests of checkpoints, sweeps and Slurm share."""
 
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -42,6 +43,20 @@ def finish(process, code=0):
 
 def call(folder, *arguments, code=0, **settings):
     return finish(start(folder, *arguments, **settings), code)
+
+
+def mock_cards(folder):
+    """An environment in which Vulkan has two NVIDIA cards, and nothing else."""
+    drivers = [folder / f"card{number}.json" for number in (1, 2)]
+    for number, driver in enumerate(drivers, 1):
+        library, source = driver.with_suffix(".so"), Path(__file__).with_name("mock_card.c")
+        build = ["cc", "-shared", "-fPIC", f"-DCARD={number}", source, "-o", library, "-ldl"]
+        subprocess.run(build, check=True)
+        about = {"api_version": "1.1.0", "library_path": str(library)}
+        driver.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": about}))
+    own = ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "VK_DRIVER_FILES")
+    kept = {name: value for name, value in os.environ.items() if name not in own}
+    return kept | {"VK_ICD_FILENAMES": ":".join(map(str, drivers))}
 
 
 def wait_for(condition, pause=0.002):

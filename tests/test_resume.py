@@ -1,4 +1,4 @@
-"""Runs that are stopped or killed, and resumed. CLUSTERSIM_TEST_KILLS raises the number of kills."""
+"""Runs that are stopped or killed, and resumed. CLUSTERSIM_TEST_KILLS sets how many kills."""
 
 import os
 import random

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from batch import call, contents, manifest, wait_for
+from batch import call, contents, manifest, mock_cards, wait_for
 
 # The node's two GPUs are only files, but Slurm allots them as it would cards.
 CONFIG = """
@@ -48,7 +48,10 @@ def slurm(*command):
 
 
 def free_ports():
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
         return [server.getsockname()[1] for server in (one, two)]
 
 
@@ -94,7 +97,7 @@ def test_a_sweep_with_requeued_tasks_equals_the_local_one(cluster, tmp_path):
     out = tmp_path / "it's 100% $(ours)"
     sweep += [f"--out={out}", "--slurm", "--tasks=2", "--device=gpu", "--checkpoint-every=0"]
     sweep += ["--", "--partition", "ours", "--mem=900", "--comment=a b"]
-    submitted = json.loads(call(tmp_path, *sweep))
+    submitted = json.loads(call(tmp_path, *sweep, env=mock_cards(tmp_path)))
     array, merge = submitted["array"], submitted["merge"]
 
     # An administrator or a preemption requeues one task, and the other's time is nearly up.
@@ -105,6 +108,8 @@ def test_a_sweep_with_requeued_tasks_equals_the_local_one(cluster, tmp_path):
 
     assert contents(out) == contents(tmp_path / "local")
     assert sorted(manifest(run)["resumes"] for run in out.glob("runs/*")) == [0, 1, 1]
+    cards = {manifest(run)["device"]["name"] for run in out.glob("runs/*")}
+    assert cards == {"mock card 1", "mock card 2"}
     for job in [f"{array}_1", f"{array}_2", merge]:
         shown = slurm("scontrol", "show", "job", job)
         assert "JobState=COMPLETED" in shown and "Comment=a b" in shown

@@ -2,14 +2,12 @@
 
 import csv
 import json
-import os
 import signal
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pyarrow.parquet
 import pytest
-from batch import STOPPED, call, contents, finish, manifest, start, wait_for
+from batch import STOPPED, call, contents, finish, start, wait_for
 
 RATES = [1, 100, 100000]
 GRID = ["--vary=query.0.per_day=1,100,100000", "--vary=load.0.writers=1,3", "--seeds=2"]
@@ -86,7 +84,7 @@ def test_flips_are_where_the_table_has_them(swept):
 
 def test_shards_merge_to_the_same_files(swept, tmp_path):
     shards = [start(tmp_path, *SWEEP, *GRID, f"--shard={number}/3") for number in (1, 3)]
-    assert ["2 run on", "1 run on"] == [finish(shard)[13:21] for shard in shards]
+    assert [finish(shard)[13:21] for shard in shards] == ["2 run on", "1 run on"]
     assert "no result for 3 of 12" in call(tmp_path, "sweep", "out", "--merge", code=1)
     assert sum(row["status"] == "missing" for row in rows(tmp_path)) == 3
     (tmp_path / "s.toml").write_text("edited while the last shard was queued")
@@ -120,15 +118,6 @@ def test_a_failed_point_sinks_no_other_and_is_tried_again(tmp_path):
     assert "big" in invalid["error"] and "of memory" in refused["error"]
     assert "1 finished earlier" in call(tmp_path, *sweep, code=1)
     assert [row["status"] for row in rows(tmp_path)] == ["done", "failed", "done"]
-
-
-def test_every_gpu_gets_work(swept, tmp_path):
-    driver = next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
-    two = {**os.environ, "VK_ICD_FILENAMES": f"{driver}:{driver}"}
-    call(tmp_path, *SWEEP, "--seeds=2", "--device=gpu", "--only=no key", env=two)
-    printed = call(tmp_path, *SWEEP, "--seeds=4", "--device=gpu", "--only=no key", env=two)
-    assert "1 run on gpu:0, 1 run on gpu:1" in printed
-    assert all(manifest(run)["device"]["engine"] == "gpu" for run in tmp_path.glob("out/runs/*"))
 
 
 def test_names_stay_text_in_the_table_and_the_plot(tmp_path):

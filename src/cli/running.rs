@@ -118,6 +118,11 @@ pub fn default_folder(name: &str) -> PathBuf {
     })
 }
 
+/// A note can hold users' text, which a terminal must not obey.
+pub fn tell(note: &str) {
+    eprintln!("{}", note.replace(|letter: char| letter.is_control() && letter != '\n', " "));
+}
+
 /// indicatif draws only on a terminal.
 pub fn with_bar<T>(progress: &Progress, job: impl FnOnce() -> T) -> T {
     let style =
@@ -132,10 +137,7 @@ pub fn with_bar<T>(progress: &Progress, job: impl FnOnce() -> T) -> T {
             while is_running {
                 is_running = finished.recv_timeout(Duration::from_millis(100))
                     == Err(RecvTimeoutError::Timeout);
-                let is_obeyed = |letter: char| letter.is_control() && letter != '\n';
-                for note in progress.take_notes() {
-                    bar.suspend(|| eprintln!("{}", note.replace(is_obeyed, " ")));
-                }
+                progress.take_notes().iter().for_each(|note| bar.suspend(|| tell(note)));
                 bar.set_length(progress.rows_expected());
                 bar.set_position(progress.rows_done());
                 let stopping = if progress.is_stopping() {

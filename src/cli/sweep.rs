@@ -5,7 +5,7 @@ use clap::Args;
 use clustersim::sweep::{self, Axis, Shard, Slurm, Submission, Workers};
 use clustersim::{Device, Error, Result};
 
-use super::running::{EngineArgs, count, default_folder, with_bar};
+use super::running::{EngineArgs, count, default_folder, tell, with_bar};
 use super::{ScenarioArgs, print, signals};
 
 #[derive(Args)]
@@ -157,8 +157,9 @@ impl Sweep {
             dry_run: self.dry_run,
         };
         let submission = sweep.submit(&slurm)?;
-        let (Submission { tasks, array, merge, commands }, folder) =
+        let (Submission { tasks, array, merge, commands, warnings }, folder) =
             (&submission, folder.display());
+        warnings.iter().for_each(|warning| tell(warning));
         let text = match (array, merge) {
             (Some(array), Some(merge)) => format!(
                 "Submitted job {array}, an array of {tasks}, and job {merge} to merge it into {folder}"

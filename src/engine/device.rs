@@ -13,7 +13,7 @@ use super::{Engine, Setup};
 use crate::{Error, Result};
 
 /// Where to run. Results are the same everywhere.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Device {
     /// A hardware GPU if there is one, or else the CPU engine.
     #[default]
@@ -168,7 +168,7 @@ pub(super) fn largest_heap(adapter: &wgpu::Adapter) -> Option<u64> {
 
 /// NVIDIA's is the one that CUDA and `nvidia-smi` know the card by.
 #[cfg(not(target_vendor = "apple"))]
-pub(super) fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
+fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
     let mut ids = ash::vk::PhysicalDeviceIDProperties::default();
     // SAFETY: as above; and the call is made only where Vulkan 1.1 provides it.
     unsafe {
@@ -186,7 +186,7 @@ pub(super) fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
 }
 
 #[cfg(target_vendor = "apple")]
-pub(super) fn uuid(_: &wgpu::Adapter) -> Option<String> {
+fn uuid(_: &wgpu::Adapter) -> Option<String> {
     None
 }
 

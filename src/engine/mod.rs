@@ -22,8 +22,6 @@ use serde::{Deserialize, Serialize};
 
 pub use cpu::share_set_aside;
 pub use device::{Adapter, Chosen, Device, adapters};
-#[cfg(test)]
-pub use gpu::tests::losable_gpu;
 pub use measure::{Measure, Record, Reducer};
 pub use pager::batches;
 pub use report::{EngineReport, Profile};

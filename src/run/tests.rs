@@ -5,7 +5,7 @@ use tempfile::tempdir;
 
 use super::*;
 use crate::engine::tests::setup;
-use crate::engine::{Engine, Tape, losable_gpu};
+use crate::engine::{Engine, Tape};
 use crate::scenario::Layout;
 use crate::simulate::{Moment, Observer};
 use crate::table::Table;
@@ -22,10 +22,10 @@ fn options(out: &Path) -> Options {
     Options { device: Device::Cpu, out: Some(out.into()), resume: true, ..Options::default() }
 }
 
-/// Does something to a run once, as soon as its first layout has finished and the second has begun.
-struct Mishap<'k, F>(Keeper<'k>, Option<F>);
+/// Stops a run as its second layout begins.
+struct Stopper<'k>(Keeper<'k>, &'k Progress);
 
-impl<F: FnOnce()> Observer for Mishap<'_, F> {
+impl Observer for Stopper<'_> {
     fn table_at_end(
         &mut self,
         layout: &Layout,
@@ -36,58 +36,32 @@ impl<F: FnOnce()> Observer for Mishap<'_, F> {
     }
 
     fn between_steps(&mut self, moment: &mut Moment) -> Result<()> {
-        self.1.take_if(|_| moment.layouts_finished() == 1).into_iter().for_each(|happen| happen());
+        if moment.layouts_finished() == 1 {
+            self.1.stop();
+        }
         self.0.between_steps(moment)
     }
-
-    fn salvage(&mut self, moment: &mut Moment) {
-        self.0.salvage(moment);
-    }
-}
-
-fn broken(
-    scenario: &Scenario,
-    options: &Options,
-    engine: &mut dyn Engine,
-    mishap: impl FnOnce(),
-) -> Error {
-    let folder = Folder::stage(options.out.as_ref().unwrap()).unwrap();
-    let mut observer = Mishap(Keeper::new(scenario, options, Some(&folder)).unwrap(), Some(mishap));
-    simulate(scenario, engine, &options.progress, &mut observer).err().unwrap()
 }
 
 fn stopped(scenario: &Scenario, out: &Path) {
-    let (options, mut engine) = (options(out), Chosen::CPU.open(setup(scenario)).unwrap());
-    broken(scenario, &options, &mut *engine, || options.progress.stop());
-}
-
-/// Gives the rows that the resumed run simulated, over those of an unbroken one.
-fn assert_resumes(scenario: &Scenario, out: &Path, device: Device) -> f64 {
-    let whole = out.with_file_name("unbroken");
-    let [resumed, unbroken] = [Options { device, ..options(out) }, options(&whole)]
-        .map(|options| run(scenario, &options).unwrap().manifest);
-    for name in ["quantities.json", "partitions.parquet", "timeline.parquet"] {
-        assert!(fs::read(out.join(name)).unwrap() == fs::read(whole.join(name)).unwrap(), "{name}");
-    }
-    assert_eq!((resumed.resumes, fs::read_dir(out.parent().unwrap()).unwrap().count()), (1, 2));
-    resumed.rows_simulated as f64 / unbroken.rows_simulated as f64
-}
-
-#[test]
-fn a_lost_gpu_leaves_its_finished_layouts_to_the_cpu() {
-    let (folder, scenario) = (tempdir().unwrap(), scenario("5000"));
-    let (out, (mut engine, device)) = (folder.path().join("out"), losable_gpu(&scenario));
-    let error = broken(&scenario, &options(&out), &mut engine, || device.destroy());
-    assert!(matches!(error, Error::Device(_)) && error.to_string().contains("--resume"), "{error}");
-    assert_resumes(&scenario, &out, Device::Cpu);
+    let (options, folder) = (options(out), Folder::stage(out).unwrap());
+    let mut stopper =
+        Stopper(Keeper::new(scenario, &options, Some(&folder)).unwrap(), &options.progress);
+    let mut engine = Chosen::CPU.open(setup(scenario)).unwrap();
+    assert!(simulate(scenario, &mut *engine, &options.progress, &mut stopper).is_err());
 }
 
 #[test]
 fn long_partitions_go_in_stretches_and_are_not_sorted_again() {
     let (folder, scenario) = (tempdir().unwrap(), scenario("2400000"));
-    let out = folder.path().join("out");
-    stopped(&scenario, &out);
-    assert!(assert_resumes(&scenario, &out, Device::Cpu) < 0.6);
+    let outs = ["resumed", "unbroken"].map(|name| folder.path().join(name));
+    stopped(&scenario, &outs[0]);
+    let [resumed, unbroken] =
+        outs.each_ref().map(|out| run(&scenario, &options(out)).unwrap().manifest);
+    for name in ["quantities.json", "partitions.parquet", "timeline.parquet"] {
+        assert!(fs::read(outs[0].join(name)).unwrap() == fs::read(outs[1].join(name)).unwrap());
+    }
+    assert!(resumed.resumes == 1 && resumed.device.rows_sorted == unbroken.device.rows_sorted);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::flips::{self, Flip};
+use super::grid::SEED;
 use super::{Sweep, plot, table};
 use crate::report::plain;
 use crate::results::only_prices;
@@ -25,6 +26,8 @@ pub struct Merged {
     pub points: usize,
     /// How many simulations they need.
     pub simulations: usize,
+    /// How many seeds each combination of the settings has.
+    pub seeds: usize,
     /// For each layout that is the cheapest over twelve months somewhere, at how many points.
     pub wins: IndexMap<String, usize>,
     /// Where the cheapest layout changes.
@@ -108,6 +111,12 @@ impl Sweep {
             scenario: self.base.name().to_owned(),
             points: self.points.len(),
             simulations: self.simulations.len(),
+            seeds: self
+                .plan
+                .axes
+                .iter()
+                .find(|axis| axis.path == SEED)
+                .map_or(1, |axis| axis.values.len()),
             gaps: found.iter().enumerate().filter_map(gap).collect(),
             points_with_warnings: summaries
                 .iter()
@@ -165,7 +174,12 @@ impl fmt::Display for Merged {
             write!(f, "\n  {}, at {}", plain(layout), plural(count, "point"))?;
         }
         if !self.flips.is_empty() {
-            write!(f, "\n\nThe winner flips:")?;
+            let by_means = self.seeds > 1 && self.flips[0].setting != SEED;
+            write!(
+                f,
+                "\n\nThe winner{} flips:",
+                if by_means { ", by the mean over seeds," } else { "" }
+            )?;
         }
         self.flips
             .iter()

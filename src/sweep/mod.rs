@@ -22,11 +22,13 @@ mod slurm;
 mod table;
 mod workers;
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::flips::Flip;
@@ -171,6 +173,33 @@ impl Sweep {
         let name = format!("{RUNS}/{}", &scenario.identity()[..16]);
         Ok(Simulation { folder: self.folder.join(&name), name, scenario })
     }
+
+    fn survey(&self, shard: Shard) -> Survey {
+        let own = (0..self.simulations.len()).into_par_iter().filter(|&index| shard.holds(index));
+        let look = |index| (index, self.simulation(index).map(|own| (own.is_finished(), own.name)));
+        let (mut survey, mut names) = (Survey::default(), HashSet::new());
+        for (index, found) in own.map(look).collect::<Vec<_>>() {
+            // Two spellings of a value make one simulation.
+            match found.map(|(is_finished, name)| !is_finished && names.insert(name)) {
+                Ok(true) => survey.left.push(index),
+                Ok(false) => survey.finished += 1,
+                Err(error) => survey.invalid.push((index, error)),
+            }
+        }
+        survey
+    }
+
+    fn warning(&self, simulation: usize, error: &Error) -> String {
+        format!("warning: with {}: {error}", self.simulations.keys()[simulation].join(" "))
+    }
+}
+
+/// Of a shard's simulations.
+#[derive(Default)]
+struct Survey {
+    left: Vec<usize>,
+    finished: usize,
+    invalid: Vec<(usize, Error)>,
 }
 
 /// Its folder is named for what it simulates, so that any sweep that needs it finds it.

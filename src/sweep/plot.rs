@@ -3,7 +3,7 @@
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::flips::{Slice, View};
+use super::flips::{Slice, Stop, View};
 use crate::report::{dollars, plain};
 
 /// Okabe and Ito's, which stay apart for colour-blind readers.
@@ -22,6 +22,35 @@ const WIDTH: u32 = 1080;
 const LINE_HEIGHT: u32 = 22;
 /// Costs that span more than this ratio get a logarithmic scale.
 const WIDE_RATIO: f64 = 30.0;
+
+/// What the height of a chart shows. Lines that lie close in dollars come apart against the first.
+#[derive(Clone, Copy, PartialEq)]
+enum Scale {
+    Dollars,
+    LogDollars,
+    AgainstFirst,
+}
+
+impl Scale {
+    fn height(self, stop: &Stop, dollars: f64) -> f64 {
+        match self {
+            Self::Dollars => dollars,
+            Self::LogDollars => dollars.log10(),
+            Self::AgainstFirst => (dollars.max(0.01) / stop.costs[0].mid.max(0.01)).log10(),
+        }
+    }
+
+    fn label(self, height: f64) -> String {
+        match (self, 10f64.powf(height)) {
+            (Self::Dollars, _) => dollars(height),
+            (Self::LogDollars, amount) => dollars(amount),
+            (Self::AgainstFirst, ratio @ ..1.95) => {
+                format!("{:+.1}%", (100.0 * (ratio - 1.0)) + 1e-9)
+            }
+            (Self::AgainstFirst, ratio) => format!("×{ratio:.1}"),
+        }
+    }
+}
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
@@ -44,7 +73,7 @@ pub fn draw(scenario: &str, view: &View) -> String {
     let columns = if shown.len() == 4 { 2 } else { shown.len().min(3) };
     let rows = shown.len().div_ceil(columns);
     let head = LINE_HEIGHT * (3 + view.layouts.len().div_ceil(4) as u32);
-    let height = head + rows as u32 * if columns == 1 { 460 } else { 320 };
+    let height = head + rows as u32 * if columns == 1 { 640 } else { 500 };
 
     let mut svg = String::new();
     let page = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
@@ -87,23 +116,38 @@ fn heading(area: &Area, scenario: &str, view: &View) -> Drawn {
 }
 
 fn panel(area: &Area, view: &View, slice: &Slice) -> Drawn {
-    let costs = || slice.stops.iter().flat_map(|stop| &stop.costs);
-    let least = costs().map(|cost| cost.low).fold(f64::MAX, f64::min);
-    let most = costs().map(|cost| cost.high).fold(0.01, f64::max);
-    let is_logarithmic = least > 0.0 && most > WIDE_RATIO * least;
-    let height = |dollars: f64| if is_logarithmic { dollars.log10() } else { dollars };
-    let (bottom, top) =
-        if is_logarithmic { (height(least / 1.5), height(most * 1.5)) } else { (0.0, most * 1.08) };
-
-    let (values, width) = (&view.axis.values, area.dim_in_pixel().0 as usize);
     let mut area = area.margin(8, 0, 0, 0);
     for setting in &slice.others {
-        area = area.titled(&label(setting, width / 7), (FONT, 15))?;
+        area = area.titled(&label(setting, area.dim_in_pixel().0 as usize / 7), (FONT, 15))?;
     }
-    let mut chart = ChartBuilder::on(&area)
+    let [least, most] = extent(slice, Scale::Dollars);
+    let scale =
+        if least > 0.0 && most > WIDE_RATIO * least { Scale::LogDollars } else { Scale::Dollars };
+    let scales = if view.layouts.len() > 1 { &[scale, Scale::AgainstFirst][..] } else { &[scale] };
+    let mut charts = area.split_evenly((scales.len(), 1)).into_iter().zip(scales);
+    charts.try_for_each(|(area, &scale)| chart(&area, view, slice, scale))
+}
+
+fn extent(slice: &Slice, scale: Scale) -> [f64; 2] {
+    let ends = slice.stops.iter().flat_map(|stop| {
+        stop.costs
+            .iter()
+            .flat_map(move |cost| [cost.low, cost.high].map(|end| scale.height(stop, end)))
+    });
+    ends.fold([f64::MAX, f64::MIN], |[least, most], end| [least.min(end), most.max(end)])
+}
+
+fn chart(area: &Area, view: &View, slice: &Slice, scale: Scale) -> Drawn {
+    let (values, width, [least, most]) =
+        (&view.axis.values, area.dim_in_pixel().0 as usize, extent(slice, scale));
+    let (bottom, top) = match (0.08 * (most - least)).max(0.002) {
+        _ if scale == Scale::Dollars => (0.0, 1.08 * most.max(0.05)),
+        margin => (least - margin, most + margin),
+    };
+    let mut chart = ChartBuilder::on(area)
         .margin(8)
-        .x_label_area_size(42)
-        .y_label_area_size(76)
+        .x_label_area_size(36)
+        .y_label_area_size(86)
         .build_cartesian_2d(-0.5..values.len() as f64 - 0.5, bottom..top)?;
     let labels = values.len().min(width / 50);
     // Ticks can fall between values.
@@ -123,7 +167,11 @@ fn panel(area: &Area, view: &View, slice: &Slice) -> Drawn {
         .x_label_formatter(&value)
         .x_desc(label(&view.axis.path, width / 8))
         .y_labels(7)
-        .y_label_formatter(&|&y| dollars(if is_logarithmic { 10f64.powf(y) } else { y }))
+        .y_label_formatter(&|&y| scale.label(y))
+        .y_desc(match scale {
+            Scale::AgainstFirst => label(&format!("against {}", view.layouts[0]), 26),
+            _ => "twelve months".into(),
+        })
         .draw()?;
 
     chart.draw_series(slice.stops.iter().map(|stop| {
@@ -135,17 +183,13 @@ fn panel(area: &Area, view: &View, slice: &Slice) -> Drawn {
         chart.draw_series(DashedLineSeries::new([(x, bottom), (x, top)], 6, 4, BLACK.into()))?;
     }
     for layout in 0..view.layouts.len() {
-        let own = || {
-            slice
-                .stops
-                .iter()
-                .filter_map(|stop| Some((stop.value as f64, *stop.costs.get(layout)?)))
-        };
-        let (ink, bars) = (colour(layout), own().filter(|(_, cost)| cost.low < cost.high));
-        chart.draw_series(bars.map(|(x, cost)| {
-            PathElement::new([(x, height(cost.low)), (x, height(cost.high))], ink)
+        let costs = slice.stops.iter().filter_map(|stop| Some((stop, *stop.costs.get(layout)?)));
+        let place = |stop: &Stop, dollars| (stop.value as f64, scale.height(stop, dollars));
+        let (ink, bars) = (colour(layout), costs.clone().filter(|(_, cost)| cost.low < cost.high));
+        chart.draw_series(bars.map(|(stop, cost)| {
+            PathElement::new([place(stop, cost.low), place(stop, cost.high)], ink)
         }))?;
-        let means = own().map(|(x, cost)| (x, height(cost.mid)));
+        let means = costs.map(|(stop, cost)| place(stop, cost.mid));
         chart.draw_series(LineSeries::new(means, ink.filled().stroke_width(2)).point_size(3))?;
     }
     Ok(())

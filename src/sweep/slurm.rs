@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Shard, Sweep};
+use super::{Shard, Survey, Sweep};
 use crate::{Error, Result};
 
 const TASK: &str = "slurm/task.sh";
@@ -47,6 +46,8 @@ pub struct Submission {
     pub merge: Option<String>,
     /// As a shell would take them.
     pub commands: Vec<String>,
+    /// Of the settings that make no valid scenario, and so get no task.
+    pub warnings: Vec<String>,
 }
 
 fn quoted(word: &str) -> String {
@@ -79,14 +80,18 @@ fn name(option: &str) -> &str {
     option.split('=').next().unwrap_or_default()
 }
 
-fn is_about_gpus(option: &str) -> bool {
-    option.starts_with("-G") || ["gpu", "gres"].iter().any(|word| name(option).contains(word))
+/// An option, with any value that follows it.
+fn is_about_gpus(option: &[String]) -> bool {
+    let (own, has_gpu) = (name(&option[0]), option.iter().any(|word| word.contains("gpu")));
+    own.starts_with("-G")
+        || own.contains("gpu")
+        || (has_gpu && matches!(own, "--gres" | "--tres-per-task"))
 }
 
 /// Leaves out some options, each with the value that may follow it.
-fn without(options: &[String], unwanted: impl Fn(&str) -> bool) -> Vec<String> {
+fn without(options: &[String], unwanted: impl Fn(&[String]) -> bool) -> Vec<String> {
     let with_values = options.chunk_by(|_, next| !next.starts_with('-'));
-    with_values.filter(|option| !unwanted(&option[0])).flatten().cloned().collect()
+    with_values.filter(|option| !unwanted(option)).flatten().cloned().collect()
 }
 
 /// Gives what it printed. What it says of a failure goes straight to the user.
@@ -148,9 +153,9 @@ impl Sweep {
         }
         let (program, folder) = (text(&slurm.program)?, text(&self.folder)?);
         let shards = slurm.tasks.unwrap_or(MOST_TASKS).clamp(1, self.simulations.len());
-        let is_left = |&index: &usize| self.simulation(index).is_ok_and(|own| !own.is_finished());
-        let left = (0..self.simulations.len()).into_par_iter().filter(is_left);
-        let left: BTreeSet<usize> = left.map(|index| Shard::holding(index, shards)).collect();
+        let Survey { left, invalid, .. } = self.survey(Shard::ALL);
+        let left: BTreeSet<usize> =
+            left.into_iter().map(|index| Shard::holding(index, shards)).collect();
 
         self.save()?;
         let script = |name: &str, arguments: &str| {
@@ -168,17 +173,18 @@ impl Sweep {
                 .concat()
         };
 
-        let mut submission = Submission { tasks: left.len(), ..Submission::default() };
+        let warnings = invalid.iter().map(|(index, error)| self.warning(*index, error)).collect();
+        let mut submission = Submission { tasks: left.len(), warnings, ..Submission::default() };
         let mut merge_options = without(&slurm.options, |option| {
-            is_about_gpus(option) || name(option) == "--exclusive"
+            is_about_gpus(option) || name(&option[0]) == "--exclusive"
         });
         if !left.is_empty() {
             let at_once = slurm.jobs.map_or(String::new(), |jobs| format!("%{jobs}"));
             let mut own = vec![format!("--array={}{at_once}", ranges(&left)), WARNING.into()];
-            let asks_for_gpu =
-                slurm.options.iter().any(|option| option.starts_with('-') && is_about_gpus(option));
+            let asks_for_gpu = without(&slurm.options, is_about_gpus) != slurm.options;
             own.extend((slurm.needs_gpu && !asks_for_gpu).then(|| "--gres=gpu:1".into()));
-            let theirs = without(&slurm.options, |option| matches!(option, "--wait" | "-W"));
+            let theirs =
+                without(&slurm.options, |option| matches!(&option[0][..], "--wait" | "-W"));
             submission.array = slurm.sbatch(job(TASK, "%A_%a", [own, theirs]), &mut submission)?;
             // A task that fails must not keep the others' results from the table.
             merge_options.push(format!(
@@ -209,11 +215,14 @@ mod tests {
     #[test]
     fn the_merge_keeps_all_options_but_those_for_gpus() {
         let options: Vec<String> =
-            "-p gpu --gres gpu:a100:1 --account=gpu -G1 --cpus-per-gpu=4 -t 5"
+            "-p gpu --gres gpu:a100:1 --account=gpu -G1 --cpus-per-gpu=4 --gres=tmp:9G"
                 .split(' ')
                 .map(String::from)
                 .collect();
-        assert_eq!(without(&options, is_about_gpus).join(" "), "-p gpu --account=gpu -t 5");
+        assert_eq!(
+            without(&options, is_about_gpus).join(" "),
+            "-p gpu --account=gpu --gres=tmp:9G"
+        );
     }
 
     #[test]

@@ -1,14 +1,13 @@
 //! Runs a sweep's simulations on this machine: a worker for each GPU takes the next one that is left.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::{fmt, fs};
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Shard, Sweep};
+use super::{Shard, Survey, Sweep};
 use crate::engine::Chosen;
 use crate::forecast::{CARD_SHARE, HOST_SHARE, free_memory};
 use crate::run::run_on;
@@ -20,7 +19,8 @@ const MOST_FAULTS: usize = 2;
 /// How to run a sweep on one machine.
 #[derive(Clone, Debug, Default)]
 pub struct Workers {
-    /// The options of each run. Their `threads` and `memory` are shared out among the workers.
+    /// The options of each run. Their `threads` and `memory` are shared out among the workers, and
+    /// `out`, `resume`, `bracket` and `seeds` are not used.
     pub options: Options,
     /// With none, that of the options. `Auto` and `Gpu` stand for every GPU that is like the best.
     pub devices: Vec<Device>,
@@ -56,37 +56,47 @@ impl fmt::Display for Tally {
     }
 }
 
+/// A device, and its share of the machine.
+struct Worker {
+    name: Device,
+    device: Chosen,
+    options: Options,
+    /// How many simulations in a row its device has failed.
+    faults: usize,
+}
+
 impl Workers {
-    /// Each with its device's name, and its share of the machine.
-    fn hire(&self, simulations: usize) -> Result<Vec<(String, Chosen, Options)>> {
+    fn hire(&self, simulations: usize) -> Result<Vec<Worker>> {
         let (options, mut devices) = (&self.options, IndexMap::new());
         for device in if self.devices.is_empty() {
             std::slice::from_ref(&options.device)
         } else {
             &self.devices
         } {
-            devices.extend(
-                device.choose_all()?.into_iter().map(|(name, own)| (name.to_string(), own)),
-            );
+            devices.extend(device.choose_all()?);
         }
         let count = self.jobs.unwrap_or(devices.len()).min(simulations).max(1);
         let limits =
             [Some((free_memory() as f64 * HOST_SHARE) as u64), options.memory, options.ram];
-        let ram =
-            limits.into_iter().flatten().min().filter(|_| count > 1).map(|all| all / count as u64);
+        let ram = limits.into_iter().flatten().min().map(|all| all / count as u64);
         let threads = options.threads.unwrap_or_else(rayon::current_num_threads).div_ceil(count);
-        let worker = |(name, device): (&String, &Chosen)| {
+        let worker = |(&name, device): (&Device, &Chosen)| {
             let card = device.card_bytes().map(|bytes| (bytes as f64 * CARD_SHARE) as u64);
             let memory = [card, options.memory].into_iter().flatten().min();
-            let memory = memory.map(|all| all / count.div_ceil(devices.len()) as u64);
-            let own = Options {
-                memory,
-                ram: ram.or(options.ram),
+            let options = Options {
+                // A limit on a card is one on RAM too, so a card's only worker gets none.
+                memory: match count.div_ceil(devices.len()) as u64 {
+                    1 => options.memory,
+                    sharers => memory.map(|all| all / sharers),
+                },
                 threads: Some(threads),
                 resume: true,
+                bracket: false,
+                seeds: 1,
+                ram,
                 ..options.clone()
             };
-            (name.clone(), device.clone(), own)
+            Worker { name, device: device.clone(), options, faults: 0 }
         };
         Ok(devices.iter().cycle().take(count).map(worker).collect())
     }
@@ -96,71 +106,93 @@ impl Sweep {
     /// Runs the shard's simulations that have not been finished. One that fails is only counted, and
     /// [`Self::merge`] says why. The options' progress counts simulations.
     pub fn run(&self, shard: Shard, workers: &Workers) -> Result<Tally> {
-        let own: Vec<usize> = (0..self.simulations.len()).filter(|&at| shard.holds(at)).collect();
-        let (hired, progress) = (workers.hire(own.len())?, &workers.options.progress);
+        let (progress, Survey { left, finished, invalid }) =
+            (&workers.options.progress, self.survey(shard));
+        let mut hired = workers.hire(left.len())?;
         self.save()?;
-        progress.expect_more(own.len() as u64);
-        let (next, working) = (AtomicUsize::new(0), AtomicUsize::new(hired.len()));
-        let tally = Mutex::new(Tally::default());
-        let work = |(name, device, options): &(String, Chosen, Options)| {
-            let mut faults = 0;
-            while !progress.is_stopping()
-                && let Some(&index) = own.get(next.fetch_add(1, Relaxed))
-            {
-                progress.set_stage(&format!(
-                    "simulation {} of {}",
-                    next.load(Relaxed).min(own.len()),
-                    own.len()
-                ));
-                let ran = self.simulate(index, device, options);
-                let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
-                match &ran {
-                    Ok(true) => *tally.simulated.entry(name.clone()).or_default() += 1,
-                    Ok(false) => tally.reused += 1,
-                    Err(Error::Stopped(_) | Error::Interrupted) => return,
-                    Err(error) => {
-                        tally.failed += 1;
-                        let settings = self.simulations.keys()[index].join(" ");
-                        progress.note(format!("warning: {settings} failed: {error}"));
-                    }
-                }
-                _ = progress.advance(1);
-                faults = if matches!(ran, Err(Error::Device(_))) { faults + 1 } else { 0 };
-                if faults == MOST_FAULTS && working.fetch_sub(1, Relaxed) > 1 {
-                    return progress
-                        .note(format!("warning: {name} keeps failing, and gets no more work"));
-                }
+        invalid.iter().for_each(|(index, error)| progress.note(self.warning(*index, error)));
+        progress.expect_more(left.len() as u64);
+        let mut ends = self.share_out(&left, &mut hired);
+
+        // What a GPU failed gets a second try, from its checkpoint, on one that is sound.
+        let lost = ends.iter().filter(|(_, end)| matches!(end, Err(Error::Device(_))));
+        let lost: Vec<usize> = lost.map(|(&index, _)| index).collect();
+        hired.retain(|worker| worker.faults == 0);
+        ends.extend(self.share_out(&lost, &mut hired));
+
+        let mut tally = Tally { reused: finished, failed: invalid.len(), ..Tally::default() };
+        for end in ends.values() {
+            match end {
+                Ok(device) => *tally.simulated.entry(device.to_string()).or_default() += 1,
+                Err(_) => tally.failed += 1,
             }
-        };
-        std::thread::scope(|scope| {
-            hired.iter().for_each(|worker| _ = scope.spawn(|| work(worker)))
-        });
-        let mut tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+        }
         tally.simulated.sort_keys();
-        match own.len() - tally.simulated.values().sum::<usize>() - tally.reused - tally.failed {
+        match left.len() - ends.len() {
             0 => Ok(tally),
-            left => Err(Error::Stopped(format!(
-                "stopped with {left} of {} simulations left; the same command goes on from there",
-                own.len()
+            count => Err(Error::Stopped(format!(
+                "stopped with {count} of {} simulations left; the same command goes on from there",
+                left.len() + finished + invalid.len()
             ))),
         }
     }
 
-    /// Says whether it had to be run.
-    fn simulate(&self, index: usize, device: &Chosen, options: &Options) -> Result<bool> {
+    /// Gives the device that finished each, or why it failed. Those that were stopped are left out.
+    fn share_out(
+        &self,
+        simulations: &[usize],
+        workers: &mut [Worker],
+    ) -> IndexMap<usize, Result<Device>> {
+        let (next, working) = (AtomicUsize::new(0), AtomicUsize::new(workers.len()));
+        let work = |worker: &mut Worker| {
+            let (progress, mut ends) = (&worker.options.progress, Vec::new());
+            while !progress.is_stopping()
+                && let Some(&index) = simulations.get(next.fetch_add(1, Relaxed))
+            {
+                progress.set_stage(&self.simulations.keys()[index].join(" "));
+                let end = self.simulate(index, worker).map(|()| worker.name);
+                match &end {
+                    Err(Error::Stopped(_) | Error::Interrupted) => break,
+                    Err(error) => progress.note(self.warning(index, error)),
+                    Ok(_) => _ = progress.advance(1),
+                }
+                worker.faults =
+                    if matches!(end, Err(Error::Device(_))) { worker.faults + 1 } else { 0 };
+                ends.push((index, end));
+                if worker.faults == MOST_FAULTS && working.fetch_sub(1, Relaxed) > 1 {
+                    progress.note(format!(
+                        "warning: {} keeps failing, and gets no more work",
+                        worker.name
+                    ));
+                    break;
+                }
+            }
+            ends
+        };
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = workers.iter_mut().map(|own| scope.spawn(|| work(own))).collect();
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect()
+        })
+    }
+
+    fn simulate(&self, index: usize, worker: &Worker) -> Result<()> {
         let simulation = self.simulation(index)?;
+        // Another process may have got to it since the survey.
         if simulation.is_finished() {
-            return Ok(false);
+            return Ok(());
         }
         _ = fs::remove_file(self.folder.join(simulation.failure()));
-        let (out, progress) = (Some(simulation.folder.clone()), options.progress.branch());
-        let options = Options { out, progress, ..options.clone() };
+        let (out, progress) = (Some(simulation.folder.clone()), worker.options.progress.branch());
+        let options = Options { out, progress, ..worker.options.clone() };
         // A driver that loses its device can panic.
-        let ran = catch_unwind(AssertUnwindSafe(|| {
-            run_on(device, &simulation.scenario, &options, &|_| {})
-        }));
-        match ran.unwrap_or_else(|_| Err(Error::Sweep("the simulation crashed".into()))) {
-            Ok(_) => Ok(true),
+        let run = || run_on(&worker.device, &simulation.scenario, &options, &|_| {});
+        match catch_unwind(AssertUnwindSafe(run))
+            .unwrap_or_else(|_| Err(Error::Sweep("it crashed".into())))
+        {
+            Ok(_) => Ok(()),
             Err(stop @ (Error::Stopped(_) | Error::Interrupted)) => Err(stop),
             Err(error) => {
                 self.write_text(&simulation.failure(), &error.to_string()).and(Err(error))

@@ -365,4 +365,4 @@ impl Backend for Gpu {
 }
 
 #[cfg(test)]
-pub mod tests;
+mod tests;

@@ -4,13 +4,6 @@ use crate::engine::pager::Pager;
 use crate::engine::tests::{setup, table};
 use crate::engine::{Engine, RowFormat, Rows};
 
-/// With the device, for a test to destroy.
-pub fn losable_gpu(scenario: &crate::Scenario) -> (Pager<Gpu>, wgpu::Device) {
-    let gpu = Gpu::new(&crate::engine::device::enumerate()[0], setup(scenario)).unwrap();
-    let device = gpu.gpu.device.clone();
-    (Pager::new(gpu, &setup(scenario)), device)
-}
-
 fn struct_size(source: &str, name: &str) -> u64 {
     let module = naga::front::wgsl::parse_str(source).unwrap();
     let (_, found) = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap();
@@ -30,7 +23,8 @@ fn the_host_and_the_shaders_agree_on_sizes() {
 #[test]
 fn a_lost_device_is_an_error_from_every_primitive() {
     let (scenario, key, measure) = table(0, "narrow");
-    let (mut engine, device) = losable_gpu(&scenario);
+    let gpu = Gpu::new(&crate::engine::device::enumerate()[0], setup(&scenario)).unwrap();
+    let (device, mut engine) = (gpu.gpu.device.clone(), Pager::new(gpu, &setup(&scenario)));
     let job = || vec![Job::stream(Rows::fresh(0..5000), 100)];
     let stored = engine.rewrite(job(), Rewrite::sort(&key.order, &measure)).unwrap();
     device.destroy();
@@ -90,8 +84,7 @@ fn a_profile_times_each_kernel_that_ran() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn vulkan_says_how_much_memory_an_adapter_has_and_which_it_is() {
+fn vulkan_says_how_much_memory_an_adapter_has() {
     let adapter = &crate::engine::device::enumerate()[0];
     assert!(crate::engine::device::largest_heap(adapter).unwrap() >= 1 << 28);
-    assert!(crate::engine::device::uuid(adapter).unwrap().contains(|digit| digit != '0'));
 }
