@@ -324,6 +324,20 @@ fn a_name_stays_text_in_the_spreadsheet() {
     assert!(csv.lines().nth(1).unwrap().starts_with("\"'=1+\"\"a\"\", b\","), "{csv}");
 }
 
+#[cfg(unix)]
+#[test]
+fn bash_completes_commands_and_their_options() {
+    let script = succeeds(Command::new(BINARY).args(["completions", "bash"]));
+    let complete = |words: &str| {
+        let ask = format!(
+            "{script}\nCOMP_WORDS=(clustersim {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))\n\
+             _clustersim clustersim ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[*]}}"
+        );
+        succeeds(Command::new("bash").args(["-c", &ask]))
+    };
+    assert_eq!([complete("sw"), complete("run --res")], ["sweep\n", "--resume\n"]);
+}
+
 #[test]
 fn every_shipped_scenario_is_valid() {
     let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap();

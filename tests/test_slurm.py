@@ -93,6 +93,7 @@ def cluster(tmp_path_factory, monkeypatch):
 
 def test_a_sweep_with_requeued_tasks_equals_the_local_one(cluster, tmp_path):
     sweep = ["sweep", "s.toml", "--vary=query.0.per_day=1,100000", "--seeds=3", "--json"]
+    sweep += ["--set=end=6days"]
     call(tmp_path, *sweep, "--out=local", "--device=cpu")
     out = tmp_path / "it's 100% $(ours)"
     sweep += [f"--out={out}", "--slurm", "--tasks=2", "--device=gpu", "--checkpoint-every=0"]

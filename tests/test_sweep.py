@@ -146,3 +146,10 @@ def test_names_stay_text_in_the_table_and_the_plot(tmp_path):
 def test_bad_input_is_refused_and_writes_nothing(tmp_path, options, cause):
     assert cause in call(tmp_path, "sweep", "s.toml", *options.split(), code=2)
     assert [path.name for path in tmp_path.iterdir()] == ["s.toml"]
+
+
+def test_a_file_that_only_has_the_plans_name_is_kept(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/sweep.json").write_text("{}")
+    assert "holds other files" in call(tmp_path, *SWEEP, "--seeds=2", code=2)
+    assert (tmp_path / "out/sweep.json").read_text() == "{}"

@@ -45,13 +45,15 @@ const DRAFT: &str = "checkpoint";
 pub struct Folder {
     destination: PathBuf,
     workspace: PathBuf,
-    _lock: File,
+    lock: Option<File>,
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
         // The lock goes last, since another run may start as soon as it has.
         _ = self.clear().and_then(|()| fs::remove_file(self.workspace.join(LOCK)));
+        // NFS keeps a file in its folder for as long as it is open.
+        drop(self.lock.take());
         _ = fs::remove_dir(&self.workspace);
     }
 }
@@ -65,7 +67,7 @@ impl Folder {
             path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(refuse)?;
         check_replaceable(&destination).map_err(refuse)?;
         let workspace = beside(&destination, ".", ".clustersim");
-        let folder = Self { _lock: lock(&workspace).map_err(refuse)?, workspace, destination };
+        let folder = Self { lock: Some(lock(&workspace).map_err(refuse)?), workspace, destination };
         folder.clear().and_then(|()| fs::create_dir(folder.workspace.join(NEW))).map_err(refuse)?;
         Ok(folder)
     }
@@ -156,7 +158,7 @@ fn sync_folder(folder: Option<&Path>) {
 fn lock(workspace: &Path) -> io::Result<File> {
     fs::create_dir_all(workspace)?;
     let path = workspace.join(LOCK);
-    let file = File::options().create(true).append(true).open(&path)?;
+    let file = File::options().create(true).write(true).truncate(false).open(&path)?;
     // A run that has just ended removes its lock before it lets go of it.
     match matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !path.exists() {
         true => Err(io::Error::other("another run is writing there")),

@@ -37,9 +37,10 @@ impl Pace {
     /// A look took from `began` until `now`, with writing these bytes if it `saved` any.
     pub fn looked(&mut self, began: f64, now: f64, saved: Option<u64>) {
         (self.last_looked, self.spent) = (now, self.spent + now - began);
-        if let Some(bytes) = saved {
-            self.last_saved = now;
-            self.written = (self.written.0 + bytes as f64, self.written.1 + now - began);
+        self.last_saved = saved.map_or(self.last_saved, |_| now);
+        // A small one shows how long the disk takes to answer, and not how fast it writes.
+        if let Some(bytes) = saved.map(|bytes| bytes as f64).filter(|&bytes| bytes > GUESS.0) {
+            self.written = (self.written.0 + bytes, self.written.1 + now - began);
         }
     }
 }

@@ -46,7 +46,7 @@ const RUNS: &str = "runs";
 const DRAFT: &str = ".clustersim-";
 
 /// All that defines a sweep. It holds the scenario's text, so that a queued job sees no later edit.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Plan {
     path: String,
     text: String,
@@ -54,6 +54,12 @@ struct Plan {
     only: Option<Vec<String>>,
     sample: u64,
     axes: Vec<Axis>,
+}
+
+impl Plan {
+    fn read(folder: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(folder.join(PLAN))?)?)
+    }
 }
 
 /// A grid of points, and the folder that holds their results.
@@ -95,9 +101,8 @@ impl Sweep {
 
     /// Takes up the sweep that was last planned in a folder.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        let path = folder.as_ref().join(PLAN);
-        let plan = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice::<Plan>(&bytes)?));
-        let plan = plan.map_err(|cause| {
+        let plan = Plan::read(folder.as_ref()).map_err(|cause| {
+            let path = folder.as_ref().join(PLAN);
             Error::Refused(format!(
                 "cannot read {}: {cause}; is this the folder of a sweep?",
                 path.display()
@@ -125,17 +130,20 @@ impl Sweep {
         let prepare = || {
             fs::create_dir_all(&self.folder)?;
             let is_empty = fs::read_dir(&self.folder)?.flatten().all(|entry| is_draft(&entry));
-            match is_empty || self.folder.join(PLAN).exists() {
-                true => Ok(()),
-                false => Err(io::Error::other("it holds other files; choose another --out")),
+            match Plan::read(&self.folder) {
+                Err(_) if !is_empty => {
+                    Err(io::Error::other("it holds other files; choose another --out"))
+                }
+                saved => Ok(saved.ok()),
             }
         };
-        prepare().map_err(|cause| {
+        let saved = prepare().map_err(|cause| {
             Error::Refused(format!("cannot write a sweep to {}: {cause}", self.folder.display()))
         })?;
-        let plan = format!("{:#}\n", serde_json::json!(self.plan));
-        let is_saved = fs::read_to_string(self.folder.join(PLAN)).is_ok_and(|saved| saved == plan);
-        if is_saved { Ok(()) } else { self.write_text(PLAN, &plan) }
+        match saved.is_some_and(|saved| saved == self.plan) {
+            true => Ok(()),
+            false => self.write_text(PLAN, &format!("{:#}\n", serde_json::json!(self.plan))),
+        }
     }
 
     /// A reader sees the whole of the earlier file, or of the new one.
