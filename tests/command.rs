@@ -246,7 +246,8 @@ fn an_interrupt_or_a_failed_write_leaves_the_earlier_result() {
         std::thread::sleep(Duration::from_millis(5));
     }
     succeeds(Command::new("sh").args(["-c", &format!("kill -INT {}", running.id())]));
-    fails(running.wait_with_output().unwrap(), 1, "interrupted");
+    fails(running.wait_with_output().unwrap(), 75, "add --resume");
+    fs::remove_file(folder.path().join("results/key-order.checkpoint")).unwrap();
     assert_eq!(snapshot(folder.path()), before);
 
     // A limit on file size fails a write just as a full disk does.
@@ -321,6 +322,20 @@ fn a_name_stays_text_in_the_spreadsheet() {
     );
     let csv = fs::read_to_string(folder.path().join("results/key-order/summary.csv")).unwrap();
     assert!(csv.lines().nth(1).unwrap().starts_with("\"'=1+\"\"a\"\", b\","), "{csv}");
+}
+
+#[cfg(unix)]
+#[test]
+fn bash_completes_commands_and_their_options() {
+    let script = succeeds(Command::new(BINARY).args(["completions", "bash"]));
+    let complete = |words: &str| {
+        let ask = format!(
+            "{script}\nCOMP_WORDS=(clustersim {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))\n\
+             _clustersim clustersim ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[*]}}"
+        );
+        succeeds(Command::new("bash").args(["-c", &ask]))
+    };
+    assert_eq!([complete("sw"), complete("run --res")], ["sweep\n", "--resume\n"]);
 }
 
 #[test]

@@ -91,7 +91,7 @@ impl Display for Grid {
 }
 
 /// Users' text, with nothing that a terminal would obey.
-fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
@@ -116,7 +116,7 @@ fn percent(share: f64) -> String {
     format!("{}%", figure(100.0 * share))
 }
 
-fn dollars(value: f64) -> String {
+pub(crate) fn dollars(value: f64) -> String {
     match value {
         ..=-0.005 => format!("−{}", dollars(-value)),
         ..99.995 => format!("${:.2}", value.abs()),

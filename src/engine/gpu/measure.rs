@@ -34,12 +34,11 @@ pub struct Purpose {
     pub stored: bool,
     /// At the end of a rewrite: its change.
     pub change: Option<Vec<Node>>,
-    pub uniforms: usize,
 }
 
 impl Measurer {
     pub fn new(gpu: &Context, program: &Program, purpose: &Purpose, format: RowFormat) -> Self {
-        let Purpose { measure, stored, change, .. } = purpose;
+        let Purpose { measure, stored, change } = purpose;
         let printer = Printer { program, tables: &gpu.tables };
         let (rewritten, lanes) = (change.is_some(), change.as_deref().unwrap_or_default());
         let values: Vec<String> =

@@ -79,7 +79,7 @@ pub struct Gpu {
     /// Kernels are compiled when they are first needed. The flag says whether rows are stored.
     gatherers: HashMap<bool, Kernel>,
     measurers: HashMap<Purpose, Rc<Measurer>>,
-    sorters: HashMap<(Vec<Node>, usize), Rc<Sorter>>,
+    sorters: HashMap<Vec<Node>, Rc<Sorter>>,
     sweeper: Option<Sweeper>,
 }
 
@@ -115,14 +115,9 @@ impl Gpu {
         measure: &Measure,
         stored: bool,
         change: Option<&[Node]>,
-        uniforms: &[i64],
     ) -> Rc<Measurer> {
-        let purpose = Purpose {
-            measure: measure.clone(),
-            stored,
-            change: change.map(<[_]>::to_vec),
-            uniforms: uniforms.len(),
-        };
+        let purpose =
+            Purpose { measure: measure.clone(), stored, change: change.map(<[_]>::to_vec) };
         let new = |purpose: &Purpose| {
             Measurer::new(&self.gpu, &self.setup.program, purpose, self.setup.format).into()
         };
@@ -242,7 +237,7 @@ impl Backend for Gpu {
                 by_page.entry(page).or_default().push((index, stretch));
             }
             for (page, stretches) in by_page {
-                let measurer = self.measurer(measure, page.is_some(), None, uniforms);
+                let measurer = self.measurer(measure, page.is_some(), None);
                 let (source, destination) =
                     (self.page(page), self.gpu.scratch("no destination", 64));
                 let (task, mut encoder) =
@@ -261,8 +256,8 @@ impl Backend for Gpu {
 
     /// The card works on each batch while the host lays out the next, and the host waits only once.
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
-        let measurer = self.measurer(how.measure, true, Some(how.change), how.uniforms);
-        let sorter = self.sorters.entry((how.order.to_vec(), how.uniforms.len()));
+        let measurer = self.measurer(how.measure, true, Some(how.change));
+        let sorter = self.sorters.entry(how.order.to_vec());
         let sorter = sorter
             .or_insert_with(|| Sorter::new(&self.gpu, &self.setup.program, how).into())
             .clone();

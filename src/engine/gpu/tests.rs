@@ -34,6 +34,7 @@ fn a_lost_device_is_an_error_from_every_primitive() {
         engine.measure(&[Rows::fresh(0..10)], &measure, &[]).err(),
         engine.sweep(&[&[[0, 1]]]).err(),
         engine.fetch(&stored[0].rows).err(),
+        engine.export(stored[0].rows.spans()).err(),
     ];
     for error in errors {
         assert!(
