@@ -1,5 +1,6 @@
 //! Keeps what a run has done so far, and saves it to a checkpoint now and then.
 
+use std::io::ErrorKind;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Options;
-use super::pace::Pace;
+use super::pace::{Attempt, Pace};
 use crate::engine::{Engine, EngineReport, FrameReader, FrameWriter, Tape};
 use crate::results::Manifest;
 use crate::results::folder::{Folder, unless_missing};
@@ -195,11 +196,18 @@ impl<'a> Keeper<'a> {
         moment.persist(&mut tape).map(|()| tape)
     }
 
-    fn save(&mut self, folder: &Folder, survey: Tape, moment: &mut Moment) -> Result<()> {
+    fn save(
+        &mut self,
+        folder: &Folder,
+        survey: Tape,
+        moment: &mut Moment,
+        deadline: Option<f64>,
+    ) -> Result<()> {
+        let deadline = deadline.map(|seconds| self.started + Duration::from_secs_f64(seconds));
         let (place, mut effort) = (self.place(moment), self.effort(&moment.engine().report()));
         effort.checkpoints += 1;
         folder.replace_checkpoint(|file| {
-            let mut tape = survey.writing(FrameWriter::new(file, &folder.checkpoint()));
+            let mut tape = survey.writing(FrameWriter::new(file, &folder.checkpoint(), deadline));
             tape.pass(self.label.clone())?;
             tape.pass(effort)?;
             tape.pass(place)?;
@@ -227,14 +235,20 @@ impl<'a> Keeper<'a> {
                 .and_then(|disk| fs4::available_space(disk).ok())
                 .is_none_or(|free| 2 * bytes <= free)
         };
-        let saves = self.pace.affords(began, bytes) && has_room();
-        match if saves { self.save(folder, survey, moment) } else { Ok(()) } {
-            Err(error @ Error::Write { .. }) => {
-                self.options.progress.note(format!("warning: {error}; the run goes on"))
-            }
-            other => other?,
-        }
-        self.pace.looked(began, self.now(), saves.then_some(bytes));
+        let is_due = self.pace.affords(began, bytes) && has_room();
+        let attempt =
+            match is_due.then(|| self.save(folder, survey, moment, self.pace.deadline(began))) {
+                None => Attempt::NotMade,
+                Some(Err(Error::Write { source, .. })) if source.kind() == ErrorKind::TimedOut => {
+                    Attempt::GivenUp(bytes)
+                }
+                Some(Err(error @ Error::Write { .. })) => {
+                    self.options.progress.note(format!("warning: {error}; the run goes on"));
+                    Attempt::NotMade
+                }
+                Some(saved) => saved.map(|()| Attempt::Saved(bytes))?,
+            };
+        self.pace.looked(began, self.now(), attempt);
         self.effort.checkpoint_seconds += self.now() - began;
         Ok(())
     }
@@ -301,7 +315,7 @@ impl Observer for Keeper<'_> {
         if self.options.progress.is_stopping() {
             self.options.progress.set_stage("writing a checkpoint");
             let survey = self.survey(moment)?;
-            self.save(folder, survey, moment)?;
+            self.save(folder, survey, moment, None)?;
             return Err(Error::Interrupted);
         }
         let place = self.place(moment);
@@ -317,6 +331,6 @@ impl Observer for Keeper<'_> {
         let Some(folder) = self.folder.filter(|_| is_ahead) else { return };
         self.tables.iter_mut().for_each(|tables| tables.truncate(moment.layouts_finished()));
         // The failure that led here is the one to report.
-        _ = self.survey(moment).and_then(|survey| self.save(folder, survey, moment));
+        _ = self.survey(moment).and_then(|survey| self.save(folder, survey, moment, None));
     }
 }

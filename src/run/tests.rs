@@ -5,7 +5,7 @@ use tempfile::tempdir;
 
 use super::*;
 use crate::engine::tests::setup;
-use crate::engine::{Engine, Tape};
+use crate::engine::{Engine, FrameReader, FrameWriter, Tape};
 use crate::scenario::Layout;
 use crate::simulate::{Moment, Observer};
 use crate::table::Table;
@@ -87,6 +87,21 @@ fn a_checkpoint_that_is_damaged_anywhere_is_refused() {
 }
 
 #[test]
+fn a_checkpoint_that_misses_its_deadline_leaves_the_last_one() {
+    let (folder, scenario) = (tempdir().unwrap(), scenario("500"));
+    let out = folder.path().join("out");
+    stopped(&scenario, &out);
+    let late = Folder::stage(&out).unwrap().replace_checkpoint(|file| {
+        let past = std::time::Instant::now() - Duration::from_millis(1);
+        FrameWriter::new(file, &out, Some(past)).put(b"too late")
+    });
+    assert!(
+        matches!(late, Err(Error::Write { source, .. }) if source.kind() == std::io::ErrorKind::TimedOut)
+    );
+    assert_eq!(run(&scenario, &options(&out)).unwrap().manifest.resumes, 1);
+}
+
+#[test]
 fn only_a_short_run_is_started_over_for_want_of_resume() {
     let (folder, scenario) = (tempdir().unwrap(), scenario("500"));
     let (out, path) = (folder.path().join("out"), folder.path().join("out.checkpoint"));
@@ -94,10 +109,10 @@ fn only_a_short_run_is_started_over_for_want_of_resume() {
     stopped(&scenario, &out);
     let short = fs::read(&path).unwrap();
 
-    let mut reading = Tape::reading(crate::engine::FrameReader::open(&path).unwrap());
+    let mut reading = Tape::reading(FrameReader::open(&path).unwrap());
     let label = reading.pass(checkpoints::Label::default()).unwrap();
-    let mut writing = Tape::default()
-        .writing(crate::engine::FrameWriter::new(fs::File::create(&path).unwrap(), &path));
+    let mut writing =
+        Tape::default().writing(FrameWriter::new(fs::File::create(&path).unwrap(), &path, None));
     writing.pass(label).unwrap();
     writing.pass(checkpoints::Effort { wall_seconds: 7200.0, ..Default::default() }).unwrap();
     writing.finish().unwrap();

@@ -4,12 +4,15 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use twox_hash::XxHash64;
 
 use crate::{Error, Result};
 
 const BUFFER_BYTES: usize = 1 << 20;
+/// With a deadline, no more than this waits for the disk, as that wait cannot be cut short.
+const UNSYNCED_BYTES: u64 = 16 << 20;
 /// A length and a hash.
 const HEAD_BYTES: u64 = 16;
 
@@ -18,22 +21,37 @@ pub struct FrameWriter {
     /// To name if a write fails.
     path: PathBuf,
     position: u64,
+    deadline: Option<Instant>,
 }
 
 impl FrameWriter {
-    pub fn new(file: File, path: &Path) -> Self {
-        Self { file: BufWriter::with_capacity(BUFFER_BYTES, file), path: path.into(), position: 0 }
+    /// Past the deadline, a write fails with [`io::ErrorKind::TimedOut`].
+    pub fn new(file: File, path: &Path, deadline: Option<Instant>) -> Self {
+        Self {
+            file: BufWriter::with_capacity(BUFFER_BYTES, file),
+            path: path.into(),
+            position: 0,
+            deadline,
+        }
     }
 
     pub fn put(&mut self, bytes: &[u8]) -> Result<()> {
         // Seeding with the position also catches a frame that is whole, but in the wrong place.
         let head = [bytes.len() as u64, XxHash64::oneshot(self.position, bytes)];
+        let start = self.position;
         self.position += HEAD_BYTES + bytes.len() as u64;
         let written = self.file.write_all(head.map(u64::to_le_bytes).as_flattened());
-        written.and_then(|()| self.file.write_all(bytes)).map_err(Error::writing(&self.path))
+        written.and_then(|()| self.file.write_all(bytes)).map_err(Error::writing(&self.path))?;
+        match self.deadline {
+            Some(deadline) if Instant::now() > deadline => {
+                Err(Error::writing(&self.path)(io::ErrorKind::TimedOut))
+            }
+            Some(_) if start / UNSYNCED_BYTES != self.position / UNSYNCED_BYTES => self.sync(),
+            _ => Ok(()),
+        }
     }
 
-    pub fn finish(&mut self) -> Result<()> {
+    pub fn sync(&mut self) -> Result<()> {
         let flushed = self.file.flush();
         flushed.and_then(|()| self.file.get_ref().sync_all()).map_err(Error::writing(&self.path))
     }

@@ -82,7 +82,7 @@ impl Tape {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if let Way::Out(frames) = &mut self.way { frames.finish() } else { Ok(()) }
+        if let Way::Out(frames) = &mut self.way { frames.sync() } else { Ok(()) }
     }
 
     pub fn value<T: Serialize + DeserializeOwned>(&mut self, value: &mut T) -> Result<()> {

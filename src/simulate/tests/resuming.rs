@@ -22,7 +22,7 @@ impl Breaker {
     fn save(&self, moment: &mut Moment) -> Result<()> {
         let (mut survey, file) = (Tape::default(), std::fs::File::create(&self.path).unwrap());
         moment.persist(&mut survey)?;
-        let mut tape = survey.writing(FrameWriter::new(file, &self.path));
+        let mut tape = survey.writing(FrameWriter::new(file, &self.path, None));
         moment.persist(&mut tape).and_then(|()| tape.finish())
     }
 }
