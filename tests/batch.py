@@ -45,9 +45,9 @@ def call(folder, *arguments, code=0, **settings):
     return finish(start(folder, *arguments, **settings), code)
 
 
-def mock_cards(folder):
-    """An environment in which Vulkan has two NVIDIA cards, and nothing else."""
-    drivers = [folder / f"card{number}.json" for number in (1, 2)]
+def mock_cards(folder, count=2):
+    """An environment in which Vulkan has so many NVIDIA cards, and nothing else."""
+    drivers = [folder / f"card{number}.json" for number in range(1, count + 1)]
     for number, driver in enumerate(drivers, 1):
         library, source = driver.with_suffix(".so"), Path(__file__).with_name("mock_card.c")
         build = ["cc", "-shared", "-fPIC", f"-DCARD={number}", source, "-o", library, "-ldl"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from batch import call, contents, manifest, mock_cards, wait_for
 
-# The node's two GPUs are only files, but Slurm allots them as it would cards.
+# The node's three GPUs are only files, but Slurm allots them as it would cards.
 CONFIG = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -36,10 +36,11 @@ SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
 GresTypes=gpu
-NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=2000 Gres=gpu:2
+NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=3 RealMemory=2000 Gres=gpu:3
 PartitionName=other Nodes=node Default=YES State=DOWN
 PartitionName=ours Nodes=node
 """
+FILES = ["null", "zero", "full"]
 LOOPBACK = "0100007F"
 
 
@@ -71,7 +72,7 @@ def cluster(tmp_path_factory, monkeypatch):
         host, own_name = "localhost", ["unshare", "--uts", *rename]
     settings = {"host": host.split(".")[0], "user": getpass.getuser(), "ports": ports}
     (folder / "slurm.conf").write_text(CONFIG.format(folder=folder, **settings))
-    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
+    (folder / "gres.conf").write_text("".join(f"Name=gpu File=/dev/{name}\n" for name in FILES))
     # Nothing here uses control groups, and version 2 would ask systemd for one all the same.
     (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
@@ -98,19 +99,22 @@ def test_a_sweep_with_requeued_tasks_equals_the_local_one(cluster, tmp_path):
     out = tmp_path / "it's 100% $(ours)"
     sweep += [f"--out={out}", "--slurm", "--tasks=2", "--device=gpu", "--checkpoint-every=0"]
     sweep += ["--", "--partition", "ours", "--mem=900", "--comment=a b"]
-    submitted = json.loads(call(tmp_path, *sweep, env=mock_cards(tmp_path)))
+    # Another job holds the card that Vulkan would offer first.
+    cards = mock_cards(tmp_path, 3)
+    _, *free = [card["name"] for card in json.loads(call(tmp_path, "devices", "--json", env=cards))]
+    slurm("sbatch", "-pours", "--mem=10", "--gres=gpu:1", "-o/dev/null", "--wrap=exec sleep 600")
+    submitted = json.loads(call(tmp_path, *sweep, env=cards))
     array, merge = submitted["array"], submitted["merge"]
 
     # An administrator or a preemption requeues one task, and the other's time is nearly up.
     wait_for(lambda: len(list(out.glob("runs/*.checkpoint"))) == 2)
     slurm("scontrol", "requeue", f"{array}_2")
     slurm("scancel", "--batch", "--signal=USR1", f"{array}_1")
-    wait_for(lambda: not slurm("squeue", "--noheader"), 0.2)
+    wait_for(lambda: not slurm("squeue", "--noheader", "--name=clustersim"), 0.2)
 
     assert contents(out) == contents(tmp_path / "local")
     assert sorted(manifest(run)["resumes"] for run in out.glob("runs/*")) == [0, 1, 1]
-    cards = {manifest(run)["device"]["name"] for run in out.glob("runs/*")}
-    assert cards == {"mock card 1", "mock card 2"}
+    assert {manifest(run)["device"]["name"] for run in out.glob("runs/*")} <= set(free)
     for job in [f"{array}_1", f"{array}_2", merge]:
         shown = slurm("scontrol", "show", "job", job)
         assert "JobState=COMPLETED" in shown and "Comment=a b" in shown
