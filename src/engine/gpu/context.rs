@@ -34,7 +34,7 @@ pub struct Ticket {
 /// What wgpu has reported, which it does by callback.
 #[derive(Default)]
 struct Failure {
-    lost: OnceLock<String>,
+    lost: OnceLock<()>,
     /// The first one; the rest follow from it.
     error: OnceLock<String>,
 }
@@ -81,9 +81,7 @@ impl Context {
                 other => other.to_string(),
             });
         }));
-        device.set_device_lost_callback(move |_, message| {
-            on_loss.lost.get_or_init(|| format!("the device was lost {message}").trim().to_owned());
-        });
+        device.set_device_lost_callback(move |_, _| _ = on_loss.lost.set(()));
 
         let max_workgroups =
             setup.max_workgroups.min(limits.max_compute_workgroups_per_dimension).min(65535);
@@ -244,7 +242,8 @@ impl Context {
         self.read_backs.update(|count| count + 1);
         let busy = self.busy_since.take().map(|since| since.elapsed());
         self.waited.update(|waited| waited + busy.unwrap_or_default());
-        match (self.failure.lost.get().or(self.failure.error.get()), waited) {
+        match (self.failure.error.get(), waited) {
+            _ if self.failure.lost.get().is_some() => Err(lost()),
             (Some(cause), _) => Err(Error::Device(cause.clone())),
             (None, Ok(Ok(_))) => times.map_or(Ok(()), |(timer, ticket)| timer.collect(&ticket)),
             (None, _) => Err(lost()),
