@@ -2,7 +2,7 @@
 
 mod advice;
 mod assumptions;
-mod charts;
+pub(crate) mod charts;
 mod comparison;
 mod decision;
 mod document;

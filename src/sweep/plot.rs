@@ -1,22 +1,11 @@
 //! Plots each layout's cost against one setting, on a ground in the colour of the cheapest.
 
-use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use super::flips::{Slice, Stop, View};
+use crate::report::charts::canvas::{Area, Drawn, FONT, colour};
 use crate::report::{dollars, plain};
 
-/// Okabe and Ito's, which stay apart for colour-blind readers.
-const COLOURS: [RGBColor; 7] = [
-    RGBColor(0, 114, 178),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(230, 159, 0),
-    RGBColor(86, 180, 233),
-    RGBColor(0, 0, 0),
-];
-const FONT: &str = "sans-serif";
 const MOST_PANELS: usize = 12;
 const WIDTH: u32 = 1080;
 const LINE_HEIGHT: u32 = 22;
@@ -50,13 +39,6 @@ impl Scale {
             (Self::AgainstFirst, ratio) => format!("×{ratio:.1}"),
         }
     }
-}
-
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
-
-fn colour(layout: usize) -> RGBColor {
-    COLOURS[layout % COLOURS.len()]
 }
 
 fn label(text: &str, most: usize) -> String {

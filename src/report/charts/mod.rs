@@ -1,6 +1,6 @@
 //! Each chart, drawn once as SVG, for the page and for files.
 
-mod canvas;
+pub mod canvas;
 mod money;
 mod order;
 
