@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import advice
+import own_table
 import picture
 import shipped
 import synthetic
@@ -36,6 +37,7 @@ SECTIONS: dict[str, Callable[[str], str]] = {
     for section in (
         *(core, writes, shipped.scenarios, shipped.sampling, synthetic.scaling),
         *(synthetic.orchestrator, synthetic.small, synthetic.traffic, synthetic.kernels),
+        *(own_table.lineitem, own_table.calibration, own_table.importing),
         *(validation.cases, validation.pruning, validation.trickle),
         *(advice.advice, advice.regret, advice.searching, picture.picture),
     )

@@ -36,13 +36,6 @@ pub struct Miniature<'a> {
     overrides: Vec<String>,
 }
 
-/// Fewer of a file's rows would be only its first ones.
-fn replays_files(scenario: &Scenario) -> bool {
-    let file = serde_json::json!(scenario.file);
-    let loads = file["load"].as_array().into_iter().flatten();
-    loads.chain([&file["existing"]]).any(|rows| !rows["files"].is_null())
-}
-
 impl<'a> Miniature<'a> {
     pub fn new(whole: &'a Scenario, size: Size) -> Self {
         let shrink =
@@ -58,7 +51,8 @@ impl<'a> Miniature<'a> {
         let is_to_scale = |small: Scenario| {
             (small.rows_loaded() * shrink).abs_diff(whole.rows_loaded()) < whole.rows_loaded() / 10
         };
-        match !replays_files(whole)
+        // Fewer of a file's rows would be only its first ones.
+        match whole.replayed.is_none()
             && whole.with(&[], model.overrides.clone()).is_ok_and(is_to_scale)
         {
             true => model,
@@ -68,8 +62,7 @@ impl<'a> Miniature<'a> {
 
     pub fn is(&self, other: &Self) -> bool {
         let sample = |own: &Self| own.one_in.min(own.whole.sparsest_sample());
-        self.overrides == other.overrides
-            && (sample(self) == sample(other) || replays_files(self.whole))
+        self.overrides == other.overrides && sample(self) == sample(other)
     }
 
     fn scale(&mut self, size: Size) {

@@ -24,7 +24,8 @@ pub fn text(value: &str) -> String {
 }
 
 pub fn key(name: &str) -> String {
-    toml_edit::Key::new(name).to_string()
+    let is_bare = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    if is_bare && !name.is_empty() { name.to_owned() } else { text(name) }
 }
 
 impl Page {
