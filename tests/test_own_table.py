@@ -47,7 +47,7 @@ def information(database, terms):
             avg((select count(*) from open a, open b
                  where a.part = r.part and b.part <> r.part
                  and b.low <= r.high and r.low <= b.high))
-        from ranges r""").fetchone()
+        from ranges r""").fetchall()[0]
 
 
 def inspect(*arguments):

@@ -17,7 +17,10 @@ import synthetic
 import validation
 from runs import PUBLISHED, run
 
-PAGES = [Path(f"docs/{name}.md") for name in ("performance", "validation", "advise", "report")]
+PAGES = [
+    Path(f"docs/{name}.md")
+    for name in ("performance", "validation", "advise", "report", "own-table")
+]
 
 
 def output(*command: str) -> str:

@@ -213,8 +213,13 @@ impl<'a> Binder<'a> {
                 self.declare(column, "_width", like(widths), true)
             ));
         }
-        let ages =
-            self.each(|seen| Some(between(value(seen, place)?, seen.time.min(self.start))))?;
+        let age = |seen: &Sighting| {
+            // Queries of a table that stopped growing long ago are about its own last days.
+            let time = value(seen, place)?;
+            let is_archive = time <= self.start && seen.time - self.start > 365 * DAY;
+            Some(between(time, if is_archive { self.start } else { seen.time }))
+        };
+        let ages = self.each(age)?;
         let sql =
             format!("dateadd({part}, -{}, {now})", self.declare(column, "_age", like(ages), true));
         Some(self.first(place, sql))
