@@ -122,7 +122,7 @@ def importing(_device: str) -> str:
     )
 
     def timed(*arguments: object) -> str:
-        return f"{best(lambda: command(PROGRAM, *arguments)):.2f}"
+        return f"{best(lambda: command(PROGRAM, *arguments)):.3f}"
 
     arrow = best(
         lambda: pyarrow.parquet.read_table(rows, columns=columns, read_dictionary=columns[2:])
@@ -136,6 +136,6 @@ def importing(_device: str) -> str:
         "`inspect` of those, by their footers": timed("inspect", rows, "--key", columns[0]),
         "`inspect` on three columns": timed("inspect", rows, "--key", ", ".join(columns)),
         "`check`, which reads those three to replay": timed("check", scenario),
-        "PyArrow reading the same three": f"{arrow:.2f}",
+        "PyArrow reading the same three": f"{arrow:.3f}",
     }
     return table(["Job", "Seconds, best of 3"], [list(job) for job in jobs.items()])

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Histories, figure};
+use super::Histories;
 use crate::Result;
 use crate::data::{Sheet, TableName, fault};
 use crate::scenario::Service;
@@ -102,7 +102,7 @@ impl Hours {
         // A job counts in the hour that it ends, so the peaks only hint at the limit. Round figures near them are tried.
         let near = |rate: f64| {
             let step = 10f64.powf(rate.log10().floor() - 1.0);
-            [figure(rate / 1e9) * 1e9, (rate / step).floor() * step, (rate / step).ceil() * step]
+            [(rate / step).floor() * step, (rate / step).ceil() * step]
         };
         rates.flat_map(near).map(|rate| rate / 3600.0).collect()
     }

@@ -139,8 +139,8 @@ impl Search<'_> {
             .expect("there are some"))
     }
 
-    /// Settings trade off against each other, which leaves many dips. So it starts from a grid of the two
-    /// that matter most, and then keeps varying one setting at a time of the best that it has not yet varied.
+    /// Settings trade off against each other, which leaves many dips. So it starts from grids of two pairs
+    /// of them, and then keeps varying one setting at a time of the best that it has not yet varied.
     pub fn explore(&mut self, given: Policy, knobs: &[Knob; 5]) -> Result<Policy> {
         let along = |knob: &Knob, from: Policy| {
             Vec::from_iter(knob.values.iter().map(|&value| knob.with(from, value)))
@@ -149,7 +149,9 @@ impl Search<'_> {
         let grid = along(&knobs[1], given)
             .into_iter()
             .flat_map(|from| along(&knobs[2], from).into_iter().step_by(2));
-        let (mut next, mut varied, mut in_vain) = (Vec::from_iter(grid), Vec::new(), 0);
+        let paces = along(&knobs[0], given).into_iter().flat_map(|from| along(&knobs[4], from));
+        let (mut next, mut varied, mut in_vain) =
+            (Vec::from_iter(grid.chain(paces)), Vec::new(), 0);
         while self.misfit(best) > EXACT && in_vain < PATIENCE && self.tried.len() < MOST_TRIED {
             let found = self.best([vec![best], next].concat())?;
             in_vain = if self.misfit(found) < self.misfit(best) { 0 } else { in_vain + 1 };

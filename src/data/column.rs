@@ -71,18 +71,23 @@ impl Column {
         // SAFETY: zeros are valid codes. The system hands over their pages as threads touch them.
         let mut codes = unsafe { Arc::new_zeroed_slice(sizes.iter().sum()).assume_init() };
         let mut rest: &mut [i64] = Arc::get_mut(&mut codes).expect("it is not yet shared");
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(rest);
         let stretches = sizes.iter().flat_map(|&size| rest.split_off_mut(..size));
         let mut fillers: Vec<Filler> =
             stretches.map(|codes| Filler { codes, strings: Vec::new() }).collect();
         let filled = fillers.par_iter_mut().enumerate().map(|(at, filler)| {
             fill(at, filler)?;
-            let nulls = filler.codes.contains(&UNSET);
-            let known = filler.codes.iter().copied().filter(|&code| code != UNSET);
-            Ok((known.clone().min().zip(known.max()), nulls))
+            // Less one, a NULL wraps round to the top, where it cannot be the least.
+            let widen = |[low, high, top]: [i64; 3], &code: &i64| {
+                [low.min(code.wrapping_sub(1)), high.max(code), top.max(code.wrapping_sub(1))]
+            };
+            let [low, high, top] = filler.codes.iter().fold([i64::MAX, UNSET, UNSET], widen);
+            Ok(((high != UNSET).then(|| Interval::new(low + 1, high)), top == i64::MAX))
         });
         // Collected in order first, so that the fault that is reported is the earliest.
         let found: Vec<_> = filled.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
-        let ranges = found.iter().flat_map(|found| found.0).map(|(a, b)| Interval::new(a, b));
+        let ranges = found.iter().flat_map(|found| found.0);
         let mut range = ranges.reduce(Interval::hull).unwrap_or(Interval::new(0, 0));
         let has_nulls = found.iter().any(|found| found.1);
         let (dictionary, ranks) = rank_strings(&mut fillers);
@@ -174,6 +179,20 @@ impl Column {
         let strings = if self.kind == Kind::Text { 0..self.range.high + 1 } else { 0..0 };
         let strings = strings.into_par_iter().map(|code| stream(0, &self.decode(code).to_string()));
         mix(chunks.into_iter().fold(0, mix), strings.reduce(|| 0, u64::wrapping_add) as i64)
+    }
+}
+
+/// Faulting in small pages takes as long as decoding the values that fill them.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(codes: &mut [i64]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let whole_pages = codes.get_mut(codes.as_ptr().align_offset(HUGE_PAGE)..);
+    if let Some(pages) = whole_pages.filter(|pages| size_of_val(*pages) >= HUGE_PAGE) {
+        use rustix::mm::{Advice, madvise};
+        // SAFETY: the memory is ours, and this advice leaves its contents alone.
+        _ = unsafe {
+            madvise(pages.as_mut_ptr().cast(), size_of_val(pages), Advice::LinuxHugepage)
+        };
     }
 }
 
