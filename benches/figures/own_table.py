@@ -28,11 +28,13 @@ load = [{ every = "1 hour", rows = 2500 }]
 query = [{ where = "c = :c", per_day = 500 }, { where = "ts >= current_date - 30", per_day = 100 }]
 layout = [{ cluster_by = "c" }]
 """
+# Each with the seed of its rows, and with how many rows stand for one of those above.
 TRUTHS = (
-    ("depth_threshold = 9, min_gain = 2.5, leftovers = 1", 0),
-    ("depth_threshold = 4", 0),
-    ("job_size = 50, max_rate = '0.02 GB/h'", 0),
-    ("depth_threshold = 12, min_gain = 3", 1),
+    ("depth_threshold = 9, min_gain = 2.5, leftovers = 1", 0, 1),
+    ("depth_threshold = 4", 0, 1),
+    ("job_size = 50, max_rate = '0.02 GB/h'", 0, 1),
+    ("depth_threshold = 12, min_gain = 3", 1, 1),
+    ("depth_threshold = 9, min_gain = 2.5", 0, 10),
 )
 QUERIES = """select timestamp '2026-08-01' + to_seconds(2 * i) as START_TIME,
     '-- report ' || i || chr(10) || 'select c' || i % 5000 || ', sum(o.amount) from sales.orders o '
@@ -71,8 +73,9 @@ def lineitem(_device: str) -> str:
 
 def calibration(device: str) -> str:
     scenario, rows = FOLDER / "history.toml", []
-    scenario.write_text(HISTORY)
-    for number, (policy, seed) in enumerate(TRUTHS):
+    for number, (policy, seed, scale) in enumerate(TRUTHS):
+        sizes = HISTORY.replace("= 2000", f"= {2000 // scale}").replace("2500", f"{2500 * scale}")
+        scenario.write_text(sizes.replace("300k", f"{300 * scale}k"))
         folder = FOLDER / f"history-{number}"
         truth = [f"policy={{{policy}}}", f"seed={seed}", "prices.classic_tb=31"]
         truth += [f"query.{query}.scan_rate=50 MB/s" for query in (0, 1)]
@@ -92,6 +95,7 @@ def calibration(device: str) -> str:
         rates = f"{settings['prices.classic_tb']['mid']:g}; {settings['query.scan_rate']}"
         errors = [f"{credits[name] / credits['actual'] - 1:+.1%}" for name in ("before", "fitted")]
         written = re.sub("'", "", policy) + (", with other rows" if seed else "")
+        written += ", on 15 million rows" if scale > 1 else ""
         rows.append([written, ", ".join(fitted), rates, *errors, f"{seconds:.0f}"])
     header = [
         "Written with",

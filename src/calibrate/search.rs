@@ -9,8 +9,10 @@ use crate::simulate::Usage;
 use crate::time::HOUR;
 use crate::{Options, Result};
 
-/// Without `--sample`, each of its runs simulates about this many rows.
+/// Without `--sample`, the wide search simulates about this many rows, and its leaders up to this many.
 pub const SEARCH_ROWS: u64 = 2_000_000;
+pub const FINAL_ROWS: u64 = 64_000_000;
+const LEADERS: usize = 24;
 /// The search ends at this misfit, after this many steps in vain, or once it has tried this many settings.
 const EXACT: f64 = 1e-6;
 const PATIENCE: usize = 6;
@@ -63,6 +65,10 @@ impl Knob {
                 |own, to| own.job_size = to as u64,
             ),
         ]
+    }
+
+    fn along(&self, from: Policy) -> Vec<Policy> {
+        self.values.iter().map(|&value| self.with(from, value)).collect()
     }
 
     fn with(&self, mut policy: Policy, value: f64) -> Policy {
@@ -139,20 +145,40 @@ impl Search<'_> {
             .expect("there are some"))
     }
 
-    /// Settings trade off against each other, which leaves many dips. So it starts from grids of two pairs
-    /// of them, and then keeps varying one setting at a time of the best that it has not yet varied.
-    pub fn explore(&mut self, given: Policy, knobs: &[Knob; 5]) -> Result<Policy> {
-        let along = |knob: &Knob, from: Policy| {
-            Vec::from_iter(knob.values.iter().map(|&value| knob.with(from, value)))
-        };
-        let mut best = self.best(vec![given])?;
-        let grid = along(&knobs[1], given)
+    /// It searches widely on a `sparse` sample, if there is one, and then near that one's leaders.
+    pub fn fit(
+        &mut self,
+        given: Policy,
+        knobs: &[Knob; 5],
+        sparse: Option<&mut Self>,
+    ) -> Result<Policy> {
+        self.best(vec![given])?;
+        // Settings trade off against each other, which leaves many dips, so two pairs start as grids.
+        let depths = knobs[1]
+            .along(given)
             .into_iter()
-            .flat_map(|from| along(&knobs[2], from).into_iter().step_by(2));
-        let paces = along(&knobs[0], given).into_iter().flat_map(|from| along(&knobs[4], from));
-        let (mut next, mut varied, mut in_vain) =
-            (Vec::from_iter(grid.chain(paces)), Vec::new(), 0);
-        while self.misfit(best) > EXACT && in_vain < PATIENCE && self.tried.len() < MOST_TRIED {
+            .flat_map(|from| knobs[2].along(from).into_iter().step_by(2));
+        let paces = knobs[0].along(given).into_iter().flat_map(|from| knobs[4].along(from));
+        let grids = depths.chain(paces).collect();
+        let Some(sparse) = sparse.filter(|_| self.misfit(given) > EXACT) else {
+            return self.explore(given, knobs, grids, MOST_TRIED);
+        };
+        sparse.explore(given, knobs, grids, MOST_TRIED)?;
+        sparse.tried.sort_by(|_, a, _, b| a.misfit.total_cmp(&b.misfit));
+        let leaders = sparse.tried.values().take(LEADERS).map(|own| own.policy).collect();
+        self.explore(given, knobs, leaders, 2 * LEADERS)
+    }
+
+    /// Tries `next`, and then keeps varying one setting at a time of the best that it has not yet varied.
+    fn explore(
+        &mut self,
+        given: Policy,
+        knobs: &[Knob; 5],
+        mut next: Vec<Policy>,
+        most: usize,
+    ) -> Result<Policy> {
+        let (mut best, mut varied, mut in_vain) = (self.best(vec![given])?, Vec::new(), 0);
+        while self.misfit(best) > EXACT && in_vain < PATIENCE && self.tried.len() < most {
             let found = self.best([vec![best], next].concat())?;
             in_vain = if self.misfit(found) < self.misfit(best) { 0 } else { in_vain + 1 };
             best = found;
@@ -161,11 +187,13 @@ impl Search<'_> {
                 break;
             };
             varied.push(name.clone());
-            next = knobs.iter().flat_map(|knob| along(knob, from.policy)).collect();
+            next = knobs.iter().flat_map(|knob| knob.along(from.policy)).collect();
         }
-        let least = self.misfit(best);
-        for knob in knobs.iter().rev() {
+        let mut least = self.misfit(best);
+        // Twice, since one setting may only have made up for another.
+        for knob in knobs.iter().rev().chain(knobs.iter().rev()) {
             let as_given = self.best(vec![knob.with(best, (knob.get)(&given))])?;
+            least = least.min(self.misfit(as_given));
             best = if self.misfit(as_given) <= WORTH_CHANGING * least + EXACT {
                 as_given
             } else {

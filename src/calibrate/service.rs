@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::hours::Hours;
-use super::search::{Knob, SEARCH_ROWS, Search};
+use super::search::{FINAL_ROWS, Knob, SEARCH_ROWS, Search};
 use super::{Calibration, HeldBack, Histories, figure};
 use crate::data::TableName;
 use crate::pricing::Pricing;
@@ -50,20 +50,36 @@ pub fn fit(
     let whole = scenario
         .rewritten(scenario.source.text.clone(), overrides)?
         .only(std::slice::from_ref(&today.name))?;
-    let one_in = scenario
-        .sample
-        .asked()
-        .unwrap_or(whole.rows_loaded().div_ceil(SEARCH_ROWS).min(whole.sparsest_sample()));
-    let mut trial = whole.clone().sample(one_in)?;
-    (trial.is_trial, trial.clock.end) = (true, trial.clock.end.min(from + length));
+    let one_in = |rows: u64| {
+        scenario
+            .sample
+            .asked()
+            .unwrap_or(whole.rows_loaded().div_ceil(rows).min(whole.sparsest_sample()))
+    };
     let options = &Options { out: None, ..options.clone() };
-    let mut search =
-        Search { scenario: trial, options, hours: &hours, from, tried: Default::default() };
+    let search_on = |one_in: u64| {
+        let mut trial = whole.clone().sample(one_in)?;
+        (trial.is_trial, trial.clock.end) = (true, trial.clock.end.min(from + length));
+        Result::Ok(Search {
+            scenario: trial,
+            options,
+            hours: &hours,
+            from,
+            tried: Default::default(),
+        })
+    };
+    let (coarse, fine) = (one_in(SEARCH_ROWS), one_in(FINAL_ROWS));
+    let (mut search, mut sparse) =
+        (search_on(fine)?, (coarse > fine).then(|| search_on(coarse)).transpose()?);
 
     let (given, knobs) = (today.policy, Knob::all(hours.peak_rates()));
     let sum = |values: &[f64]| values.iter().sum::<f64>();
     let has_bytes = sum(&hours.bytes[..hours.trained]) > 0.0;
-    let best = if has_bytes { search.explore(given, &knobs)? } else { search.best(vec![given])? };
+    let best = if has_bytes {
+        search.fit(given, &knobs, sparse.as_mut())?
+    } else {
+        search.best(vec![given])?
+    };
     let (changed, kept): (Vec<&Knob>, Vec<&Knob>) =
         knobs.iter().partition(|knob| (knob.get)(&best) != (knob.get)(&given));
     for knob in changed {
@@ -118,10 +134,19 @@ pub fn fit(
     test("GB reclustered", held(hours.bytes.clone()) / 1e9, gigabytes(given), gigabytes(best));
     let [before, fitted] = [given, best].map(|policy| held(credits(search.usage(policy))));
     test("Clustering credits", held(hours.credits.clone()), before, fitted * factor.unwrap_or(1.0));
-    let sampled = if one_in > 1 { format!(", each on one row in {one_in}") } else { String::new() };
-    found
-        .notes
-        .push(format!("{} settings of the service were simulated{sampled}.", search.tried.len()));
+    let searches = sparse
+        .iter()
+        .zip([coarse])
+        .chain([(&search, fine)])
+        .filter(|(own, _)| !own.tried.is_empty());
+    let tried = searches.map(|(own, one_in)| match one_in {
+        ..=1 => format!("{} on every row", own.tried.len()),
+        _ => format!("{} on one row in {one_in}", own.tried.len()),
+    });
+    found.notes.push(format!(
+        "Settings of the service that were simulated: {}.",
+        Vec::from_iter(tried).join(", and then ")
+    ));
     if !kept.is_empty() {
         let names: Vec<&str> = kept.iter().map(|knob| knob.name).collect();
         found.notes.push(format!("The history gives no reason to change {}.", names.join(", ")));
