@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::advice::{Allowances, Loader, Materialization, TableKind};
 use super::settings::{Arrival, Budget, PolicyFields, Prices, Service, Warehouse};
 use super::spanned::Spanned;
 use super::units::{
@@ -62,14 +63,31 @@ pub struct File {
     /// Limits that every layout must keep to.
     #[serde(default)]
     pub budget: Budget,
+    /// What `advise` may propose.
+    #[serde(default)]
+    pub advice: Allowances,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Table {
-    /// Its name in Snowflake.
+    /// Its name in Snowflake, as SQL: `orders`, or `shop.sales."Orders"`.
     pub name: Option<Text>,
+    /// Which statements it takes depends on this.
+    #[serde(default)]
+    pub kind: TableKind,
+    /// Whether it has a masking, row access or other policy. If so, it is never overwritten.
+    #[serde(default)]
+    pub policies: bool,
+    /// Those that are computed when read. They cannot be in a key, and rule out an overwrite.
+    #[serde(default)]
+    pub virtual_columns: Vec<Text>,
+    /// Those of type FLOAT, which search optimization does not take.
+    #[serde(default)]
+    pub float_columns: Vec<Text>,
+    /// How dbt writes it, if it does.
+    pub dbt: Option<Materialization>,
     /// Stored bytes a row: BYTES / ROW_COUNT, from SHOW TABLES.
     pub row_bytes: Optional<Bytes>,
     /// The same before a sort has written it.
@@ -153,6 +171,8 @@ pub struct Load {
     /// Files or threads that write at once.
     #[serde(default = "count::<1>")]
     pub writers: AtLeastOne,
+    /// What writes its rows. COPY and Snowpipe cannot sort them without a staging table.
+    pub via: Option<Loader>,
     /// 0.3 is 30% more rows each year.
     #[serde(default)]
     pub yearly_growth: Growth,

@@ -1,5 +1,6 @@
 //! Reads a scenario file, checks it, and compiles its SQL.
 
+mod advice;
 mod arrivals;
 mod columns;
 mod compile;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub(crate) use advice::{Edition, Loader, Materialization, TableKind};
 pub(crate) use arrivals::Load;
 pub(crate) use columns::Column;
 pub(crate) use file::File;

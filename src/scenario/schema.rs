@@ -44,6 +44,15 @@ pub fn shape(name: &str) -> Schema {
         "Param" => table(&["draw", "count"]),
         "Service" => offers(&["optima", "classic"]),
         "Arrival" => offers(&["ordered", "shuffled"]),
+        "Edition" => offers(&["standard", "enterprise", "business critical", "vps"]),
+        "TableKind" => offers(&["standard", "dynamic", "iceberg", "event", "hybrid", "external"]),
+        "Materialization" => offers(&["table", "incremental"]),
+        "Loader" => offers(&["insert", "copy", "snowpipe"]),
+        "MinSaving" => {
+            let mut limits = table(&["share", "dollars"]);
+            limits.remove("required");
+            limits
+        }
         "WarehouseSize" => offers(&super::settings::SIZES),
         _ => scalar.try_into().unwrap(),
     }

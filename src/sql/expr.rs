@@ -13,11 +13,6 @@ pub enum Expr {
     Subquery,
 }
 
-/// Names ignore case and quotes.
-pub fn fold_name(name: &str) -> String {
-    name.replace('"', "").to_lowercase()
-}
-
 impl Expr {
     pub fn call(name: &str, args: impl Into<Vec<Self>>) -> Self {
         Self::Call(name.to_owned(), args.into())

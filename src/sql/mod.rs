@@ -5,6 +5,7 @@ mod distribution;
 mod expr;
 mod functions;
 mod generators;
+mod identifier;
 mod interpolate;
 mod logic;
 mod mixed;
@@ -18,9 +19,10 @@ mod value;
 
 use std::collections::HashMap;
 
-pub use expr::{Expr, fold_name};
+pub use expr::Expr;
 #[cfg(test)]
 pub use functions::SIGNATURES;
+pub use identifier::{ColumnName, Identifier, QualifiedName, fold_name, respell_columns};
 pub use number::REAL_SCALE;
 pub use parse::{ARRIVAL, convert_parsed, parse, parse_key};
 pub use prune::{BOUND_BYTES, ColumnBounds, Pruner};
