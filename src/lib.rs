@@ -50,7 +50,7 @@ pub mod sweep;
 mod table;
 mod time;
 
-pub use advise::{Advice, Round, RunnerUp, Scripts, StopLoss, advise};
+pub use advise::{Advice, Need, Round, RuledOut, RunnerUp, Scripts, StopLoss, advise};
 pub use engine::{Adapter, Device, EngineReport, Profile, adapters};
 pub use error::{Error, Result};
 pub use forecast::Forecast;

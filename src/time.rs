@@ -22,6 +22,15 @@ pub fn datetime(instant: i64) -> DateTime {
     EPOCH.saturating_add(SignedDuration::from_micros(instant))
 }
 
+/// A length of time as it follows "every": `day`, or `5 minutes`.
+pub fn describe_period(micros: f64) -> String {
+    let units =
+        [("month", MONTH), ("day", DAY as f64), ("hour", HOUR as f64), ("minute", MINUTE as f64)];
+    let divides = |(_, size): &(&str, f64)| micros >= *size && (micros / size).fract() < 1e-9;
+    let (unit, size) = units.into_iter().find(divides).unwrap_or(("second", SECOND as f64));
+    if micros == size { unit.to_owned() } else { format!("{} {unit}s", micros / size) }
+}
+
 pub fn instant(datetime: DateTime) -> i64 {
     datetime.duration_since(EPOCH).as_micros() as i64
 }

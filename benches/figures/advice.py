@@ -20,6 +20,9 @@ LESSER = {
     "many-loads": "--set end=150000minutes",
     "ten-billion": "--sample 400",
 }
+ALLOW_ALL = [
+    "--set=advice={overwrite=true, sort_loads=true, max_delay='1 day', edition='enterprise'}",
+]
 RANDOM_SCENARIOS = 12
 RANDOM_PARTITIONS = 200
 LAYOUTS_A_RUN = 200
@@ -49,7 +52,18 @@ class Trial:
 
     @property
     def excess(self) -> float:
-        return costs(self.advised)[self.choice] / min(self.known.values()) - 1
+        """Of the cheapest layout that the search found, over the cheapest known."""
+        return min(costs(self.advised).values()) / min(self.known.values()) - 1
+
+    @property
+    def price_of_simplicity(self) -> float:
+        """Of the advice, over the cheapest layout that the search found."""
+        found = costs(self.advised)
+        return found[self.choice] / min(found.values()) - 1
+
+    def described(self) -> list[str]:
+        name = "keep what you have" if self.keeps else f"`{self.choice}`"
+        return [name, f"${costs(self.advised)[self.choice]:,.0f}"]
 
     @property
     def keeps(self) -> bool:
@@ -59,6 +73,12 @@ class Trial:
     def should_keep(self) -> bool:
         best = min(*self.known.values(), *costs(self.advised).values())
         return best >= (1 - NEGLIGIBLE) * next(iter(self.known.values()))
+
+
+def as_inserts(path: Path) -> list[str]:
+    """`run` takes a load as an INSERT, so `advise` must too, for the two to be compared."""
+    loads = tomllib.loads(path.read_text()).get("load", [])
+    return [f"--set=load.{index}.via=insert" for index in range(len(loads))]
 
 
 def advice(device: str) -> str:
@@ -71,19 +91,15 @@ def advice(device: str) -> str:
         else:
             known = costs(json.loads((published / "summary.json").read_text()))
         today = next(iter(known))
-        trial = Trial(summary("advise", path, device, "--only", today, *options), known)
-        rows.append(
-            [
-                path.stem + (" †" if options else ""),
-                str(trial.advised["advice"]["candidates"]),
-                "keep what you have" if trial.keeps else f"`{trial.choice}`",
-                *(f"${own:,.0f}" for own in (known[today], costs(trial.advised)[trial.choice])),
-                f"{trial.excess:+.1%}",
-            ]
-        )
+        shown = ["--only", today, *options]
+        default = Trial(summary("advise", path, device, *shown), known)
+        free = Trial(summary("advise", path, device, *shown, *ALLOW_ALL, *as_inserts(path)), known)
+        name = path.stem + (" †" if options else "")
+        advised = [*default.described(), *free.described()]
+        rows.append([name, f"${known[today]:,.0f}", *advised, f"{free.excess:+.1%}"])
         print(*rows[-1], flush=True)
-    header = ["Scenario", "Candidates", "Advice", "Today", "Advised", "Against the file's best"]
-    return table(header, rows)
+    advised = ["By default", "Cost", "With all allowed", "Cost"]
+    return table(["Scenario", "Today", *advised, "Search, against the file's best"], rows)
 
 
 def random_trial(seed: int, device: str, partitions: int, most_terms: int) -> Trial:
@@ -106,8 +122,9 @@ def regret(device: str) -> str:
     figures = {
         "Scenarios": str(len(trials)),
         "Layouts run in each": f"{len(trials[0].known):,}",
-        "Advice within 2% of the best": str(sum(trial.excess <= 0.02 for trial in trials)),
+        "Search within 2% of the best": str(sum(trial.excess <= 0.02 for trial in trials)),
         "Worst": f"{max(trial.excess for trial in trials):+.2%}",
+        "Most paid for a simpler layout": f"{max(t.price_of_simplicity for t in trials):.1%}",
         "Said to keep, when that was right": f"{sum(kept)} of {len(kept)}",
     }
     return table(list(figures), [list(figures.values())])

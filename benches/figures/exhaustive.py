@@ -28,7 +28,7 @@ REBUILDS = ["", 'at = "start"', 'every = "1 week"', 'every = "1 day"']
 
 
 def scenario(seed: int, partitions: int) -> str:
-    """Its one layout is today's."""
+    """Its one layout is today's, and it allows every layout of the grid."""
     draw = random.Random(seed)
     rows, key = 200 * partitions, draw.choice(["", "", "id", "to_date(ts)"])
     row_bytes = draw.choice([1_000_000, 10_000_000])
@@ -50,9 +50,10 @@ def scenario(seed: int, partitions: int) -> str:
         columns.id = "{draw.choice(["uniform(1, 100000)", "zipf(0.8, 100000)"])}"
         columns.kind = "uniform(1, {draw.choice([4, 50])})"
         existing = {{ rows = {rows}, covers = "1 year"{today} }}
-        load = [{{ every = "1 day", rows = {rows // draw.choice([30, 365])} }}]
+        load = [{{ every = "1 day", rows = {rows // draw.choice([30, 365])}, via = "insert" }}]
         query = [{queries}]
         {draw.choice(CHANGES)}
+        advice = {{ overwrite = true, sort_loads = true, edition = "enterprise", min_saving = 0 }}
         [[layout]]
         name = "today"
         cluster_by = "{key}"
@@ -75,7 +76,7 @@ def layouts(most_terms: int) -> list[str]:
         mixes = itertools.product(
             ["", f"cluster_by = {key}"],
             ["", f"sort_on_load = {key}"],
-            [when and f"rebuild = {{ {when}, order_by = {key} }}" for when in REBUILDS],
+            [when and f"rebuild = {{ {when}, order_by = {key}, clone = true }}" for when in REBUILDS],
         )
         kept += ["\n".join(mix) for mix in mixes if any(mix)]
     mixes_with_search = itertools.product(kept, ["", 'search_optimization = ["id"]'])

@@ -2,16 +2,19 @@
 
 use serde::Serialize;
 
+use super::choice::Finalists;
 use super::search::{Round, Search};
 use super::sql::Scripts;
+use super::vetting::{Need, Step};
 use crate::Scenario;
-use crate::pricing::{Bill, NEGLIGIBLE, Pricing, Verdict, threshold};
+use crate::pricing::{Bill, NEGLIGIBLE, Pricing, threshold};
 use crate::time::DAY;
 
 /// What [`advise`](crate::advise) recommends.
 #[derive(Clone, Debug, Serialize)]
 pub struct Advice {
-    /// The cheapest layout; or today's, if that saves under 1%.
+    /// The simplest of the layouts that cannot be told from the cheapest; or today's, if that one
+    /// saves less than `advice.min_saving`.
     pub layout: String,
     /// The layouts that were priced.
     pub candidates: usize,
@@ -23,6 +26,22 @@ pub struct Advice {
     pub sql: Option<Scripts>,
     /// Likewise.
     pub stop_loss: Option<StopLoss>,
+    /// The best layout that the scenario does not allow, if it would save more.
+    pub ruled_out: Option<RuledOut>,
+    /// What the scenario lacks, from `advice.missing`. While there is any, today's order is kept.
+    pub missing: Vec<String>,
+}
+
+/// A layout that would be advised if the user could do more.
+#[derive(Clone, Debug, Serialize)]
+pub struct RuledOut {
+    /// Its name.
+    pub name: String,
+    /// What the user would have to do.
+    pub needs: Vec<Need>,
+    /// The dollars that it would save over the advised layout in twelve months, as estimated in the
+    /// last round of screening, at that time's prices.
+    pub saves_more: f64,
 }
 
 /// A layout that lost.
@@ -50,38 +69,24 @@ pub struct StopLoss {
 }
 
 impl Advice {
-    pub(crate) fn new(search: &Search, layouts: &[Pricing], verdict: &Verdict) -> Self {
-        let today = layouts[0];
-        let saving = |layout: Pricing| today.twelve_months() - layout.twelve_months();
-        let best = layouts.iter().copied().find(|own| own.layout.name == verdict.best);
-        let change = best.filter(|&best| saving(best) > NEGLIGIBLE * today.twelve_months());
-        let chosen = change.unwrap_or(today);
+    pub(crate) fn new(search: &Search, finalists: &Finalists) -> Self {
+        // A result that was not vetted keeps the choice that it was stored with.
+        let index = if search.is_vetted { finalists.choose() } else { finalists.cheapest() };
+        let today = finalists.layouts[0];
+        let chosen = finalists.layouts[index];
+        let is_change = index > 0;
+        let step = Step { scenario: today.scenario, today: today.layout, to: chosen.layout };
+        let monthly_saving = (today.twelve_months() - chosen.twelve_months()) / 12.0;
 
-        let others = layouts.iter().filter(|own| own.layout.name != chosen.layout.name);
-        let finalists = others.map(|own| RunnerUp {
-            name: own.layout.name.clone(),
-            extra: own.twelve_month_bill().less(chosen.twelve_month_bill()),
-            round: None,
-        });
-        let beaten = search.beaten.iter().cloned();
-        let mut runners_up: Vec<RunnerUp> = finalists
-            .chain(beaten.map(|own| RunnerUp {
-                name: own.name,
-                extra: own.extra,
-                round: Some(own.round),
-            }))
-            .collect();
-        runners_up.sort_by(|a, b| {
-            (a.round.is_some().cmp(&b.round.is_some()))
-                .then(a.extra.total().total_cmp(&b.extra.total()))
-        });
         Self {
             layout: chosen.layout.name.clone(),
             candidates: search.candidates,
             rounds: search.rounds.clone(),
-            runners_up,
-            sql: change.map(|own| Scripts::new(own.scenario, today.layout, own.layout)),
-            stop_loss: change.map(|own| StopLoss::new(own, saving(own) / 12.0)),
+            runners_up: runners_up(search, finalists.layouts, chosen),
+            sql: is_change.then(|| Scripts::new(step)),
+            stop_loss: is_change.then(|| StopLoss::new(chosen, monthly_saving)),
+            ruled_out: RuledOut::new(search, today, chosen),
+            missing: today.scenario.file.advice.missing.iter().map(|gap| gap.0.clone()).collect(),
         }
     }
 
@@ -103,6 +108,56 @@ impl Advice {
                 layout.name,
                 (days * 10.0).round() / 10.0
             )
+        })
+    }
+}
+
+/// The other finalists and then those that went out earlier, each from the cheapest.
+fn runners_up(search: &Search, finalists: &[Pricing], chosen: Pricing) -> Vec<RunnerUp> {
+    let others = finalists.iter().filter(|finalist| finalist.layout.name != chosen.layout.name);
+    let mut runners_up: Vec<RunnerUp> = others
+        .map(|finalist| RunnerUp {
+            name: finalist.layout.name.clone(),
+            extra: finalist.twelve_month_bill().less(chosen.twelve_month_bill()),
+            round: None,
+        })
+        .collect();
+    runners_up.extend(search.beaten.iter().map(|beaten| RunnerUp {
+        name: beaten.name.clone(),
+        extra: beaten.extra,
+        round: Some(beaten.round),
+    }));
+    runners_up.sort_by(|a, b| {
+        let by_stage = a.round.is_some().cmp(&b.round.is_some());
+        by_stage.then(a.extra.total().total_cmp(&b.extra.total()))
+    });
+    runners_up
+}
+
+impl RuledOut {
+    /// `None` unless it beats the advice by more than noise, and today's layout by enough to act on.
+    fn new(search: &Search, today: Pricing, chosen: Pricing) -> Option<Self> {
+        let best = search.ruled_out.as_ref()?;
+        let saves_more = *best.savings.get(&chosen.layout.name)?;
+        let saving = today.twelve_months() - chosen.twelve_months() + saves_more;
+        let least_saving = today.scenario.file.advice.min_saving.dollars_at(today.twelve_months());
+        let is_worth_telling =
+            saves_more > NEGLIGIBLE * chosen.twelve_months() && saving >= least_saving;
+        is_worth_telling.then(|| Self {
+            name: best.name.clone(),
+            needs: best.needs.clone(),
+            saves_more,
+        })
+    }
+}
+
+impl Search {
+    /// The warning for a result whose finalists were not held to `[advice]`.
+    pub(crate) fn warning(&self) -> Option<String> {
+        (!self.is_vetted).then(|| {
+            "this advice is from clustersim 0.1.0, which assumed that you can overwrite the table, change its \
+             loads and stop its jobs, and which lost the case of names. Draft and advise again before you act on it"
+                .to_owned()
         })
     }
 }

@@ -6,7 +6,7 @@
 
 use super::plan::Candidate;
 use crate::pricing::Bill;
-use crate::scenario::Reach;
+use crate::scenario::{Reach, Schedule, staging_seconds};
 use crate::{Device, Options, Result, Scenario, run};
 
 /// A feed keeps this many of its loads, if it has them.
@@ -138,18 +138,33 @@ impl<'a> Miniature<'a> {
                 );
             }
         }
+        let staging: Vec<Vec<f64>> = small
+            .layouts
+            .iter()
+            .map(|layout| self.staging(&small, layout.batches.as_ref()))
+            .collect();
         let names: Vec<String> = small.layouts.iter().map(|own| own.name.clone()).collect();
         let small = small.rewritten(small.source.text.clone(), overrides)?.only(&names)?;
         let one_in = self.one_in.min(small.sparsest_sample());
         let mut small = small.clone().sample(one_in).unwrap_or(small);
         small.is_trial = true;
-        for layout in &mut small.layouts {
+        for (layout, staging_seconds) in small.layouts.iter_mut().zip(staging) {
+            layout.staging_seconds = staging_seconds;
             // Depth has no price, and takes as long to follow as the rest.
             layout.measure = None;
             layout.policy.tick = layout.policy.tick.saturating_mul(self.merge as i64);
             layout.policy.delay = layout.policy.delay.saturating_mul(self.merge as i64);
         }
         Ok(small)
+    }
+
+    /// For each feed of `small`: the least warehouse time of all the real loads that one stands for.
+    fn staging(&self, small: &Scenario, real_batches: Option<&Schedule>) -> Vec<f64> {
+        let seconds = |(real, merged): (&Schedule, &Schedule)| {
+            let loads = if real.period() > 0.0 { merged.period() / real.period() } else { 1.0 };
+            loads * staging_seconds(real, real_batches)
+        };
+        self.whole.feeds.iter().zip(&small.feeds).map(seconds).collect()
     }
 
     /// The twelve-month bill of each candidate. Those that run together share their generated rows.

@@ -1,43 +1,91 @@
 //! Searches for the cheapest way to keep a table, and says how to get there.
 
 mod advice;
+mod choice;
 mod miniature;
 mod plan;
+mod race;
 mod search;
 mod space;
+mod spelling;
 mod sql;
 mod terms;
+mod vetting;
 
-pub use advice::{Advice, RunnerUp, StopLoss};
+pub use advice::{Advice, RuledOut, RunnerUp, StopLoss};
+pub(crate) use choice::Finalists;
 pub use search::Round;
 pub(crate) use search::Search;
 pub use sql::Scripts;
+pub use vetting::Need;
 
+use self::search::Shortlist;
 use crate::run::run_amended;
+use crate::scenario::{Materialization, TableKind};
 use crate::{Error, Options, Outcome, Result, Scenario};
 
 /// What a sample keeps of each partition when the finalists do not fit whole.
 const ROWS_PER_PARTITION: u64 = 200;
 
-/// Searches for the layout that costs least over twelve months, and runs the finalists beside the
-/// scenario's first layout. The summary has the [`Advice`].
+/// Searches the layouts that `[advice]` allows for the one that costs least over twelve months, and
+/// runs the finalists beside the scenario's first layout. The summary has the [`Advice`].
 pub fn advise(scenario: &Scenario, options: &Options) -> Result<Outcome> {
-    if scenario.queries.is_empty() && scenario.statements.is_empty() {
-        return Err(Error::Refused(
-            "no layout can pay with nothing to speed up; add a [[query]] with its `where` and `per_day`".into(),
-        ));
+    if let Some(reason) = why_not_advise(scenario) {
+        return Err(Error::Refused(reason.to_owned()));
     }
     // The search takes a while, so a folder that cannot be written is refused before it.
     options.out.as_deref().map(crate::results::folder::Folder::stage).transpose()?;
-    let (finalists, search) = search::search(scenario.whole(), options)?;
+
+    let Shortlist { scenario: finalists, search, warnings } =
+        search::search(&with_loaders(scenario.whole())?, options)?;
     let (finalists, notice) = match scenario.sample.asked() {
         Some(one_in) => (finalists.sample(one_in)?, None),
         None => fitted(finalists, options),
     };
     run_amended(&finalists, options, &|findings| {
-        findings.warnings.extend(notice.clone());
+        findings.warnings.extend(warnings.iter().chain(&notice).cloned());
         findings.search = Some(search.clone());
     })
+}
+
+fn why_not_advise(scenario: &Scenario) -> Option<&'static str> {
+    let table = scenario.file.table.get_ref();
+    if scenario.queries.is_empty() && scenario.statements.is_empty() {
+        Some(
+            "no layout can pay with nothing to speed up; add a [[query]] with its `where` and `per_day`",
+        )
+    } else if table.kind == TableKind::Hybrid {
+        Some(
+            "a hybrid table is ordered by its primary key and takes no clustering key, so there is nothing to advise",
+        )
+    } else if table.kind == TableKind::External {
+        Some(
+            "Snowflake does not write this table's files (table.kind is \"external\"), so it cannot cluster them",
+        )
+    } else if table.dbt == Some(Materialization::Table) && scenario.layouts[0].job().is_none() {
+        Some(
+            "dbt rebuilds a `table` model on every run; say how often in the first [[layout]], as rebuild = { every = \"1 day\" }",
+        )
+    } else {
+        None
+    }
+}
+
+/// Says what writes each load that does not say so itself. COPY is the safe guess, as it rules out
+/// some keys and makes sorting dearer. dbt does not use it, and nor do loads that are sorted today.
+fn with_loaders(scenario: &Scenario) -> Result<Scenario> {
+    let inserts =
+        scenario.file.table.get_ref().dbt.is_some() || scenario.layouts[0].sort_on_load.is_some();
+    let loader = if inserts { "insert" } else { "copy" };
+
+    let mut overrides = scenario.source.overrides.clone();
+    for (index, load) in scenario.file.load.iter().enumerate() {
+        if load.get_ref().via.is_none() {
+            overrides.push(format!("load.{index}.via={loader}"));
+        }
+    }
+    let layouts: Vec<String> = scenario.layouts.iter().map(|layout| layout.name.clone()).collect();
+    scenario.rewritten(scenario.source.text.clone(), overrides)?.only(&layouts)
 }
 
 /// Whole if that fits the machine, or if no sample does. Otherwise a sample, and a warning that says so.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use toml::{Table, Value};
 
 use super::terms::Term;
+use crate::scenario::Layout;
 use crate::sql::fold_name;
 use crate::{Result, Scenario, time};
 
@@ -16,8 +17,10 @@ pub enum Rebuild {
     Never,
     Once,
     Every(&'static str),
-    /// The full refresh that the table has today, now sorted.
+    /// The job that rebuilds the table today, sorting by the plan's key.
     Todays,
+    /// The same job, with no sort.
+    TodaysUnsorted,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -61,13 +64,19 @@ fn table<const N: usize>(fields: [(&str, Value); N]) -> Value {
     Value::Table(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
+impl Rebuild {
+    pub fn sorts(self) -> bool {
+        !matches!(self, Self::Never | Self::TodaysUnsorted)
+    }
+}
+
 impl Plan {
     /// How much there is to set up and to explain.
     pub fn parts(&self) -> usize {
         let keys = self.derived.iter().flatten().chain([&self.key]);
         let terms: usize = keys.flatten().map(|term| 1 + usize::from(term.coarseness > 0)).sum();
         let timed = [self.at.is_some(), self.pause.is_some()];
-        let means = [self.clusters, self.sorts_loads, self.rebuild != Rebuild::Never];
+        let means = [self.clusters, self.sorts_loads, self.rebuild.sorts()];
         // Held loads make data late, which dollars do not show.
         let late = if self.batch.is_some() { 3 } else { 0 };
         terms + late + self.searched.len() + timed.iter().chain(&means).filter(|&&on| on).count()
@@ -90,15 +99,15 @@ impl Plan {
             _ if self.clusters => "a clustering key",
             Rebuild::Every(_) | Rebuild::Todays => "a scheduled rebuild",
             Rebuild::Once => "a one-off rebuild",
-            Rebuild::Never if self.sorts_loads => "sorting on load",
-            Rebuild::Never => "no key",
+            _ if self.sorts_loads => "sorting on load",
+            _ => "no key",
         }
     }
 
     /// No two plans share one.
     fn name(&self, scenario: &Scenario) -> String {
         let rebuild = match self.rebuild {
-            Rebuild::Never => None,
+            Rebuild::Never | Rebuild::TodaysUnsorted => None,
             Rebuild::Once => Some("sort once".to_owned()),
             Rebuild::Every(period) => Some(format!("sort every {}", period.replace("1 ", ""))),
             Rebuild::Todays => Some("sort each rebuild".to_owned()),
@@ -112,10 +121,19 @@ impl Plan {
             let (verbs, key) = (verbs.join(" + "), sql(&self.key));
             parts.push(format!("{verbs} by {key}{}", from.unwrap_or_default()));
         }
-        let searched: Vec<String> = self.searched.iter().map(|own| scenario.spelled(own)).collect();
+        let searched: Vec<String> =
+            self.searched.iter().map(|column| scenario.spelled(column).to_string()).collect();
         parts.extend((!searched.is_empty()).then(|| format!("search on {}", searched.join(", "))));
         if parts.is_empty() {
             parts.push("no key".to_owned());
+        }
+        let has_job = matches!(self.rebuild, Rebuild::Todays | Rebuild::TodaysUnsorted);
+        match scenario.layouts[0].job() {
+            Some(_) if !has_job => parts.push("without today's rebuild".to_owned()),
+            Some(job) if job.order_by.is_some() && !self.rebuild.sorts() => {
+                parts.push("rebuilt unsorted".to_owned());
+            }
+            _ => {}
         }
         parts.extend(
             self.pause.map(|(from, until)| format!("suspended {} to {}", date(from), date(until))),
@@ -157,14 +175,13 @@ impl Plan {
         set("suspend", self.pause.map(|window| pause(window).into()));
         set("sort_on_load", self.sorts_loads.then(|| key.clone()));
         set("batch_loads", self.batch.map(Value::from).or(today.get("batch_loads").cloned()));
-        let refresh = today.get("rebuild").filter(|_| scenario.is_refreshed()).cloned();
         let rebuild = match self.rebuild {
-            Rebuild::Never => refresh,
+            Rebuild::Never => None,
             Rebuild::Once => Some(table([("at", self.at.map_or("start".into(), instant))])),
             Rebuild::Every(period) => Some(table([("every", period.into())])),
-            Rebuild::Todays => refresh,
+            Rebuild::Todays | Rebuild::TodaysUnsorted => today.get("rebuild").cloned(),
         };
-        let order = if self.rebuild == Rebuild::Never { &[][..] } else { &self.key };
+        let order = if self.rebuild.sorts() { &self.key[..] } else { &[] };
         set("rebuild", rebuild.map(|rebuild| ordered(rebuild, order)));
         let searched: Vec<String> = self.searched.iter().cloned().collect();
         set("search_optimization", Some(searched.into()));
@@ -194,6 +211,12 @@ impl Candidate {
         if let Self::Proposed(plan) = self { Some(plan) } else { None }
     }
 
+    /// Its layout in `compiled`, which [`Scenario::with`] made from `scenario`.
+    pub fn layout_in<'c>(&self, compiled: &'c Scenario, scenario: &Scenario) -> &'c Layout {
+        let name = self.name(scenario);
+        compiled.layouts.iter().find(|layout| layout.name == name).expect("it was compiled")
+    }
+
     /// Never that of another of the file's layouts.
     pub fn name(&self, scenario: &Scenario) -> String {
         match self {
@@ -210,12 +233,6 @@ impl Candidate {
 }
 
 impl Scenario {
-    /// Whether today's layout rebuilds the table without sorting it. Only a pipeline would.
-    pub(super) fn is_refreshed(&self) -> bool {
-        let rebuild = self.layouts[0].rebuild.as_ref();
-        rebuild.is_some_and(|rebuild| rebuild.schedule.recurs && rebuild.order_by.is_none())
-    }
-
     /// Each with its name. Those that `--only` left out are among them, as they may define a view.
     fn given_layouts(&self) -> Vec<Table> {
         let tables = self.file.layout.iter().map(|layout| Table::try_from(layout.get_ref()));
@@ -244,7 +261,17 @@ impl Scenario {
             layout.insert("name".to_owned(), name.as_str().into());
             Some(layout)
         });
-        let layouts: Vec<Table> = given.iter().cloned().chain(proposed).collect();
+        let mut layouts: Vec<Table> = given.iter().cloned().chain(proposed).collect();
+        // Unless the table has a job already, a rebuild is our overwrite, whose script keeps a clone.
+        if self.layouts[0].job().is_none() {
+            for layout in
+                layouts.iter_mut().filter(|layout| layout.get("rebuild") != today.get("rebuild"))
+            {
+                if let Some(Value::Table(rebuild)) = layout.get_mut("rebuild") {
+                    rebuild.insert("clone".to_owned(), true.into());
+                }
+            }
+        }
         let layouts = vec![format!("layout={}", Value::from(layouts))];
         let overrides = [self.source.overrides.clone(), overrides, layouts].concat();
         self.rewritten(self.source.text.clone(), overrides)?.only(&names)

@@ -1,21 +1,23 @@
 //! Successive halving: many candidates on a small model, then fewer on each larger one.
+//!
+//! Two lanes race side by side. Only candidates that the user can act on reach the final. The rest
+//! are followed to tell the user what the best of them would save.
 
 use std::collections::HashSet;
 use std::time::Instant;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::miniature::{Miniature, Size};
-use super::plan::{Candidate, Plan};
+use super::plan::Candidate;
+use super::race::{Cut, Lane, Race, Ranked, kind};
 use super::space::Space;
-use crate::pricing::Bill;
+use super::vetting::Need;
+use crate::pricing::{Bill, NEGLIGIBLE};
 use crate::{Options, Result, Scenario};
 
-/// The first few of a ranking, and the best of each kind that is within a factor of the first.
-#[derive(Clone, Copy)]
-struct Cut(usize, f64);
-
+/// The rules of one round.
 struct Rung {
     size: Size,
     /// Whose neighbours join in, and how many times. A small model misjudges some kinds, so at
@@ -24,39 +26,41 @@ struct Rung {
     steps: usize,
     /// Whether newcomers only change the form of a term, which the largest model judges best.
     only_reforms: bool,
-    kept: Cut,
+    /// Who goes on from each lane.
+    allowed: Cut,
+    ruled_out: Cut,
 }
 
 const RUNGS: [Rung; 3] = [
     Rung {
         size: Size { partitions: 768, rows_per_partition: 64 },
-        leaders: Cut(3, 4.0),
+        leaders: Cut { first: 3, kinds_within: 4.0 },
         steps: 4,
         only_reforms: false,
-        kept: Cut(20, f64::INFINITY),
+        allowed: Cut { first: 20, kinds_within: f64::INFINITY },
+        ruled_out: Cut { first: 8, kinds_within: 4.0 },
     },
     Rung {
         size: Size { partitions: 4096, rows_per_partition: 256 },
-        leaders: Cut(1, 1.03),
+        leaders: Cut { first: 1, kinds_within: 1.03 },
         steps: 2,
         only_reforms: false,
-        kept: Cut(4, 1.2),
+        allowed: Cut { first: 4, kinds_within: 1.2 },
+        ruled_out: Cut { first: 1, kinds_within: 1.2 },
     },
     Rung {
         size: Size { partitions: 24_576, rows_per_partition: 768 },
-        leaders: Cut(1, 1.0),
+        leaders: Cut { first: 1, kinds_within: 1.0 },
         steps: 1,
         only_reforms: true,
-        kept: Cut(2, 1.2),
+        allowed: Cut { first: 2, kinds_within: 1.2 },
+        ruled_out: Cut { first: 1, kinds_within: 1.0 },
     },
 ];
-/// Each part of a plan must save this share of the bill to earn its place.
-const WORTH_A_PART: f64 = 0.002;
-/// Two of a kind whose bills are this close count as one.
-const TWINS: f64 = 0.001;
 const FINALISTS: usize = 4;
-/// On a table of more rows than this, the final has only the best two kinds.
+/// On a table of more rows than this, the final is smaller: the best of two kinds, and one simpler.
 const LARGE_ROWS: u64 = 400_000_000;
+const LARGE_FINALISTS: usize = 3;
 
 /// One round of screening.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,8 +78,12 @@ pub struct Search {
     pub candidates: usize,
     pub rounds: Vec<Round>,
     pub seconds: f64,
-    /// The best of each kind that did not reach the final.
+    /// The best of each kind that was allowed, but did not reach the final.
     pub beaten: Vec<Beaten>,
+    /// Whether the finalists were held to `[advice]`. Release 0.1.0 had no such section.
+    #[serde(default)]
+    pub is_vetted: bool,
+    pub ruled_out: Option<BestRuledOut>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -87,165 +95,159 @@ pub struct Beaten {
     pub extra: Bill,
 }
 
-/// The candidates that have run on one model.
-struct Heat<'a> {
-    model: Miniature<'a>,
-    bills: IndexMap<Candidate, Bill>,
+/// The best layout that needs something which the scenario does not allow.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BestRuledOut {
+    pub name: String,
+    pub needs: Vec<Need>,
+    /// By the name of each finalist: how much less than that one it cost in the last round.
+    pub savings: IndexMap<String, f64>,
 }
 
-struct Race<'a> {
-    options: &'a Options,
-    started: Instant,
-    today: Candidate,
-    heats: Vec<Heat<'a>>,
+/// The result of a search.
+pub struct Shortlist {
+    /// With today's layout and the finalists.
+    pub scenario: Scenario,
+    pub search: Search,
+    /// One for each of the user's own layouts that could not be advised.
+    pub warnings: Vec<String>,
 }
 
-fn parts(candidate: &Candidate) -> usize {
-    candidate.plan().map_or(0, Plan::parts)
-}
-
-fn kind(candidate: &Candidate) -> &str {
-    match candidate {
-        Candidate::Given(name) => name,
-        Candidate::Proposed(plan) => plan.kind(),
-    }
-}
-
-impl Race<'_> {
-    /// Runs the new ones in the latest heat, and in the one before, which its estimate needs.
-    fn enter(&mut self, candidates: impl IntoIterator<Item = Candidate>) -> Result<()> {
-        let candidates: IndexSet<Candidate> = candidates.into_iter().collect();
-        for heat in self.heats.iter_mut().rev().take(2) {
-            let new: Vec<&Candidate> =
-                candidates.iter().filter(|&own| !heat.bills.contains_key(own)).collect();
-            let bills = heat.model.bills(&new, self.options)?;
-            heat.bills.extend(new.into_iter().cloned().zip(bills));
-            if heat.model.shrink == 1 {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Larger partitions make a narrow query read more, in proportion. Two sizes tell how much.
-    fn estimate(&self, heat: usize, candidate: &Candidate) -> Option<Bill> {
-        let own = *self.heats[heat].bills.get(candidate)?;
-        let shrink = |heat: usize| self.heats[heat].model.shrink as f64;
-        let before = heat.checked_sub(1).filter(|&before| shrink(before) >= 2.0 * shrink(heat));
-        let coarser =
-            before.and_then(|before| Some((before, self.heats[before].bills.get(candidate)?)));
-        Some(coarser.map_or(own, |(before, &coarser)| {
-            let reach = (shrink(heat) - 1.0) / (shrink(before) - shrink(heat));
-            own.zip(coarser, |own, coarser| (own - (coarser - own) * reach).max(own / shrink(heat)))
-        }))
-    }
-
-    /// Those of a heat, the best first, without any that adds nothing to a simpler one.
-    fn ranking(&self, heat: usize) -> Vec<(&Candidate, f64)> {
-        let total = |own: &Candidate| Some(self.estimate(heat, own)?.total());
-        let score = |own: &Candidate| Some(total(own)? * (1.0 + WORTH_A_PART * parts(own) as f64));
-        let earns_its_extras = |own: &&Candidate| {
-            let simpler = own.plan().into_iter().flat_map(Plan::without_an_extra);
-            simpler
-                .filter_map(|plan| score(&Candidate::Proposed(plan)))
-                .all(|other| score(own) < Some(other))
-        };
-        let mut ranked: Vec<(&Candidate, f64, f64)> = (self.heats[heat].bills.keys())
-            .filter(earns_its_extras)
-            .filter_map(|own| Some((own, total(own)?, score(own)?)))
-            .collect();
-        ranked.sort_by(|a, b| a.2.total_cmp(&b.2));
-        let mut kept: Vec<(&Candidate, f64)> = Vec::new();
-        for (own, total, _) in ranked {
-            let is_twin = |&(other, others): &(&Candidate, f64)| {
-                let is_alike = kind(other) == kind(own) || other.plan().is_none();
-                is_alike && (total - others).abs() <= TWINS * others
-            };
-            if *own == self.today || !kept.iter().any(is_twin) {
-                kept.push((own, total));
-            }
-        }
-        kept
-    }
-
-    /// Of the latest heat, but for today's layout, which runs in all.
-    fn best(&self, Cut(count, factor): Cut) -> Vec<(Candidate, f64)> {
-        let (mut ranking, mut kinds) = (self.ranking(self.heats.len() - 1), HashSet::new());
-        ranking.retain(|&(own, _)| *own != self.today);
-        let chosen = ranking.iter().enumerate().filter(|&(place, &(own, total))| {
-            (kinds.insert(kind(own)) && total <= factor * ranking[0].1) || place < count
-        });
-        chosen.map(|(_, &(own, total))| (own.clone(), total)).collect()
-    }
-
-    fn record(&self, scenario: &Scenario, finalists: &[Candidate]) -> Search {
-        let round = |heat: &Heat| Round { candidates: heat.bills.len(), shrink: heat.model.shrink };
-        let priced: HashSet<&Candidate> =
-            self.heats.iter().flat_map(|heat| heat.bills.keys()).collect();
-        Search {
-            candidates: priced.len(),
-            rounds: self.heats.iter().map(round).collect(),
-            seconds: self.started.elapsed().as_secs_f64(),
-            beaten: self.beaten(scenario, finalists),
-        }
-    }
-
-    /// The best of each kind but those of the finalists, as it stood in its last heat.
-    fn beaten(&self, scenario: &Scenario, finalists: &[Candidate]) -> Vec<Beaten> {
-        let mut kinds: HashSet<&str> = finalists.iter().map(kind).collect();
-        let mut beaten = Vec::new();
-        for heat in (0..self.heats.len()).rev() {
-            let ranking = self.ranking(heat);
-            let bills = finalists.iter().filter_map(|own| self.estimate(heat, own));
-            let Some(best) = bills.min_by(|a, b| a.total().total_cmp(&b.total())) else { continue };
-            for (own, _) in ranking.into_iter().filter(|(own, _)| kinds.insert(kind(own))) {
-                let extra = self.estimate(heat, own).unwrap_or(best).less(best);
-                beaten.push(Beaten { name: own.name(scenario), round: heat + 1, extra });
-            }
-        }
-        beaten
-    }
-}
-
-/// The scenario with today's layout and the finalists.
-pub fn search(scenario: &Scenario, options: &Options) -> Result<(Scenario, Search)> {
+pub fn search(scenario: &Scenario, options: &Options) -> Result<Shortlist> {
+    let started = Instant::now();
     let space = Space::new(scenario);
-    let today = Candidate::Given(scenario.layouts[0].name.clone());
-    let given = scenario.layouts.iter().filter(|layout| scenario.can_buy(layout));
-    let given = given.map(|layout| Candidate::Given(layout.name.clone()));
-    let mut field: Vec<Candidate> =
-        given.chain(space.seeds().into_iter().map(Candidate::Proposed)).collect();
-    let mut race =
-        Race { options, started: Instant::now(), today: today.clone(), heats: Vec::new() };
+    let given: Vec<Candidate> = (scenario.layouts.iter())
+        .filter(|layout| scenario.can_buy(layout))
+        .map(|layout| Candidate::Given(layout.name.clone()))
+        .collect();
+    let mut race = Race::new(scenario, options);
+    let mut field = given.clone();
+    field.extend(space.seeds().into_iter().map(Candidate::Proposed));
     for rung in &RUNGS {
-        let model = Miniature::new(scenario, rung.size);
-        let same = race.heats.last().filter(|heat| heat.model.is(&model));
-        let bills = same.map(|heat| heat.bills.clone()).unwrap_or_default();
-        race.heats.push(Heat { model, bills });
-        let plain =
-            space.plain(field.iter().filter_map(Candidate::plan).filter(|_| !rung.only_reforms));
-        race.enter(
-            [today.clone()]
-                .into_iter()
-                .chain(field)
-                .chain(plain.into_iter().map(Candidate::Proposed)),
-        )?;
-        for _ in 0..rung.steps {
-            let leaders = race.best(rung.leaders);
-            let plans = leaders.iter().filter_map(|(own, _)| own.plan());
-            let next = plans.flat_map(|plan| match rung.only_reforms {
-                true => space.reforms(plan),
-                false => space.neighbours(plan, leaders[0].1),
-            });
-            race.enter(next.map(Candidate::Proposed))?;
+        race.open_heat(Miniature::new(scenario, rung.size));
+        field = run_round(&mut race, &space, rung, field)?;
+    }
+
+    let finalists = finalists(&race, scenario);
+    let search = Search {
+        candidates: race.priced(),
+        rounds: race.rounds(),
+        seconds: started.elapsed().as_secs_f64(),
+        beaten: beaten(&race, scenario, &finalists),
+        is_vetted: true,
+        ruled_out: best_ruled_out(&race, scenario, &finalists),
+    };
+    let left_out = |candidate: &Candidate| {
+        let reason = race.why_not(candidate)?;
+        Some(format!("layout `{}` cannot be advised: {reason}", candidate.name(scenario)))
+    };
+    Ok(Shortlist {
+        scenario: scenario.with(&finalists.iter().collect::<Vec<_>>(), Vec::new())?,
+        search,
+        warnings: given.iter().filter_map(left_out).collect(),
+    })
+}
+
+/// Prices `field` on the latest model, improves on its leaders, and gives those that go on.
+fn run_round(
+    race: &mut Race,
+    space: &Space,
+    rung: &Rung,
+    mut field: Vec<Candidate>,
+) -> Result<Vec<Candidate>> {
+    if !rung.only_reforms {
+        let plain = space.plain(field.iter().filter_map(Candidate::plan));
+        field.extend(plain.into_iter().map(Candidate::Proposed));
+    }
+    race.enter(field)?;
+
+    for _ in 0..rung.steps {
+        let mut newcomers = Vec::new();
+        for lane in [Lane::Allowed, Lane::RuledOut] {
+            let leaders = race.best(lane, rung.leaders);
+            for plan in leaders.iter().filter_map(|leader| leader.candidate.plan()) {
+                if !rung.only_reforms {
+                    newcomers.extend(space.neighbours(plan, leaders[0].dollars));
+                } else if lane == Lane::Allowed {
+                    newcomers.extend(space.reforms(plan));
+                }
+            }
         }
-        field = race.best(rung.kept).into_iter().map(|(own, _)| own).collect();
+        race.enter(newcomers.into_iter().map(Candidate::Proposed).collect())?;
     }
-    if scenario.rows_loaded() > LARGE_ROWS {
-        field = race.best(Cut(1, 1.2)).into_iter().map(|(own, _)| own).take(2).collect();
+
+    let survivors = [
+        race.best(Lane::Allowed, rung.allowed),
+        race.simpler_rivals(),
+        race.best(Lane::RuledOut, rung.ruled_out),
+    ];
+    Ok(candidates(survivors.concat()))
+}
+
+fn candidates(ranked: Vec<Ranked>) -> Vec<Candidate> {
+    ranked.into_iter().map(|entry| entry.candidate.clone()).collect()
+}
+
+/// Today's layout, the cheapest, the simpler ones that are close to it, and then the next best.
+fn finalists(race: &Race, scenario: &Scenario) -> Vec<Candidate> {
+    let last = &RUNGS[RUNGS.len() - 1];
+    let is_large = scenario.rows_loaded() > LARGE_ROWS;
+    let mut best;
+    if is_large {
+        best = race.best(Lane::Allowed, Cut { first: 1, ..last.allowed });
+        best.truncate(2);
+    } else {
+        best = race.best(Lane::Allowed, last.allowed);
     }
-    let finalists: Vec<Candidate> =
-        [today].into_iter().chain(field.into_iter().take(FINALISTS)).collect();
-    let with_finalists = scenario.with(&finalists.iter().collect::<Vec<_>>(), Vec::new())?;
-    Ok((with_finalists, race.record(scenario, &finalists)))
+    let next_best = best.split_off(best.len().min(1));
+
+    let mut finalists = vec![race.today().clone()];
+    for candidate in candidates([best, race.simpler_rivals(), next_best].concat()) {
+        if !finalists.contains(&candidate) {
+            finalists.push(candidate);
+        }
+    }
+    finalists.truncate(1 + if is_large { LARGE_FINALISTS } else { FINALISTS });
+    finalists
+}
+
+/// The best of each kind but those of the finalists, as it stood in its last heat.
+fn beaten(race: &Race, scenario: &Scenario, finalists: &[Candidate]) -> Vec<Beaten> {
+    let mut kinds: HashSet<&str> = finalists.iter().map(kind).collect();
+    let mut beaten = Vec::new();
+    for heat in (0..=race.last_heat()).rev() {
+        let bills = finalists.iter().filter_map(|finalist| race.estimate(heat, finalist));
+        let Some(best) = bills.min_by(|a, b| a.total().total_cmp(&b.total())) else { continue };
+        for Ranked { candidate, .. } in race.ranking(heat, Lane::Allowed) {
+            if kinds.insert(kind(candidate)) {
+                let bill = race.estimate(heat, candidate).expect("it is ranked in this heat");
+                let name = candidate.name(scenario);
+                beaten.push(Beaten { name, round: heat + 1, extra: bill.less(best) });
+            }
+        }
+    }
+    beaten
+}
+
+/// Of those that cost about the same, it takes the one that asks least of the user.
+fn best_ruled_out(
+    race: &Race,
+    scenario: &Scenario,
+    finalists: &[Candidate],
+) -> Option<BestRuledOut> {
+    let ranking = race.ranking(race.last_heat(), Lane::RuledOut);
+    let limit = ranking.first()?.dollars * (1.0 + NEGLIGIBLE);
+    let as_cheap = ranking.iter().filter(|entry| entry.dollars <= limit);
+    let best = as_cheap.min_by_key(|entry| entry.effort)?;
+
+    let saving = |finalist: &Candidate| {
+        let bill =
+            race.estimate(race.last_heat(), finalist).expect("finalists ran in the last heat");
+        (finalist.name(scenario), bill.total() - best.dollars)
+    };
+    Some(BestRuledOut {
+        name: best.candidate.name(scenario),
+        needs: race.needs(best.candidate),
+        savings: finalists.iter().map(saving).collect(),
+    })
 }

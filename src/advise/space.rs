@@ -68,12 +68,15 @@ impl<'a> Space<'a> {
         let moments = starts.chain(backfills.iter().map(|&(_, until)| until));
         let order = |view: usize| {
             let (_, write) = scenario.layouts[0].derived.iter().find(|(own, _)| *own == view)?;
-            Some(write.order_by.as_ref().map_or(Key::new(), |key| Scenario::terms_of(key, &terms)))
+            Some(write.order_by.as_ref().map_or(Key::new(), |key| scenario.terms_of(key, &terms)))
         };
+        let lookups = scenario.queries.iter().flat_map(|query| looked_up(&query.lookup));
+        let has_job = scenario.layouts[0].job().is_some();
         Self {
-            searchable: scenario.queries.iter().flat_map(|own| looked_up(&own.lookup)).collect(),
+            searchable: lookups.filter(|column| scenario.can_be_searched(column)).collect(),
             moments: moments.filter(|&at| clock.start < at && at < clock.end).collect(),
             bare: Plan {
+                rebuild: if has_job { Rebuild::TodaysUnsorted } else { Rebuild::Never },
                 derived: (0..scenario.views.len()).map(order).collect(),
                 ..Plan::default()
             },
@@ -96,19 +99,49 @@ impl<'a> Space<'a> {
         pairs.truncate(MOST_PAIRS);
         let given =
             self.scenario.layouts.iter().flat_map(Layout::keys).chain(&self.scenario.sorted_by);
-        let given = given.map(|key| Scenario::terms_of(key, &self.terms));
-        let sorted = match self.scenario.existing() {
-            _ if self.scenario.is_refreshed() => Rebuild::Todays,
-            Some(_) => Rebuild::Once,
-            None => Rebuild::Never,
-        };
-        let keyed = singles.chain(pairs).chain(given).flat_map(|key| {
-            let plan = Plan { key, ..self.bare.clone() };
-            let sorts_loads = sorted == Rebuild::Never;
-            [Plan { clusters: true, ..plan.clone() }, Plan { rebuild: sorted, sorts_loads, ..plan }]
-        });
-        let bare = [self.bare.clone()].into_iter().chain(self.other_extras(&self.bare));
-        self.sensible(bare.chain(keyed))
+        let given = given.map(|key| self.scenario.terms_of(key, &self.terms));
+
+        let mut seeds = Vec::new();
+        for start in [self.bare.clone(), self.todays()] {
+            seeds.extend(self.other_extras(&start));
+            seeds.push(start);
+        }
+        for key in singles.chain(pairs).chain(given) {
+            seeds.extend(self.first_means(key));
+        }
+        self.sensible(seeds.into_iter())
+    }
+
+    /// Today's layout, as nearly as a plan can say it.
+    fn todays(&self) -> Plan {
+        let today = &self.scenario.layouts[0];
+        let job_order = today.job().and_then(|job| job.order_by.as_ref());
+        let order = today.cluster_by.as_ref().or(job_order).or(today.sort_on_load.as_ref());
+        Plan {
+            key: order.map_or(Key::new(), |key| self.scenario.terms_of(key, &self.terms)),
+            clusters: today.cluster_by.is_some(),
+            sorts_loads: today.sort_on_load.is_some(),
+            rebuild: if job_order.is_some() { Rebuild::Todays } else { self.bare.rebuild },
+            searched: today.searched.iter().cloned().collect(),
+            ..self.bare.clone()
+        }
+    }
+
+    /// One key, kept by the service, and kept by sorting. A job that rebuilds the table would undo
+    /// the service's work each time, so it sorts in both.
+    fn first_means(&self, key: Key) -> [Plan; 2] {
+        let mut clustered = Plan { key: key.clone(), clusters: true, ..self.bare.clone() };
+        let mut sorted = Plan { key, ..self.bare.clone() };
+        if self.bare.rebuild == Rebuild::TodaysUnsorted {
+            clustered.rebuild = Rebuild::Todays;
+            sorted.rebuild = Rebuild::Todays;
+        } else if self.scenario.existing().is_some() && self.scenario.why_not_overwrite().is_none()
+        {
+            sorted.rebuild = Rebuild::Once;
+        } else {
+            sorted.sorts_loads = true;
+        }
+        [clustered, sorted]
     }
 
     /// Those that differ from `plan` in one way. None spends over `ceiling` a year on rebuilds alone.
@@ -174,9 +207,12 @@ impl<'a> Space<'a> {
                 && one_rebuild * 12.0 * MONTH / length < ceiling
         });
         let scheduled = scheduled.map(|&(period, _)| Rebuild::Every(period));
-        let rebuilds: Vec<Rebuild> = match scenario.is_refreshed() {
-            true => vec![Rebuild::Never, Rebuild::Todays],
-            false => [Rebuild::Never, Rebuild::Once].into_iter().chain(scheduled).collect(),
+        let rebuilds: Vec<Rebuild> = match scenario.layouts[0].job() {
+            None => [Rebuild::Never, Rebuild::Once].into_iter().chain(scheduled).collect(),
+            Some(_) => [Rebuild::TodaysUnsorted, Rebuild::Todays, Rebuild::Never]
+                .into_iter()
+                .chain(scheduled)
+                .collect(),
         };
         let switches = [(false, false), (false, true), (true, false), (true, true)];
         let means = rebuilds.into_iter().flat_map(|rebuild| {
@@ -189,21 +225,34 @@ impl<'a> Space<'a> {
         });
         let moments = self.moments.iter().copied().map(Some).chain([None]);
         let pauses = self.backfills.iter().copied().filter(|(from, until)| from < until);
+        // Each staged load starts a warehouse, so sorting small loads pays only with batches.
+        let is_staged = scenario.loads_by_copy() && !plan.sorts_loads;
+        let batched = self.batches().filter(|_| is_staged).map(|period| Plan {
+            sorts_loads: true,
+            batch: Some(period),
+            ..plan.clone()
+        });
         means
+            .chain(batched)
             .chain(moments.map(|at| Plan { at, ..plan.clone() }))
             .chain(pauses.map(Some).chain([None]).map(|pause| Plan { pause, ..plan.clone() }))
             .collect()
     }
 
+    /// The periods that loads might be held for.
+    fn batches(&self) -> impl Iterator<Item = &'static str> {
+        let Scenario { feeds, clock, .. } = self.scenario;
+        let periods = feeds.iter().filter(|feed| feed.count > 1).map(|feed| feed.period());
+        let shortest = periods.fold(f64::INFINITY, f64::min);
+        let longest = (clock.end - clock.start) / LEAST_BATCHES;
+        (BATCHES.into_iter())
+            .filter(move |&(_, length)| length as f64 >= 2.0 * shortest && length <= longest)
+            .map(|(period, _)| period)
+    }
+
     /// With other batches, search on one column more or less, or a derived table in another order.
     fn other_extras(&self, plan: &Plan) -> Vec<Plan> {
-        let (scenario, clock) = (self.scenario, self.scenario.clock);
-        let periods = scenario.feeds.iter().filter(|feed| feed.count > 1).map(|feed| feed.period());
-        let shortest = periods.fold(f64::INFINITY, f64::min);
-        let batches = BATCHES.iter().filter(|&&(_, length)| {
-            length as f64 >= 2.0 * shortest && length * LEAST_BATCHES <= clock.end - clock.start
-        });
-        let batches = batches.map(|&(period, _)| Some(period)).chain([None]);
+        let batches = self.batches().map(Some).chain([None]);
         let mut plans: Vec<Plan> = batches.map(|batch| Plan { batch, ..plan.clone() }).collect();
         for column in self.searchable.iter().map(|column| BTreeSet::from([column.clone()])) {
             plans.push(Plan { searched: &plan.searched ^ &column, ..plan.clone() });
@@ -223,11 +272,13 @@ impl<'a> Space<'a> {
     fn sensible(&self, plans: impl Iterator<Item = Plan>) -> Vec<Plan> {
         let tidy = |mut plan: Plan| {
             let is_once = plan.rebuild == Rebuild::Once;
-            if plan.key.is_empty()
-                || !(plan.clusters || plan.sorts_loads || plan.rebuild != Rebuild::Never)
-            {
+            if plan.key.is_empty() || !(plan.clusters || plan.sorts_loads || plan.rebuild.sorts()) {
+                let rebuild = match plan.rebuild {
+                    Rebuild::Never => Rebuild::Never,
+                    _ => self.bare.rebuild,
+                };
                 let Plan { batch, searched, derived, .. } = plan;
-                return Some(Plan { batch, searched, derived, ..Plan::default() });
+                return Some(Plan { rebuild, batch, searched, derived, ..Plan::default() });
             }
             plan.at = plan.at.filter(|_| plan.clusters || is_once);
             plan.pause = plan.pause.filter(|_| plan.clusters);

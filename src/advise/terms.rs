@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::program::lanes::{BATCH, Input, Plan};
 use crate::program::{Binary, hash64};
 use crate::scenario::{Key, Scenario, Service};
-use crate::sql::{self, Compiler, Datum, Expr, Scope, Type, fold_name};
+use crate::sql::{self, Compiler, Datum, Expr, Scope, Type};
 use crate::time::{DAY, HOUR};
 
 /// Only the columns that are filtered most often are tried.
@@ -42,7 +42,7 @@ impl Scenario {
                 .sum()
         };
         let mut columns: Vec<(f64, &String)> = (self.filtered_columns.iter())
-            .filter(|&column| self.columns.contains_key(column))
+            .filter(|&column| self.columns.contains_key(column) && !self.is_virtual(column))
             .map(|column| (uses(column), column))
             .collect();
         columns.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -50,8 +50,9 @@ impl Scenario {
     }
 
     /// Those of a key that the user wrote, as `known` has them if it does.
-    pub(super) fn terms_of(key: &Key, known: &[Term]) -> Vec<Term> {
+    pub(super) fn terms_of(&self, key: &Key, known: &[Term]) -> Vec<Term> {
         let term = |(sql, expr): (String, Expr)| {
+            let sql = self.respelled(&sql);
             let same = known.iter().find(|term| sql::parse(&term.sql).as_ref() == Ok(&expr));
             let column = expr.columns().next().unwrap_or_default().to_owned();
             same.cloned().unwrap_or(Term { sql, column, coarseness: 0, is_last: false })
@@ -59,31 +60,9 @@ impl Scenario {
         sql::parse_key(&key.sql).unwrap_or_default().into_iter().map(term).collect()
     }
 
-    /// A column as Snowflake must be told it.
-    pub(super) fn spelled(&self, column: &str) -> String {
-        let declared = self.file.columns.keys().find(|name| fold_name(name) == column);
-        let declared = declared.map_or(column, String::as_str);
-        let quoted = format!("\"{}\"", declared.replace('"', ""));
-        let mut filters = self.file.query.iter().flat_map(|query| &query.get_ref().filter);
-        match sql::parse_key(declared).as_deref() {
-            _ if filters.any(|filter| filter.get_ref().0.contains(&quoted)) => quoted,
-            Ok([(sql, Expr::Column(name))]) if name == column => sql.clone(),
-            _ => quoted,
-        }
-    }
-
     fn forms(&self, column: &str) -> Vec<Term> {
-        let (spelled, ty) = (self.spelled(column), &self.columns[column].value.ty);
-        // Snowflake cannot cluster on a VARIANT path until it is cast.
-        let whole = match ty {
-            _ if !spelled.contains(':') || spelled.starts_with('"') => spelled,
-            Type::Number(0) => format!("{spelled}::number"),
-            Type::Number(scale) => format!("{spelled}::number(38, {scale})"),
-            Type::Date => format!("{spelled}::date"),
-            Type::Timestamp => format!("{spelled}::timestamp_ntz"),
-            Type::Boolean => format!("{spelled}::boolean"),
-            Type::Text(_) | Type::Null => format!("{spelled}::string"),
-        };
+        let whole = self.whole_term(column);
+        let ty = &self.columns[column].value.ty;
         let values = self.values_of(&whole).unwrap_or_default();
         let (words, count) = (values.iter().filter_map(Datum::word), distinct(&values));
         let span = words.clone().max().zip(words.min()).map_or(0, |(high, low)| high.abs_diff(low));
@@ -145,14 +124,15 @@ fn periods(column: &str, span: u64, finest: i64) -> Vec<String> {
         .collect()
 }
 
-/// Into about ten thousand, a thousand, a hundred and ten buckets.
+/// Into about ten thousand, a thousand, a hundred and ten buckets. COPY allows `floor`, not `trunc`.
 fn truncations(column: &str, span: u64, scale: u32) -> Vec<String> {
     let digits = (span.max(1) as f64).log10().round() as i64;
     let dropped = (digits - 4..digits).filter(|&dropped| dropped > 0);
-    dropped.map(|dropped| format!("trunc({column}, {})", i64::from(scale) - dropped)).collect()
+    dropped.map(|dropped| format!("floor({column}, {})", i64::from(scale) - dropped)).collect()
 }
 
 /// A few characters past the start that all values share, which Classic must not be shown.
+/// COPY allows `substr`, not `left`.
 fn prefixes(column: &str, values: &[Datum], service: Service) -> Vec<String> {
     let texts: Vec<String> = values.iter().map(Datum::to_string).collect();
     let Some((least, greatest)) = texts.iter().min().zip(texts.iter().max()) else {
@@ -166,7 +146,7 @@ fn prefixes(column: &str, values: &[Datum], service: Service) -> Vec<String> {
     };
     let prefix = |length: &usize| match skips {
         true => format!("substr({column}, {}, {length})", shared + 1),
-        false => format!("left({column}, {})", shared + length),
+        false => format!("substr({column}, 1, {})", shared + length),
     };
     lengths.iter().map(prefix).collect()
 }

@@ -9,11 +9,13 @@ use serde::Serialize;
 
 pub use bill::{Bill, Saving};
 pub use rates::Rates;
-pub use verdict::{Comparison, Flip, NEGLIGIBLE, Recommendation, Rerun, Verdict, threshold};
+pub use verdict::{
+    Comparison, Flip, NARROW, NEGLIGIBLE, Recommendation, Rerun, Verdict, threshold,
+};
 pub use warehouse::nodes;
 
 use self::warehouse::Demand;
-use crate::scenario::{Layout, Query, Scenario, Service};
+use crate::scenario::{CLONE_DAYS, Layout, Query, Scenario, Service};
 use crate::simulate::{Quantities, Scans, Usage};
 use crate::time::{DAY, MONTH, SECOND};
 
@@ -88,13 +90,31 @@ impl<'a> Pricing<'a> {
                 Service::Classic => usage.rewritten / TB * rates.classic_tb,
                 Service::Optima => self.optima(usage.billed),
             },
-            loading: writing(usage.loaded_plain, usage.loaded_sorted),
+            loading: writing(usage.loaded_plain, usage.loaded_sorted)
+                + self.piping_and_staging(usage),
             rebuilds: writing(usage.rebuilt_plain, usage.rebuilt_sorted),
             changes: writing(usage.change_written, 0.0)
                 + scan_seconds * warehouse::credits_per_second(scenario),
             queries: 0.0,
             search_optimization: usage.indexed / 1e9 * rates.search_billion_values,
         }
+    }
+
+    /// Snowpipe bills by uncompressed size. Staged rows cost their sorted write, or the minimum
+    /// time of an X-Small warehouse if that is more.
+    fn piping_and_staging(self, usage: Usage) -> f64 {
+        let fee = usage.piped * self.scenario.storage.compression / GB * self.rates.snowpipe_gb;
+        let writing = usage.staged / TB * self.rates.sorted_write_tb;
+        let minimum = usage.staging_seconds * warehouse::credits_per_node_second(self.scenario);
+        fee + writing.max(minimum)
+    }
+
+    /// The bytes that a clone from before a rebuild holds, if the layout keeps one and its rebuild
+    /// `recurs` or not.
+    fn cloned_bytes(self, recurs: bool) -> f64 {
+        let schedule = self.layout.rebuild.as_ref().map(|rebuild| rebuild.schedule);
+        let is_kept = self.layout.keeps_clone && schedule.is_some_and(|when| when.recurs == recurs);
+        if is_kept { self.scenario.storage.bytes(self.found.rows) } else { 0.0 }
     }
 
     /// Optima bills by uncompressed size.
@@ -163,13 +183,16 @@ impl<'a> Pricing<'a> {
             .iter()
             .zip(self.query_credits())
             .filter(|(query, _)| !query.recurs);
-        self.bill(self.found.one_off, ended.fold(0.0, |sum, (_, credits)| sum + credits), 0.0)
+        let query_credits = ended.fold(0.0, |sum, (_, credits)| sum + credits);
+        let clone_months = (CLONE_DAYS * DAY) as f64 / MONTH;
+        self.bill(self.found.one_off, query_credits, self.cloned_bytes(false) * clone_months)
     }
 
     fn monthly_bill(self) -> Bill {
         let daily: f64 =
             self.daily_credits(|query| query.recurs, |scans| scans.settled.bytes).iter().sum();
-        self.bill(self.found.monthly, daily * MONTH / DAY as f64, self.live_bytes())
+        let stored = self.live_bytes() + self.cloned_bytes(true);
+        self.bill(self.found.monthly, daily * MONTH / DAY as f64, stored)
     }
 
     pub fn twelve_month_bill(self) -> Bill {

@@ -30,6 +30,7 @@ rates!(
     optima_gb,
     sorted_write_tb,
     plain_write_tb,
+    snowpipe_gb,
     search_billion_values,
     search_bytes_value,
     credit,

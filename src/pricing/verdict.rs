@@ -9,7 +9,7 @@ use crate::time::{DAY, MONTH};
 /// A saving under this share of today's cost is within the model's noise.
 pub const NEGLIGIBLE: f64 = 0.01;
 /// A gap under this share is too close to call if one assumption can close it.
-const NARROW: f64 = 0.1;
+pub const NARROW: f64 = 0.1;
 
 /// What to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

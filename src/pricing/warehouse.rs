@@ -1,12 +1,10 @@
 //! What a stream of queries costs on a warehouse.
 
-use crate::scenario::Scenario;
+use crate::scenario::{MINIMUM_SECONDS, Scenario};
 use crate::time::{DAY, SECOND};
 
 /// What a second-generation warehouse costs over a first.
 const GENERATION_2: f64 = 1.35;
-/// Each resume is billed for at least this long.
-const MINIMUM_SECONDS: f64 = 60.0;
 const DAY_SECONDS: f64 = (DAY / SECOND) as f64;
 
 #[derive(Clone, Copy)]
@@ -19,9 +17,15 @@ pub fn nodes(scenario: &Scenario) -> f64 {
     f64::from(1 << scenario.file.warehouse.size.0)
 }
 
+/// An X-Small warehouse has one node.
+pub fn credits_per_node_second(scenario: &Scenario) -> f64 {
+    let credits_per_hour =
+        if scenario.file.warehouse.generation.0 == 2 { GENERATION_2 } else { 1.0 };
+    credits_per_hour / 3600.0
+}
+
 pub fn credits_per_second(scenario: &Scenario) -> f64 {
-    nodes(scenario) * if scenario.file.warehouse.generation.0 == 2 { GENERATION_2 } else { 1.0 }
-        / 3600.0
+    nodes(scenario) * credits_per_node_second(scenario)
 }
 
 /// The credits a day of each demand. A dedicated warehouse's bill is shared by busy time.

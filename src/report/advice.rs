@@ -2,15 +2,18 @@
 
 use super::document::{Block, heading};
 use super::{Grid, dollars, figure, percent};
-use crate::{Advice, Outcome, RunnerUp, StopLoss};
+use crate::{Advice, Outcome, RuledOut, RunnerUp, StopLoss};
 
 /// The line on which it loses most, and the one on which it gains most.
-fn reason(rival: &RunnerUp) -> String {
+fn reason(rival: &RunnerUp, advice: &Advice) -> String {
     let mut lines = rival.extra.lines();
     lines.sort_by(|a, b| b.1.total_cmp(&a.1));
     let ((dearer, more), (cheaper, less)) = (lines[0], lines[lines.len() - 1]);
     match rival.extra.total() {
         ..0.005 if rival.round.is_some() => "No better, within the screening's error".to_owned(),
+        ..0.005 if advice.sql.is_some() => {
+            "More change and risk, for a saving that the rates cannot confirm".to_owned()
+        }
         ..0.005 => "It saves too little to be worth a change".to_owned(),
         _ if -less < (0.05 * more).max(0.005) => format!("{} more on {dearer}", dollars(more)),
         _ => {
@@ -22,7 +25,7 @@ fn reason(rival: &RunnerUp) -> String {
 fn runners_up(advice: &Advice) -> Grid {
     let row = |rival: &RunnerUp| {
         let stage = rival.round.map_or("final".to_owned(), |round| format!("round {round}"));
-        vec![rival.name.clone(), reason(rival), stage, dollars(rival.extra.total())]
+        vec![rival.name.clone(), reason(rival, advice), stage, dollars(rival.extra.total())]
     };
     Grid::new(
         3,
@@ -46,6 +49,35 @@ fn stop_loss(limit: &StopLoss, price: f64) -> String {
     )
 }
 
+fn offer(best: &RuledOut, advice: &Advice) -> String {
+    let actions: Vec<String> = best.needs.iter().map(|need| need.action()).collect();
+    let settings: Vec<String> = best.needs.iter().map(|need| need.setting()).collect();
+    format!(
+        "If you can {}, “{}” saves about {}{} over twelve months, by the screening's estimate. To allow it, set {}.",
+        actions.join(" and "),
+        best.name,
+        dollars(best.saves_more),
+        if advice.sql.is_some() { " more" } else { "" },
+        settings.join(" and ")
+    )
+}
+
+/// What held the advice back: what is not known, and what is not allowed.
+pub fn limits(outcome: &Outcome) -> Vec<Block> {
+    let Some(advice) = &outcome.summary.advice else { return Vec::new() };
+    let mut blocks = Vec::new();
+    if !advice.missing.is_empty() {
+        blocks.push(Block::Text(
+            "Only layouts that keep today's order were tried, because this is missing from the scenario. \
+             Add it, or make sure that it does not rely on that order, and then take its line out of advice.missing:"
+                .to_owned(),
+        ));
+        blocks.push(Block::List(advice.missing.clone()));
+    }
+    blocks.extend(advice.ruled_out.iter().map(|best| Block::Text(offer(best, advice))));
+    blocks
+}
+
 pub fn blocks(outcome: &Outcome) -> Vec<Block> {
     let Some(advice) = &outcome.summary.advice else { return Vec::new() };
     let rounds: Vec<String> =
@@ -66,7 +98,7 @@ pub fn blocks(outcome: &Outcome) -> Vec<Block> {
         blocks.extend([
             heading("How to make the change"),
             Block::Code("Apply it", "sql", sql.apply),
-            Block::Code("Or, in the table's dbt model", "sql", sql.dbt),
+            Block::Code("In the table's dbt model, if it has one", "sql", sql.dbt),
             Block::Code("Check it after 30 days", "sql", sql.check),
             Block::Text(stop_loss(&limit, outcome.scenario.file.prices.credit.mid)),
             Block::Code("Undo it", "sql", sql.undo),

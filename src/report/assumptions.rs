@@ -8,7 +8,7 @@ use crate::Outcome;
 use crate::pricing::{Pricing, Rates};
 
 /// A rate's setting, and the same in words.
-const RATES: [(&str, &str); 9] = [
+const RATES: [(&str, &str); 10] = [
     ("scan_rate", "Scan speed of a node"),
     ("prices.credit", "Dollars a credit"),
     ("prices.storage_tb_month", "Dollars to store a TB for a month"),
@@ -16,6 +16,7 @@ const RATES: [(&str, &str); 9] = [
     ("prices.optima_gb", "Credits to cluster a raw GB"),
     ("prices.sorted_write_tb", "Credits to write a TB sorted"),
     ("prices.plain_write_tb", "Credits to write a TB unsorted"),
+    ("prices.snowpipe_gb", "Credits for Snowpipe to load a raw GB"),
     ("prices.search_billion_values", "Credits to index a billion values"),
     ("prices.search_bytes_value", "Bytes to index a value"),
 ];
@@ -116,13 +117,22 @@ fn inputs(outcome: &Outcome, written: &Written) -> Grid {
     };
     let rows = found.into_iter().filter(|(path, _)| ran(path)).map(|(path, value)| {
         let steps: Vec<&str> = path.iter().map(|(step, _)| step.as_str()).collect();
-        let is_advised = outcome.summary.advice.is_some() && steps[0] == "layout";
-        let origin =
-            if is_advised && written.file["layout"].get(steps[1].parse().unwrap_or(0)).is_none() {
+        let is_in_file = |section: &str, index: &str| {
+            index.parse::<usize>().ok().and_then(|index| written.file[section].get(index))
+        };
+        let is_advice = outcome.summary.advice.is_some();
+        let origin = match steps[..] {
+            ["layout", index, ..] if is_advice && is_in_file("layout", index).is_none() => {
                 "proposed"
-            } else {
-                written.origin(&path)
-            };
+            }
+            ["load", index, "via"]
+                if is_advice
+                    && is_in_file("load", index).is_none_or(|load| load["via"].is_null()) =>
+            {
+                "assumed, or set by --set"
+            }
+            _ => written.origin(&path),
+        };
         vec![steps.join("."), value, origin.to_owned()]
     });
     Grid::new(3, &["Input", "Value", "Source"], rows)

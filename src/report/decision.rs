@@ -1,7 +1,8 @@
 //! The top of the report: the decision in a sentence, and the figures behind it.
 
 use super::document::{Block, Figure};
-use super::{dollars, grouped};
+use super::{advice, dollars, grouped};
+use crate::advise::Search;
 use crate::time::{self, DAY};
 use crate::{Estimate, LayoutSummary, Outcome, Recommendation};
 
@@ -14,12 +15,16 @@ impl Outcome {
         self.summary.advice.as_ref().map_or(&self.summary.verdict.best, |advice| &advice.layout)
     }
 
-    /// The cheapest layout but today's, with its index. One that can be bought comes first.
+    /// The layout to hold against today's, with its index: the one that is advised, or else the
+    /// cheapest of the others. One that can be bought comes first.
     pub(super) fn challenger(&self) -> Option<(usize, &LayoutSummary)> {
-        let cost = |own: &LayoutSummary| own.dollars.twelve_months.mid;
+        let cost = |layout: &LayoutSummary| layout.dollars.twelve_months.mid;
         let rivals = self.summary.layouts.iter().enumerate().skip(1);
-        rivals.min_by(|(_, a), (_, b)| {
-            b.can_be_bought.cmp(&a.can_be_bought).then(cost(a).total_cmp(&cost(b)))
+        let chosen = rivals.clone().find(|(_, layout)| layout.name == self.choice());
+        chosen.or_else(|| {
+            rivals.min_by(|(_, a), (_, b)| {
+                b.can_be_bought.cmp(&a.can_be_bought).then(cost(a).total_cmp(&cost(b)))
+            })
         })
     }
 
@@ -91,10 +96,17 @@ pub fn sentence(outcome: &Outcome) -> String {
         dollars(today.dollars.monthly.mid),
         between(today.dollars.monthly)
     );
+    let has_gaps = outcome.summary.advice.as_ref().is_some_and(|advice| !advice.missing.is_empty());
+    if has_gaps && outcome.choice() == today.name {
+        return format!(
+            "Keep what you have for now: “{}” costs {runs}, and too little is known of what reads the table to change its order.",
+            today.name
+        );
+    }
     let Some((_, rival)) = outcome.challenger().filter(|(_, rival)| rival.can_be_bought) else {
         return match outcome.summary.advice {
             Some(_) => format!(
-                "Keep what you have: “{}” costs {runs}, and no other layout does better.",
+                "Keep what you have: “{}” costs {runs}, and no other layout that is allowed does better.",
                 today.name
             ),
             None => format!(
@@ -135,7 +147,12 @@ pub fn sentence(outcome: &Outcome) -> String {
         gain @ 0.005.. => format!(", and saves {} once", dollars(gain)),
         _ => ", with no one-off cost".to_owned(),
     };
-    let opening = if is_close { "Too close to call, but the cheapest is" } else { "Change to" };
+    let is_cheapest = rival.name == outcome.summary.verdict.best;
+    let opening = if is_close && is_cheapest {
+        "Too close to call, but the cheapest is"
+    } else {
+        "Change to"
+    };
     format!("{opening} “{}”: it {monthly}{once}.", rival.name)
 }
 
@@ -195,13 +212,15 @@ pub fn regressions(outcome: &Outcome) -> Vec<String> {
 pub fn blocks(outcome: &Outcome) -> Vec<Block> {
     let summary = &outcome.summary;
     let chosen = summary.layouts.iter().find(|own| own.name == outcome.choice());
-    let decay = summary.advice.as_ref().and_then(|advice| advice.warning(&outcome.scenario));
-    let others = match summary.warnings.len() - usize::from(decay.is_some()) {
+    // These bear on whether to act at all, so they stand beside the decision.
+    let mut urgent = Vec::from_iter(outcome.findings.search.as_ref().and_then(Search::warning));
+    urgent.extend(summary.advice.as_ref().and_then(|advice| advice.warning(&outcome.scenario)));
+    let others = match summary.warnings.len() - urgent.len() {
         0 => None,
         1 => Some("See also the warning near the end.".to_owned()),
         count => Some(format!("See also the {count} warnings near the end.")),
     };
-    let warnings = decay.map(|warning| format!("Warning: {warning}.")).into_iter().chain(others);
+    let warnings = urgent.iter().map(|warning| format!("Warning: {warning}.")).chain(others);
     let over_budget = summary.over_budget.iter().map(|excess| format!("Over budget: {excess}."));
     let cautions = regressions(outcome).into_iter().chain(over_budget).chain(warnings);
     [
@@ -210,6 +229,7 @@ pub fn blocks(outcome: &Outcome) -> Vec<Block> {
     ]
     .into_iter()
     .chain(cash_and_capacity(outcome).map(Block::Text))
+    .chain(advice::limits(outcome))
     .chain([Block::Cautions(cautions.collect())])
     .collect()
 }

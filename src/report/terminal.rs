@@ -21,7 +21,11 @@ impl Outcome {
             decision::cash_and_capacity(self).into_iter().chain(decision::regressions(self));
         writeln!(f, "\nAdvice: {}", plain(&decision::sentence(self)))?;
         details.into_iter().try_for_each(|line| writeln!(f, "{}", plain(&line)))?;
-        advice::blocks(self).iter().try_for_each(|block| match block {
+        let mut blocks = advice::limits(self).into_iter().chain(advice::blocks(self));
+        blocks.try_for_each(|block| match &block {
+            Block::List(items) => {
+                items.iter().try_for_each(|item| writeln!(f, "  - {}", plain(item)))
+            }
             Block::Text(text) => writeln!(f, "\n{}", plain(text)),
             Block::Table(grid) => writeln!(f, "\n{grid}"),
             Block::Code(title, _, code) => {

@@ -14,12 +14,15 @@ pub fn lines(summary: &Summary) -> Vec<String> {
     let (layouts, verdict) = (&summary.layouts, &summary.verdict);
     let mut lines = Vec::from_iter(footnote(summary));
     lines.extend(cheapest_key(layouts).filter(|_| summary.advice.is_none()));
-    let (first, best) = (
-        &layouts[0],
-        layouts.iter().find(|layout| layout.name == verdict.best).unwrap_or(&layouts[0]),
-    );
+    let first = &layouts[0];
+    let choice = summary.advice.as_ref().map_or(&verdict.best, |advice| &advice.layout);
+    let best = layouts.iter().find(|layout| layout.name == *choice).unwrap_or(first);
     let saving = dollars(first.dollars.twelve_months.mid - best.dollars.twelve_months.mid);
     lines.extend((layouts.len() > 1).then(|| match verdict.outcome {
+        Recommendation::Keep if verdict.best != first.name => format!(
+            "Verdict: keep what you have ({}). Nothing else saves enough to be worth a change.",
+            first.name
+        ),
         Recommendation::Keep => format!(
             "Verdict: keep what you have ({}). Nothing else is cheaper over twelve months.",
             first.name

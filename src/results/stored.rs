@@ -15,7 +15,8 @@ pub fn only_prices(setting: &str) -> bool {
     match path.split('.').map(str::trim).collect::<Vec<_>>()[..] {
         ["prices" | "warehouse" | "budget", ..]
         | ["layout", _, "budget", ..]
-        | ["table", "compression"] => true,
+        | ["table", "compression"]
+        | ["advice", "min_saving", ..] => true,
         ["query", _, field] => ["per_day", "fixed_time", "scan_rate"].contains(&field),
         _ => false,
     }
@@ -39,7 +40,7 @@ impl Outcome {
         if let Some(setting) = overrides.iter().find(|setting| !only_prices(setting)) {
             return Err(Error::Refused(format!(
                 "--set {setting} could change the simulation, so it needs a new run. A result can be re-priced with prices, \
-                 warehouse, budget, table.compression, and a query's per_day, fixed_time and scan_rate"
+                 warehouse, budget, table.compression, advice.min_saving, and a query's per_day, fixed_time and scan_rate"
             )));
         }
         let format = read::<serde_json::Value>(folder, MANIFEST)?["format"].as_u64();

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::advise::{Advice, Search};
+use crate::advise::{Advice, Finalists, Search};
 use crate::pricing::{Bill, Comparison, Credits, Pricing, Recommendation, Saving, Verdict};
 use crate::scenario::{Estimate, Key, Layout, Scenario, Service, Variant};
 use crate::simulate::{Quantities, StatementSummary};
@@ -10,6 +10,9 @@ use crate::table::ClusteringInformation;
 
 /// The version of the result folder's layout.
 pub const FORMAT: u32 = 1;
+
+const REAL_VALUES: &str = "rows were replayed, so this result's Parquet files and its manifest hold real \
+    values, such as the bounds of partitions. Share those only as you would share the rows";
 
 /// `quantities.json`: what a run found, before any price.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -196,19 +199,27 @@ impl Summary {
         };
         let layouts: Vec<LayoutSummary> = (0..priced.len()).map(layout).collect();
         let mut verdict = Verdict::new(&priced, &variants);
-        let advice = findings.search.as_ref().map(|search| Advice::new(search, &priced, &verdict));
-        // A search always finds something that comes close, which is no reason to doubt.
-        if advice.is_some() && verdict.best == layouts[0].name {
+        let reruns = variants.iter().map(|(_, priced)| &priced[..]).collect();
+        let finalists = Finalists { layouts: &priced, variants: reruns };
+        let advice = findings.search.as_ref().map(|search| Advice::new(search, &finalists));
+        // A search always finds something that comes close, and the advice has weighed that already.
+        if advice.as_ref().is_some_and(|advice| advice.layout == layouts[0].name) {
             verdict.outcome = Recommendation::Keep;
         }
-        let decay = advice.as_ref().and_then(|advice| advice.warning(scenario));
+
+        let mut warnings = Vec::from_iter(findings.search.as_ref().and_then(Search::warning));
+        warnings.extend(advice.as_ref().and_then(|advice| advice.warning(scenario)));
+        warnings.extend(findings.warnings.clone());
+        if scenario.replayed.is_some() {
+            warnings.push(REAL_VALUES.to_owned());
+        }
         Self {
             advice,
             format: FORMAT,
             scenario: scenario.name().to_owned(),
             exact: findings.sample.is_none(),
             sample: findings.sample,
-            warnings: decay.into_iter().chain(findings.warnings.clone()).collect(),
+            warnings,
             verdict,
             over_budget: priced
                 .iter()

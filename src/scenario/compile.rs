@@ -29,6 +29,7 @@ pub struct Context<'a> {
     pub clock: Clock,
     pub seed: u64,
     pub sample: Sample,
+    pub feeds: &'a [Schedule],
     /// The columns as they are now, after any updates.
     pub scope: Scope,
     pub id: Node,
@@ -81,6 +82,7 @@ pub fn compile(source: Source, mut file: File, sample: Sample) -> Checked<Scenar
         clock,
         seed,
         sample,
+        feeds: &feeds,
         scope,
         id,
         schema: &schema,

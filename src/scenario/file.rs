@@ -341,6 +341,9 @@ pub struct Rebuild {
     /// Files or threads that write at once.
     #[serde(default = "count::<8>")]
     pub writers: AtLeastOne,
+    /// Whether a clone keeps the old rows: until the next rebuild, or for a week after the only one.
+    #[serde(default)]
+    pub clone: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

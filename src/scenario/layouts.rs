@@ -6,8 +6,11 @@ use super::schedule::Schedule;
 use super::settings::{Budget, Policy, Service};
 use super::source::{Checked, Problem};
 use super::spanned::Spanned;
-use super::{Context, Storage, file};
+use super::{Context, Storage, file, staging_seconds};
 use crate::sql::{SqlError, fold_name};
+
+/// How long the clone from before a one-off rebuild is kept.
+pub const CLONE_DAYS: i64 = 7;
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -22,7 +25,11 @@ pub struct Layout {
     pub suspensions: Vec<(i64, Option<i64>)>,
     pub sort_on_load: Option<Key>,
     pub batches: Option<Schedule>,
+    /// For each feed: the least warehouse time that one load takes, if it is staged.
+    pub staging_seconds: Vec<f64>,
     pub rebuild: Option<Write>,
+    /// Whether a clone keeps the rows from before each rebuild.
+    pub keeps_clone: bool,
     pub searched: Vec<String>,
     /// Each with its index among the views.
     pub derived: Vec<(usize, Write)>,
@@ -103,7 +110,7 @@ impl Context<'_> {
         rekeys.sort_by_key(|&(at, _)| at);
 
         let rebuild = layout.rebuild.as_ref().map(|entry| {
-            let file::Rebuild { at, every, from, until, order_by, writers } = entry.get_ref();
+            let file::Rebuild { at, every, from, until, order_by, writers, .. } = entry.get_ref();
             let schedule = Schedule::new(clock, entry, (at, every.as_ref(), from, until))?;
             Checked::Ok(Write {
                 schedule,
@@ -132,17 +139,18 @@ impl Context<'_> {
         }
 
         let unnamed = || cluster_by.as_ref().map_or("no key", |key| &key.sql).to_owned();
+        let batch_period = layout.batch_loads.as_ref();
+        let batches = batch_period.map(|every| Schedule::every(clock, entry, every)).transpose()?;
+        let staging = self.feeds.iter().map(|feed| staging_seconds(feed, batches.as_ref()));
         let mut compiled = Layout {
+            staging_seconds: staging.collect(),
+            keeps_clone: layout.rebuild.as_ref().is_some_and(|rebuild| rebuild.get_ref().clone),
             name: layout.name.as_ref().map_or_else(unnamed, |name| name.0.clone()),
             policy: Policy::DEFAULT.with(file.policy).with(layout.policy),
             budget: file.budget.with(layout.budget),
             suspensions: self.suspensions(&layout.suspend)?,
             sort_on_load: self.key(layout.sort_on_load.as_ref(), None)?,
-            batches: layout
-                .batch_loads
-                .as_ref()
-                .map(|every| Schedule::every(clock, entry, every))
-                .transpose()?,
+            batches,
             searched: self.searched(layout)?,
             measure: None,
             service,

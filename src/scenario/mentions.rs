@@ -25,15 +25,15 @@ impl File {
         self.update.iter().chain(&self.delete).map(|statement| statement.get_ref())
     }
 
-    pub fn filters(&self) -> Vec<Mention> {
+    fn filter_fields(&self) -> impl Iterator<Item = &Spanned<Text>> {
         let derived = self.layouts().flat_map(|layout| &layout.derived);
-        let texts = (self.query.iter().map(|query| &query.get_ref().filter))
+        (self.query.iter().map(|query| &query.get_ref().filter))
             .chain(derived.map(|derived| &derived.get_ref().filter))
-            .chain(self.statements().flat_map(|statement| [&statement.filter, &statement.scan]));
-        parsed(texts.flatten())
+            .chain(self.statements().flat_map(|statement| [&statement.filter, &statement.scan]))
+            .flatten()
     }
 
-    pub fn key_terms(&self) -> Vec<Mention> {
+    fn key_fields(&self) -> impl Iterator<Item = &Spanned<KeyText>> {
         fn of_layout(layout: &Layout) -> impl Iterator<Item = &Option<Spanned<KeyText>>> {
             (layout.rekey.iter().map(|rekey| &rekey.cluster_by))
                 .chain(layout.rebuild.iter().map(|rebuild| &rebuild.get_ref().order_by))
@@ -41,11 +41,26 @@ impl File {
                 .chain([&layout.cluster_by, &layout.sort_on_load, &layout.measure])
         }
         let existing = self.existing.iter().map(|existing| &existing.get_ref().sorted_by);
-        let terms = |key: &Spanned<KeyText>| {
-            let (terms, place) = (sql::parse_key(&key.get_ref().0).unwrap_or_default(), key.span());
-            terms.into_iter().map(move |(_, expr)| (expr, place.clone()))
-        };
-        self.layouts().flat_map(of_layout).chain(existing).flatten().flat_map(terms).collect()
+        self.layouts().flat_map(of_layout).chain(existing).flatten()
+    }
+
+    /// The SQL of every filter and then of every key, as it was written.
+    pub fn filter_and_key_texts(&self) -> impl Iterator<Item = &str> {
+        let filters = self.filter_fields().map(|filter| filter.get_ref().0.as_str());
+        filters.chain(self.key_fields().map(|key| key.get_ref().0.as_str()))
+    }
+
+    pub fn filters(&self) -> Vec<Mention> {
+        parsed(self.filter_fields())
+    }
+
+    pub fn key_terms(&self) -> Vec<Mention> {
+        let mut mentions = Vec::new();
+        for key in self.key_fields() {
+            let terms = sql::parse_key(&key.get_ref().0).unwrap_or_default();
+            mentions.extend(terms.into_iter().map(|(_, expr)| (expr, key.span())));
+        }
+        mentions
     }
 
     /// Everything but the columns' own definitions.

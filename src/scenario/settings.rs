@@ -159,6 +159,8 @@ pub struct Prices {
     pub sorted_write_tb: Estimate,
     /// Credits for a TB that is written.
     pub plain_write_tb: Estimate,
+    /// Credits for an uncompressed GB that Snowpipe loads.
+    pub snowpipe_gb: Estimate,
     /// Credits for a billion values that search optimization takes in.
     pub search_billion_values: Estimate,
     /// Bytes that it stores for each value.
@@ -175,6 +177,7 @@ impl Default for Prices {
             optima_gb: range(0.007, 0.007, 0.007),
             sorted_write_tb: range(4.0, 5.7, 12.0),
             plain_write_tb: range(2.0, 3.4, 7.0),
+            snowpipe_gb: range(0.0037, 0.0037, 0.0037),
             search_billion_values: range(0.07, 0.12, 0.17),
             search_bytes_value: range(1.5, 3.0, 5.6),
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::history::Life;
+use super::history::{Life, LoadedRows};
 use super::upkeep::pro_rata;
 use super::usage::Usage;
 
@@ -221,7 +221,7 @@ impl Life<'_, '_> {
             )?
             .remove(0);
             partitions_written += pieces.len();
-            self.load(time, pieces, [(cadence, rows_hit)]);
+            self.load(time, pieces, [LoadedRows { feed: None, cadence, rows: rows_hit }]);
         }
         let totals = &mut self.history.quantities.statements[index];
         totals.rows_hit += scenario.sample.real(rows_hit);

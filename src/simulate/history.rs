@@ -13,7 +13,7 @@ use super::usage::{Meter, Usage};
 use super::written::{Reader, Written};
 use crate::engine::{Engine, Piece, Tape, persist};
 use crate::program::lanes::Plan;
-use crate::scenario::{Cadence, Key, Layout, Scenario};
+use crate::scenario::{Cadence, Key, Layout, Loader, Scenario};
 use crate::table::{Scan, Table};
 use crate::{Progress, Result};
 
@@ -43,6 +43,14 @@ struct Passed {
     events: usize,
     instants: usize,
     commits: usize,
+}
+
+/// One load among those that are committed together.
+pub struct LoadedRows {
+    /// `None` for rows that a statement deleted and wrote back.
+    pub feed: Option<usize>,
+    pub cadence: Cadence,
+    pub rows: u64,
 }
 
 /// A layout's run in progress. `changes.rs`, `rebuilds.rs` and `ending.rs` hold more of its steps.
@@ -251,9 +259,9 @@ impl<'a, 'l> Life<'a, 'l> {
                     &self.upkeep.table.measure,
                     commits,
                 )?;
-                let shares = self.scenario.loads[commits[0].loads.clone()]
-                    .iter()
-                    .map(|load| (load.cadence, load.rows()));
+                let shares = self.scenario.loads[commits[0].loads.clone()].iter().map(|load| {
+                    LoadedRows { feed: load.feed, cadence: load.cadence, rows: load.rows() }
+                });
                 self.load(time, pieces, shares);
             }
             Action::Statement(index, k) => self.run_statement(time, index, k)?,
@@ -266,25 +274,43 @@ impl<'a, 'l> Life<'a, 'l> {
         Ok(())
     }
 
-    /// `shares` are the loads in these pieces, each with its cadence and its rows.
+    /// Commits `pieces`, which hold the rows of `loads`.
     pub fn load(
         &mut self,
         time: i64,
         pieces: Vec<Piece>,
-        shares: impl IntoIterator<Item = (Cadence, u64)>,
+        loads: impl IntoIterator<Item = LoadedRows>,
     ) {
-        let (key, mut total) = (self.layout.sort_on_load.as_ref(), 0);
-        for (cadence, rows) in shares {
-            let mut usage = self.indexing(rows);
-            *(if key.is_some() { &mut usage.loaded_sorted } else { &mut usage.loaded_plain }) =
-                self.scenario.storage.written_bytes(rows, key.is_some());
-            self.meter.charge(time, cadence, usage);
-            self.meter.disturb(time, cadence, rows);
-            total += rows;
+        let mut total = 0;
+        for load in loads {
+            self.meter.charge(time, load.cadence, self.loading(&load));
+            self.meter.disturb(time, load.cadence, load.rows);
+            total += load.rows;
         }
+
+        let key = self.layout.sort_on_load.as_ref();
         self.upkeep.write(time, pieces, key, total);
         self.note_unbilled(total);
         self.last_sort = key.or(self.last_sort);
+    }
+
+    /// What one load writes: straight into the table, or first into a staging table.
+    fn loading(&self, load: &LoadedRows) -> Usage {
+        let is_sorted = self.layout.sort_on_load.is_some();
+        let loader = load.feed.map_or(Loader::Insert, |feed| self.scenario.loader(feed));
+        let bytes = |sorted: bool| self.scenario.storage.written_bytes(load.rows, sorted);
+
+        let mut usage = self.indexing(load.rows);
+        match loader {
+            Loader::Insert if is_sorted => usage.loaded_sorted = bytes(true),
+            Loader::Insert | Loader::Copy => usage.loaded_plain = bytes(false),
+            Loader::Snowpipe => usage.piped = bytes(false),
+        }
+        if let Some(feed) = load.feed.filter(|_| is_sorted && loader.needs_staging()) {
+            usage.staged = bytes(true);
+            usage.staging_seconds = self.layout.staging_seconds[feed];
+        }
+        usage
     }
 
     /// What search optimization makes of rows that are written.

@@ -9,7 +9,7 @@ use crate::time::MONTH;
 
 macro_rules! usage {
     ($($(#[$doc:meta])* $field:ident,)*) => {
-        /// In stored bytes, but for `indexed`.
+        /// In stored bytes, but for `indexed` and `staging_seconds`.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default)]
         pub struct Usage {
@@ -30,6 +30,11 @@ usage! {
     billed,
     loaded_plain,
     loaded_sorted,
+    /// Landed by Snowpipe.
+    piped,
+    /// Sorted on their way out of a staging table; and the least warehouse time that this is billed.
+    staged,
+    staging_seconds,
     rebuilt_plain,
     rebuilt_sorted,
     /// By updates and deletes.

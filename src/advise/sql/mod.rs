@@ -1,28 +1,28 @@
-//! The SQL that takes a table from one layout to another.
+//! The SQL that takes a table from today's layout to another, and back.
 
 mod check;
 mod dbt;
-mod quoting;
+mod overwrite;
+mod pipeline;
+mod text;
 
 use serde::Serialize;
 
-use self::quoting::{Name, comment};
-use crate::Scenario;
-use crate::scenario::{Key, Layout, Schedule, Write};
-use crate::sql;
-use crate::time::{self, DAY, MINUTE, MONTH};
+use self::text::{example, note};
+use super::vetting::{Step, is_same_key};
+use crate::scenario::{Key, Layout, Service, TableKind};
+use crate::sql::QualifiedName;
+use crate::time;
 
-/// It marks a one-off rebuild, so that its cost can be found.
+/// It marks a one-off sort, so that its cost can be found.
 const TAG: &str = "clustersim rebuild";
-/// A task's interval is at most this; past it, it takes a cron line.
-const LONGEST_INTERVAL: f64 = (8 * DAY) as f64;
 
 /// Snowflake SQL for a change of layout. It has not been run against Snowflake.
 #[derive(Clone, Debug, Serialize)]
 pub struct Scripts {
     /// Makes the change.
     pub apply: String,
-    /// Puts today's settings back.
+    /// Puts today's settings back, and says what that does not restore.
     pub undo: String,
     /// Reads the figures of the stop-loss, 30 days on.
     pub check: String,
@@ -30,221 +30,222 @@ pub struct Scripts {
     pub dbt: String,
 }
 
-fn same(a: Option<&Key>, b: Option<&Key>) -> bool {
-    a.zip(b).map_or(a.is_none() && b.is_none(), |(a, b)| a.is(b))
-}
-
-fn order_by(key: Option<&Key>) -> String {
-    key.map_or(String::new(), |key| format!(" ORDER BY {}", key.sql))
-}
-
-fn span(micros: f64) -> String {
-    let units = [
-        ("month", MONTH),
-        ("day", DAY as f64),
-        ("hour", 60.0 * MINUTE as f64),
-        ("minute", MINUTE as f64),
-    ];
-    let whole =
-        units.into_iter().find(|(_, size)| (micros / size).fract() < 1e-9 && micros >= *size);
-    match whole.unwrap_or(("second", 1e6)) {
-        (unit, size) if micros == size => unit.to_owned(),
-        (unit, size) => format!("{} {unit}s", micros / size),
-    }
-}
-
-fn task_schedule(schedule: &Schedule) -> String {
-    match schedule.period() {
-        short @ ..=LONGEST_INTERVAL => format!("{} MINUTES", (short / MINUTE as f64).ceil()),
-        long if long < MONTH => format!("USING CRON 0 0 */{} * * UTC", (long / DAY as f64).round()),
-        long => format!("USING CRON 0 0 1 */{} * UTC", (long / MONTH).round()),
-    }
-}
-
-fn on(time: i64) -> String {
-    format!("-- On {} UTC:", time::datetime(time).strftime("%Y-%m-%d at %H:%M"))
-}
-
-struct Change<'a> {
-    scenario: &'a Scenario,
-    table: Name,
-    from: &'a Layout,
-    to: &'a Layout,
-    /// Undoing restores settings, but does not repeat one-off events.
-    is_undo: bool,
-}
-
-impl Change<'_> {
-    fn set_key(&self, key: Option<&Key>) -> String {
-        match key {
-            Some(key) => format!("ALTER TABLE {} CLUSTER BY ({});", self.table, key.sql),
-            None => format!("ALTER TABLE {} DROP CLUSTERING KEY;", self.table),
-        }
-    }
-
-    fn overwrite(&self, write: &Write) -> String {
-        let (table, order) = (&self.table, order_by(write.order_by.as_ref()));
-        format!("INSERT OVERWRITE INTO {table} SELECT * FROM {table}{order};")
-    }
-
-    fn searches(&self, verb: &str, only: &Layout, not: &Layout) -> Option<String> {
-        let columns = only.searched.iter().filter(|column| !not.searched.contains(column));
-        let columns: Vec<String> = columns.map(|column| self.scenario.spelled(column)).collect();
-        (!columns.is_empty())
-            .then(|| format!("{verb} SEARCH OPTIMIZATION ON EQUALITY({})", columns.join(", ")))
-    }
-
-    /// The rebuild that this advice puts in a task, as today's layout has no job for it.
-    fn task<'l>(&self, layout: &'l Layout) -> Option<&'l Write> {
-        let today = if self.is_undo { self.to } else { self.from };
-        let has_job = today.rebuild.as_ref().is_some_and(|own| own.schedule.recurs);
-        layout.rebuild.as_ref().filter(|own| own.schedule.recurs && !has_job)
-    }
-
-    fn rebuilds(&self) -> Vec<String> {
-        let task = self.table.task();
-        let [from, to] =
-            [self.from, self.to].map(|own| own.rebuild.as_ref().filter(|own| own.schedule.recurs));
-        match (from, to) {
-            (None, Some(write)) if self.task(self.to).is_some() => vec![
-                format!(
-                    "CREATE TASK {task}\n  SCHEDULE = '{}' USER_TASK_TIMEOUT_MS = 86400000\n  AS {}",
-                    task_schedule(&write.schedule),
-                    self.overwrite(write)
-                ),
-                format!("ALTER TASK {task} RESUME;"),
-            ],
-            (Some(_), None) if self.task(self.from).is_some() => vec![format!("DROP TASK {task};")],
-            (Some(_), None) => vec!["-- Stop the job that rebuilds the table.".to_owned()],
-            (Some(from), Some(to)) if is_alike(from, to) => Vec::new(),
-            (_, Some(write)) => vec![format!(
-                "-- Every {}, have the job that rebuilds the table write it in this order:\n{}",
-                span(write.schedule.period()),
-                self.overwrite(write)
-            )],
-            (None, None) => Vec::new(),
-        }
-    }
-
-    fn loads(&self) -> Vec<String> {
-        let [from, to] = [self.from, self.to].map(|own| own.batches.map(|own| own.period()));
-        let batches = (from != to).then(|| match to {
-            Some(period) => {
-                format!("-- Hold loads, and commit them together every {}.", span(period))
-            }
-            None => "-- Commit each load as it comes.".to_owned(),
-        });
-        let [from, to] = [self.from, self.to].map(|own| own.sort_on_load.as_ref());
-        let order = (!same(from, to)).then(|| match to {
-            Some(_) => {
-                let form = format!("INSERT INTO {} SELECT ...{};", self.table, order_by(to));
-                format!("-- Give each load this form, as COPY cannot sort:\n{}", comment(&form))
-            }
-            None => "-- Take the ORDER BY out of the loads.".to_owned(),
-        });
-        batches.into_iter().chain(order).collect()
-    }
-
-    fn derived(&self) -> Vec<String> {
-        let name = |view: usize| Name::new(&self.scenario.views[view].name);
-        let find = |layout: &Layout, view| layout.derived.iter().position(|(own, _)| *own == view);
-        let dropped = self.from.derived.iter().filter(|(view, _)| find(self.to, *view).is_none());
-        let changed = self.to.derived.iter().filter(|(view, write)| {
-            find(self.from, *view).is_none_or(|at| !is_alike(&self.from.derived[at].1, write))
-        });
-        let build = |(view, write): &(usize, Write)| {
-            let entries = self.scenario.file.layout.iter().flat_map(|own| &own.get_ref().derived);
-            let mut entries = entries.map(|entry| entry.get_ref());
-            let entry =
-                entries.find(|own| sql::fold_name(&own.name.0) == self.scenario.views[*view].name);
-            // On a line of its own, as it may end in a comment.
-            let filter = entry
-                .and_then(|own| own.filter.as_ref())
-                .map(|own| format!("\n  WHERE {}\n ", own.get_ref().0));
-            format!(
-                "-- Every {}, build this copy, with the columns that its readers need:\n\
-                 CREATE OR REPLACE TABLE {} AS SELECT * FROM {}{}{};",
-                span(write.schedule.period()),
-                name(*view),
-                self.table,
-                filter.unwrap_or_default(),
-                order_by(write.order_by.as_ref())
-            )
-        };
-        let drop = |(view, _): &(usize, Write)| {
-            format!("-- Point its readers at the table first.\nDROP TABLE {};", name(*view))
-        };
-        dropped.map(drop).chain(changed.map(build)).collect()
-    }
-
-    /// What happens once, in time order. A sort comes before a key, which then has little to do.
-    fn events(&self) -> Vec<(i64, String)> {
-        let (start, table) = (self.scenario.clock.start, &self.table);
-        let once = self.to.rebuild.iter().filter(|own| !own.schedule.recurs && !self.is_undo);
-        let sort = |write: &Write| {
-            let sql = self.overwrite(write);
-            let sql = format!(
-                "ALTER SESSION SET QUERY_TAG = '{TAG}';\n{sql}\nALTER SESSION UNSET QUERY_TAG;"
-            );
-            write.schedule.firings().map(|(at, _)| (at, sql.clone())).collect::<Vec<_>>()
-        };
-        let mut events: Vec<(i64, String)> = once.flat_map(sort).collect();
-        let (old, new) = match self.is_undo {
-            true => (self.from.last_key(), self.to.cluster_by.as_ref()),
-            false => (self.from.cluster_by.as_ref(), self.to.cluster_by.as_ref()),
-        };
-        if !same(old, new) {
-            events.insert(if new.is_some() { events.len() } else { 0 }, (start, self.set_key(new)));
-        }
-        if !self.is_undo {
-            events.extend(self.to.rekeys.iter().map(|(at, key)| (*at, self.set_key(key.as_ref()))));
-            for &(from, until) in &self.to.suspensions {
-                events.push((from, format!("ALTER TABLE {table} SUSPEND RECLUSTER;")));
-                events
-                    .extend(until.map(|at| (at, format!("ALTER TABLE {table} RESUME RECLUSTER;"))));
-            }
-        } else if same(old, new) && new.is_some() && !self.from.suspensions.is_empty() {
-            events.push((start, format!("ALTER TABLE {table} RESUME RECLUSTER;")));
-        }
-        events.sort_by_key(|&(at, _)| at);
-        events
-    }
-
-    fn script(&self) -> String {
-        let alter = |clause: String| format!("ALTER TABLE {} {clause};", self.table);
-        let (now, later): (Vec<_>, Vec<_>) =
-            self.events().into_iter().partition(|&(at, _)| at == self.scenario.clock.start);
-        let steps: Vec<String> = (self.searches("DROP", self.from, self.to).map(alter).into_iter())
-            .chain(now.into_iter().map(|(_, sql)| sql))
-            .chain(self.searches("ADD", self.to, self.from).map(alter))
-            .chain([self.rebuilds(), self.loads(), self.derived()].concat())
-            .chain(later.into_iter().map(|(at, sql)| format!("{}\n{sql}", on(at))))
-            .collect();
-        match steps.is_empty() {
-            true => {
-                "-- Nothing to run: no setting differs, and a sort needs no undoing.".to_owned()
-            }
-            false => steps.join("\n"),
-        }
-    }
-}
-
-fn is_alike(a: &Write, b: &Write) -> bool {
-    a.schedule.period() == b.schedule.period() && same(a.order_by.as_ref(), b.order_by.as_ref())
-}
-
 impl Scripts {
-    pub(super) fn new(scenario: &Scenario, today: &Layout, advised: &Layout) -> Self {
-        let name = scenario.file.table.get_ref().name.as_ref();
-        let table = Name::new(name.map_or("my_table", |name| &name.0));
-        let change =
-            Change { scenario, table: table.clone(), from: today, to: advised, is_undo: false };
-        let undo = Change { scenario, table, from: advised, to: today, is_undo: true };
+    pub(super) fn new(step: Step) -> Self {
+        let change = Change { step, table: step.scenario.table_name() };
         Self {
-            apply: change.script(),
-            undo: undo.script(),
+            apply: change.apply(),
+            undo: change.undo(),
             check: change.check(),
             dbt: change.dbt(),
         }
+    }
+}
+
+/// Writes the statements of one step.
+struct Change<'a> {
+    step: Step<'a>,
+    table: QualifiedName,
+}
+
+/// Part of a script, and the time at which to run it.
+struct Dated {
+    time: i64,
+    sql: String,
+}
+
+impl Change<'_> {
+    fn apply(&self) -> String {
+        let Step { scenario, today, to } = self.step;
+        if self.step.is_dbt_table() {
+            let mut parts = vec![note(
+                "dbt creates this table again on every run, so an ALTER would not last. Change its model instead.",
+            )];
+            parts.extend(self.caution_about_copy());
+            parts.extend(self.derived_steps(today, to));
+            return parts.join("\n");
+        }
+
+        let (now, later): (Vec<Dated>, Vec<Dated>) =
+            self.dated_steps().into_iter().partition(|step| step.time == scenario.clock.start);
+        let mut parts = Vec::new();
+        parts.extend(self.caution_about_classic());
+        parts.extend(self.caution_about_copy());
+        parts.extend(self.alter_search("DROP", today, to));
+        parts.extend(now.into_iter().map(|step| step.sql));
+        parts.extend(self.alter_search("ADD", to, today));
+        match to.job() {
+            Some(job) if self.step.overwrites() => parts.push(self.sort_in_task(job)),
+            _ => parts.extend(self.job_steps(today, to)),
+        }
+        parts.extend(self.load_steps(today, to));
+        parts.extend(self.derived_steps(today, to));
+        for Dated { time, sql } in later {
+            let date = time::datetime(time).strftime("%Y-%m-%d at %H:%M");
+            parts.push(format!("-- On {date} UTC:\n{sql}"));
+        }
+        if parts.is_empty() {
+            parts.push(note("Nothing to run: no setting that SQL can change differs."));
+        }
+        parts.join("\n")
+    }
+
+    /// What happens once, in time order. An old key goes before a sort, and a new key comes after
+    /// it, when the service has little left to do.
+    fn dated_steps(&self) -> Vec<Dated> {
+        let Step { scenario, today, to } = self.step;
+        let mut steps = Vec::new();
+        let mut add = |time: i64, sql: String| steps.push(Dated { time, sql });
+
+        let new_key = to.cluster_by.as_ref();
+        let changes_key = !is_same_key(today.cluster_by.as_ref(), new_key);
+        if changes_key && new_key.is_none() {
+            add(scenario.clock.start, self.set_key(None));
+        }
+        if let Some(sort) =
+            to.rebuild.as_ref().filter(|_| self.step.overwrites() && to.job().is_none())
+        {
+            for (time, _) in sort.schedule.firings() {
+                add(time, self.sort_once(sort));
+            }
+        }
+        if changes_key && new_key.is_some() {
+            add(scenario.clock.start, self.set_key(new_key));
+        }
+        for (time, key) in &to.rekeys {
+            add(*time, self.set_key(key.as_ref()));
+        }
+        for &(from, until) in &to.suspensions {
+            add(from, self.alter("SUSPEND RECLUSTER"));
+            if let Some(until) = until {
+                add(until, self.alter("RESUME RECLUSTER"));
+            }
+        }
+        steps.sort_by_key(|step| step.time);
+        steps
+    }
+
+    fn undo(&self) -> String {
+        let Step { today, to, .. } = self.step;
+        let mut parts = Vec::new();
+        if self.step.is_dbt_table() {
+            parts
+                .push(example("Give the model its old query and config:", &self.dbt_config(today)));
+            parts.extend(self.derived_steps(to, today));
+            parts.push(note("Its next run restores the old order. The credits stay spent."));
+            return parts.join("\n");
+        }
+
+        parts.extend(self.alter_search("DROP", to, today));
+        if !is_same_key(to.last_key(), today.cluster_by.as_ref()) {
+            parts.push(self.set_key(today.cluster_by.as_ref()));
+        } else if today.cluster_by.is_some() && !to.suspensions.is_empty() {
+            parts.push(self.alter("RESUME RECLUSTER"));
+        }
+        parts.extend(self.alter_search("ADD", today, to));
+        if self.step.overwrites() && to.job().is_some() {
+            parts.push(format!("DROP TASK {};", self.task_name()));
+        } else {
+            parts.extend(self.job_steps(to, today));
+        }
+        parts.extend(self.load_steps(to, today));
+        parts.extend(self.derived_steps(to, today));
+        parts.push(note(&self.what_stays().join(" ")));
+        parts.join("\n")
+    }
+
+    /// Sentences on what the undo cannot restore.
+    fn what_stays(&self) -> Vec<String> {
+        let Step { today, to, .. } = self.step;
+        let changes_key = !is_same_key(today.cluster_by.as_ref(), to.last_key());
+        let reorders = changes_key
+            || self.step.changes_load_order()
+            || !is_same_key(today.rebuild_order(), to.rebuild_order());
+        if !reorders {
+            return vec!["This cannot restore the credits that were spent.".to_owned()];
+        }
+
+        let mut sentences = vec![
+            "This cannot restore the order that the rows had before, or the credits that were spent."
+                .to_owned(),
+        ];
+        if changes_key && today.cluster_by.is_some() {
+            sentences.push("The old key is billed as a new one.".to_owned());
+        }
+        if self.may_leave_classic() {
+            sentences.push("It may come back on Optima, not on Classic.".to_owned());
+        }
+        if self.step.overwrites() {
+            sentences.push(format!(
+                "Until you drop it, {} has the rows from before the sort, but none written since.",
+                self.clone_name()
+            ));
+        }
+        sentences
+    }
+
+    fn may_leave_classic(&self) -> bool {
+        let Step { today, to, .. } = self.step;
+        today.service == Service::Classic && today.cluster_by.is_some() && to.last_key().is_none()
+    }
+
+    fn caution_about_classic(&self) -> Option<String> {
+        self.may_leave_classic().then(|| {
+            note(
+                "A key that is set again later may be on Optima, so this may end Classic for good.",
+            )
+        })
+    }
+
+    fn caution_about_copy(&self) -> Option<String> {
+        self.step.sets_key_that_copy_refuses().then(|| {
+            note(
+                "COPY INTO may fail (error 002300) on a table with this key, as it allows few functions. \
+                 Use the key only if nothing loads the table with COPY or Snowpipe.",
+            )
+        })
+    }
+
+    /// What follows `ALTER` for this kind of table.
+    fn keyword(&self) -> &'static str {
+        match self.step.scenario.file.table.get_ref().kind {
+            TableKind::Dynamic => "DYNAMIC TABLE",
+            TableKind::Iceberg => "ICEBERG TABLE",
+            _ => "TABLE",
+        }
+    }
+
+    fn alter(&self, clause: &str) -> String {
+        format!("ALTER {} {} {clause};", self.keyword(), self.table)
+    }
+
+    fn terms(&self, key: &Key) -> String {
+        self.step.scenario.printed_terms(key).join(", ")
+    }
+
+    fn set_key(&self, key: Option<&Key>) -> String {
+        match key {
+            Some(key) => self.alter(&format!("CLUSTER BY ({})", self.terms(key))),
+            None => self.alter("DROP CLUSTERING KEY"),
+        }
+    }
+
+    /// With a space before it, or empty if there is no key.
+    fn order_by(&self, key: Option<&Key>) -> String {
+        key.map_or(String::new(), |key| format!(" ORDER BY {}", self.terms(key)))
+    }
+
+    /// Adds or drops search optimization on the columns that `has` searches and `lacks` does not.
+    fn alter_search(&self, verb: &str, has: &Layout, lacks: &Layout) -> Option<String> {
+        self.search_clause(verb, &has.searched, &lacks.searched).map(|clause| self.alter(&clause))
+    }
+
+    fn search_clause(&self, verb: &str, columns: &[String], but: &[String]) -> Option<String> {
+        let columns: Vec<String> = (columns.iter())
+            .filter(|column| !but.contains(column))
+            .map(|column| self.step.scenario.spelled(column).to_string())
+            .collect();
+        (!columns.is_empty())
+            .then(|| format!("{verb} SEARCH OPTIMIZATION ON EQUALITY({})", columns.join(", ")))
     }
 }

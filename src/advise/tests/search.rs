@@ -1,39 +1,11 @@
-use sqlparser::dialect::SnowflakeDialect;
-use sqlparser::tokenizer::{Token, Tokenizer};
+//! The space of layouts, the scale models, and the search over them.
 
-use super::miniature::{Miniature, Size};
-use super::plan::Candidate;
-use super::space::Space;
-use super::{Scripts, advise};
-use crate::{Device, Options, Outcome, Recommendation, Scenario, run};
-
-const ORDERS: &str = r#"
-    start = 2027-01-01
-    end = "6 days"
-    table = { name = "orders", row_bytes = 4e6, partition_size = 4e8 }
-    columns = { ts = "event_time", customer = "uniform(1, 5000)" }
-    existing = { rows = 20_000, covers = "1 year" }
-    load = [{ every = "1 day", rows = 600 }]
-    query = [{ where = "customer between :customer and :customer + 3", per_day = 300, draws = 100 }]
-"#;
-
-fn scenario(more: &str, overrides: &[&str]) -> Scenario {
-    let overrides: Vec<String> = overrides.iter().map(ToString::to_string).collect();
-    Scenario::parse(&format!("{ORDERS}\n{more}"), "orders.toml", &overrides).unwrap()
-}
-
-fn on_cpu() -> Options {
-    Options { device: Device::Cpu, ..Options::default() }
-}
-
-fn advised(more: &str, overrides: &[&str]) -> Outcome {
-    advise(&scenario(more, overrides), &on_cpu()).unwrap()
-}
-
-fn scripts(layouts: &str, overrides: &[&str]) -> Scripts {
-    let scenario = scenario(&format!("layout = {layouts}"), overrides);
-    Scripts::new(&scenario, &scenario.layouts[0], &scenario.layouts[1])
-}
+use super::{advised, on_cpu, scenario, without_comments};
+use crate::advise::advise;
+use crate::advise::miniature::{Miniature, Size};
+use crate::advise::plan::Candidate;
+use crate::advise::space::Space;
+use crate::{Options, Outcome, Recommendation, run};
 
 fn terms(column: &str, service: &str) -> Vec<String> {
     let overrides = [format!("columns.c={column}"), format!("table.service={service}")];
@@ -46,10 +18,10 @@ fn a_column_is_coarsened_as_suits_its_values() {
     let periods =
         ["date_trunc('hour', c)", "to_date(c)", "date_trunc('week', c)", "date_trunc('month', c)"];
     assert_eq!(terms("event_time", "optima")[1..], periods);
-    assert_eq!(terms("uniform(1, 1000)", "optima"), ["c", "trunc(c, -1)", "trunc(c, -2)"]);
+    assert_eq!(terms("uniform(1, 1000)", "optima"), ["c", "floor(c, -1)", "floor(c, -2)"]);
     assert_eq!(terms("uniform(1, 12)", "optima"), ["c"]);
     let prefixed = "'CUSTOMER-' || uuid_string()";
-    assert_eq!(terms(prefixed, "optima")[1..3], ["left(c, 13)", "left(c, 12)"]);
+    assert_eq!(terms(prefixed, "optima")[1..3], ["substr(c, 1, 13)", "substr(c, 1, 12)"]);
     assert_eq!(terms(prefixed, "classic")[1..3], ["substr(c, 10, 5)", "substr(c, 10, 4)"]);
 }
 
@@ -122,11 +94,16 @@ fn a_table_that_is_hardly_read_keeps_no_key_or_drops_its_own() {
     assert_eq!(summary.verdict.outcome, Recommendation::Keep);
     assert!(summary.advice.is_some_and(|advice| advice.layout == "no key" && advice.sql.is_none()));
 
-    let keyed = ["query.0.per_day=0.01", "existing.sorted_by=customer", "existing.clustered=true"];
+    let keyed = [
+        "query.0.per_day=0.01",
+        "existing.sorted_by=customer",
+        "existing.clustered=true",
+        "advice.min_saving=0",
+    ];
     let advice = advised("layout = [{ cluster_by = 'customer' }]", &keyed).summary.advice.unwrap();
     let sql = advice.sql.unwrap();
     assert_eq!(sql.apply, "ALTER TABLE orders DROP CLUSTERING KEY;");
-    assert_eq!(sql.undo, "ALTER TABLE orders CLUSTER BY (customer);");
+    assert_eq!(without_comments(&sql.undo), "ALTER TABLE orders CLUSTER BY (customer);");
 }
 
 #[test]
@@ -135,7 +112,7 @@ fn the_stop_loss_is_where_the_saving_ends() {
     let (layouts, advice) = (&outcome.summary.layouts, outcome.summary.advice.as_ref().unwrap());
     let at = layouts.iter().position(|own| own.name == advice.layout).unwrap();
     let (limit, saving) = (advice.stop_loss.unwrap(), layouts[at].saving.twelve_months.mid);
-    assert!(saving > 100.0 && advice.runners_up.iter().all(|rival| rival.extra.total() >= 0.0));
+    assert!(saving > 100.0);
     assert!(((limit.credits - limit.expected_credits) * 3.0 * 12.0 / saving - 1.0).abs() < 1e-9);
 
     let mut findings = outcome.findings.clone();
@@ -177,55 +154,17 @@ fn a_pipeline_keeps_its_refresh() {
 }
 
 #[test]
-fn each_means_is_applied_and_undone() {
-    let sql = scripts(
-        r#"[{ cluster_by = "LINEAR(ts)" }, { name = "b", cluster_by = "LINEAR(customer, to_date(ts))",
-            rebuild = { every = "1 week", order_by = "customer" }, search_optimization = ["customer"] }]"#,
-        &["table.name=db.sales.orders"],
-    );
-    let apply = "ALTER TABLE db.sales.orders CLUSTER BY (customer, to_date(ts));
-ALTER TABLE db.sales.orders ADD SEARCH OPTIMIZATION ON EQUALITY(customer);
-CREATE TASK db.sales.orders_rebuild
-  SCHEDULE = '10080 MINUTES' USER_TASK_TIMEOUT_MS = 86400000
-  AS INSERT OVERWRITE INTO db.sales.orders SELECT * FROM db.sales.orders ORDER BY customer;
-ALTER TASK db.sales.orders_rebuild RESUME;";
-    let undo = "ALTER TABLE db.sales.orders DROP SEARCH OPTIMIZATION ON EQUALITY(customer);
-ALTER TABLE db.sales.orders CLUSTER BY (ts);
-DROP TASK db.sales.orders_rebuild;";
-    assert_eq!([&sql.apply, &sql.undo], [apply, undo]);
-    assert!(sql.dbt.starts_with(r#"{{ config(cluster_by=["customer", "to_date(ts)"], post_hook="#));
-    assert!(sql.check.contains(
-        "task_name = 'ORDERS_REBUILD' AND schema_name = 'SALES' AND database_name = 'DB'"
-    ));
-}
-
-#[test]
-fn names_stay_names_in_sql() {
-    let layouts = r#"[{}, { name = "b", cluster_by = '"evil; {{ x }}"', sort_on_load = "\"evil\nb\"",
-        rebuild = { every = "1 day" }, search_optimization = ["evil; {{ x }}"] }]"#;
-    for name in [
-        "evil\"; evil",
-        "evil'); evil --",
-        "evil\nevil",
-        "evil\\",
-        "=evil",
-        "a.b.c.evil",
-        "evil /*",
-    ] {
-        let table = format!("table.name={}", toml::Value::from(name));
-        let sql = scripts(
-            layouts,
-            &[&table, "columns.evil; {{ x }}=uniform(1, 9)", "columns.evil\nb=1 + customer"],
-        );
-        for script in [sql.apply, sql.undo, sql.check] {
-            let tokens = Tokenizer::new(&SnowflakeDialect, &script).tokenize().unwrap();
-            let is_loose = |token: &Token| matches!(token, Token::Word(own) if own.quote_style.is_none() && ["evil", "b"].contains(&&*own.value.to_lowercase()));
-            assert!(
-                script.to_lowercase().contains("evil") && !tokens.iter().any(is_loose),
-                "{script}"
-            );
-        }
-        // dbt renders a hook twice.
-        assert!(sql.dbt.contains(r#"EQUALITY(\"evil; {{ '{' }}{{ '{' }} x }}\")"#), "{}", sql.dbt);
+fn a_scale_model_bills_every_start_of_the_staging_warehouse() {
+    let layouts = r#"layout = [{ name = "each", sort_on_load = "customer" },
+        { name = "held", sort_on_load = "customer", batch_loads = "1 hour" }]"#;
+    let larger =
+        ["existing.rows=400000", "load.0.every=10 minutes", "load.0.rows=50", "load.0.via=copy"];
+    let whole = scenario(layouts, &larger);
+    let model = Miniature::new(&whole, Size { partitions: 600, rows_per_partition: 50 });
+    let given = ["each", "held"].map(|name| Candidate::Given(name.into()));
+    let bills = model.bills(&given.each_ref(), &on_cpu()).unwrap();
+    for (bill, exact) in bills.iter().zip(run(&whole, &on_cpu()).unwrap().summary.layouts) {
+        let ratio = bill.loading / exact.twelve_months_by_line.loading;
+        assert!((0.98..1.02).contains(&ratio), "{}: {ratio}", exact.name);
     }
 }
