@@ -4,6 +4,7 @@ mod arrays;
 mod cells;
 mod column;
 mod history;
+mod listing;
 mod parquet;
 mod sheet;
 

@@ -1,21 +1,22 @@
 //! A folder of Parquet files: its footers, and one column at a time.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
+use parquet::basic::Type as PhysicalType;
 use parquet::errors::ParquetError;
 use rayon::prelude::*;
 
 use super::arrays::{Writer, kind_of};
 use super::column::Filler;
+use super::listing::parquet_files;
 use super::{Column, Kind, fault};
 use crate::Result;
 use crate::error::did_you_mean;
@@ -51,19 +52,19 @@ impl Files {
         path.is_dir() || path.extension().is_some_and(|end| known(&end.to_string_lossy()))
     }
 
-    /// One file, or all those under a folder.
+    /// Opens one file, or all those under a folder.
     pub fn open(path: &Path) -> Result<Self> {
-        let mut paths = Vec::new();
-        list(path, &mut paths)?;
-        paths.sort_by_cached_key(|path| natural_order(&path.to_string_lossy()));
-        let opened: Vec<_> = paths.into_par_iter().map(ParquetFile::open).collect();
-        let files =
-            Self { path: path.to_owned(), each: opened.into_iter().collect::<Result<_>>()? };
-        match (files.each.len(), files.rows()) {
-            (0, _) => Err(fault(path, "it holds no file that ends in .parquet")),
-            (_, 0) => Err(fault(path, "it holds no rows")),
-            _ => Ok(files),
+        let opened: Vec<_> = parquet_files(path)?.into_par_iter().map(ParquetFile::open).collect();
+        let each = opened.into_iter().collect::<Result<_>>()?;
+        let files = Self { path: path.to_owned(), each };
+
+        if files.each.is_empty() {
+            return Err(fault(path, "it holds no file that ends in .parquet"));
         }
+        if files.rows() == 0 {
+            return Err(fault(path, "it holds no rows"));
+        }
+        Ok(files)
     }
 
     pub fn rows(&self) -> u64 {
@@ -98,67 +99,62 @@ impl Files {
     }
 }
 
-fn list(path: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
-    if !path.is_dir() {
-        found.push(path.to_owned());
-        return Ok(());
+/// Reads a footer, and chooses the type that each column is decoded to. An Arrow schema that the
+/// writer stored has no say in that.
+fn read_footer(file: &File) -> Result<ArrowReaderMetadata, ParquetError> {
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let plain = ArrowReaderMetadata::load(file, options.clone())?;
+    let stored_columns = plain.parquet_schema().root_schema().get_fields();
+
+    let mut fields = Vec::new();
+    for (place, field) in plain.schema().fields().iter().enumerate() {
+        let is_int96 = stored_columns.get(place).is_some_and(|column| {
+            column.is_primitive() && column.get_physical_type() == PhysicalType::INT96
+        });
+        let decoded = match field.data_type() {
+            // Strings stay in the dictionaries that the file keeps them in.
+            DataType::Utf8 => DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()),
+            // By default it becomes nanoseconds, which wrap around outside the years 1677 to 2262.
+            DataType::Timestamp(..) if is_int96 => DataType::Timestamp(TimeUnit::Microsecond, None),
+            other => other.clone(),
+        };
+        fields.push(Field::clone(field).with_data_type(decoded));
     }
-    for entry in fs::read_dir(path).map_err(|cause| fault(path, cause))? {
-        let entry = entry.map_err(|cause| fault(path, cause))?;
-        // Spark, Hive and file managers keep their own things under such names.
-        let is_hidden = entry.file_name().to_string_lossy().starts_with(['.', '_']);
-        if !is_hidden && Files::is_parquet(&entry.path()) {
-            list(&entry.path(), found)?;
-        }
-    }
-    Ok(())
+
+    let options = options.with_schema(Schema::new(fields).into());
+    ArrowReaderMetadata::try_new(plain.metadata().clone(), options)
 }
 
-/// Puts `part-2` before `part-10`.
-fn natural_order(name: &str) -> Vec<u8> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    let padding =
-        |run: &[u8]| usize::from(run[0].is_ascii_digit()) * 24usize.saturating_sub(run.len());
-    runs.flat_map(|run| std::iter::repeat_n(b'0', padding(run)).chain(run.iter().copied()))
-        .collect()
+/// The file's rows, if its row groups add up to them and lie within its bytes.
+fn checked_rows(footer: &ArrowReaderMetadata, bytes: u64) -> Option<u64> {
+    let is_in_file = |place: i64| (0..=bytes as i64).contains(&place);
+    let mut rows = 0u64;
+    for group in footer.metadata().row_groups() {
+        rows = rows.checked_add(group.num_rows().try_into().ok()?)?;
+        for chunk in group.columns() {
+            let is_sound = is_in_file(chunk.data_page_offset())
+                && is_in_file(chunk.compressed_size())
+                && chunk.dictionary_page_offset().is_none_or(is_in_file);
+            if !is_sound {
+                return None;
+            }
+        }
+    }
+
+    let stated: u64 = footer.metadata().file_metadata().num_rows().try_into().ok()?;
+    (rows == stated).then_some(rows)
 }
 
 impl ParquetFile {
     fn open(path: PathBuf) -> Result<Self> {
         let file = File::open(&path).map_err(|cause| fault(&path, cause))?;
         let bytes = file.metadata().map_err(|cause| fault(&path, cause))?.len();
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let footer = ArrowReaderMetadata::load(&file, options.clone()).and_then(|plain| {
-            // Strings then stay in the dictionaries that the file keeps them in.
-            let coded = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
-            let field = |field: &Arc<Field>| match field.data_type() {
-                DataType::Utf8 => Field::clone(field).with_data_type(coded.clone()),
-                _ => Field::clone(field),
-            };
-            let schema = Schema::new(plain.schema().fields().iter().map(field).collect::<Vec<_>>());
-            ArrowReaderMetadata::try_new(
-                plain.metadata().clone(),
-                options.with_schema(schema.into()),
-            )
-        });
+
         let damaged = |cause: &str| fault(&path, format!("cannot read its footer: {cause}"));
-        let footer = footer.map_err(|cause| damaged(&plain_cause(&cause)))?;
-        let (groups, whole) = (footer.metadata().row_groups(), footer.metadata().file_metadata());
-        let rows = groups.iter().try_fold(0i64, |rows, group| {
-            rows.checked_add(group.num_rows()).filter(|_| group.num_rows() >= 0)
-        });
-        let chunks = groups.iter().flat_map(|group| group.columns());
-        let mut places = chunks.flat_map(|chunk| {
-            [chunk.data_page_offset(), chunk.compressed_size()]
-                .into_iter()
-                .chain(chunk.dictionary_page_offset())
-        });
-        match rows.filter(|&rows| rows == whole.num_rows()) {
-            Some(rows) if places.all(|place| (0..=bytes as i64).contains(&place)) => {
-                Ok(Self { path, rows: rows as u64, bytes, footer })
-            }
-            _ => Err(damaged("its counts do not add up")),
-        }
+        let footer = read_footer(&file).map_err(|cause| damaged(&plain_cause(&cause)))?;
+        let rows =
+            checked_rows(&footer, bytes).ok_or_else(|| damaged("its counts do not add up"))?;
+        Ok(Self { path, rows, bytes, footer })
     }
 
     fn place(&self, name: &str) -> Result<usize> {
