@@ -37,6 +37,7 @@ mod error;
 mod forecast;
 pub mod init;
 mod inspect;
+pub mod output;
 mod pricing;
 mod program;
 mod progress;

@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
+use crate::output::{self, IfExists};
 use crate::pricing::Pricing;
 use crate::results::folder::QUERIES;
 use crate::sql::Datum;
@@ -23,28 +24,27 @@ pub fn write_history(
     options: &Options,
     folder: &Path,
 ) -> Result<[PathBuf; 2]> {
-    let paths = ["clustering.csv", "pruning.csv"].map(|name| folder.join(name));
-    if let Some(taken) = paths.iter().find(|path| path.exists()) {
-        return Err(Error::Refused(format!(
-            "{} exists; move it, or choose another folder",
-            taken.display()
-        )));
-    }
-    let scratch = fs::create_dir_all(folder)
-        .and_then(|()| tempfile::tempdir_in(folder))
-        .map_err(Error::writing(folder))?;
-    let (result, today) = (scratch.path().join("result"), [scenario.layouts[0].name.clone()]);
-    let outcome = crate::run(
-        &scenario.clone().only(&today)?,
-        &Options { out: Some(result.clone()), ..options.clone() },
-    )?;
-    let pruning = pruning(&outcome, &result.join(QUERIES)).map_err(Error::writing(&paths[1]))?;
-    for (path, (header, lines)) in
-        paths.iter().zip([(CLUSTERING, clustering(&outcome)), (PRUNING, pruning)])
-    {
-        fs::write(path, format!("{header}\n{lines}")).map_err(Error::writing(path))?;
-    }
-    Ok(paths)
+    let clustering_path = folder.join("clustering.csv");
+    let pruning_path = folder.join("pruning.csv");
+    // A file that is in the way is reported before the run, which may be long.
+    let if_exists = IfExists::Refuse { advice: "move it, or choose another folder" };
+    if_exists.check(&clustering_path)?;
+    if_exists.check(&pruning_path)?;
+
+    fs::create_dir_all(folder).map_err(Error::writing(folder))?;
+    let scratch = tempfile::tempdir_in(folder).map_err(Error::writing(folder))?;
+    let result = scratch.path().join("result");
+    let today = scenario.clone().only(&[scenario.layouts[0].name.clone()])?;
+    let outcome = crate::run(&today, &Options { out: Some(result.clone()), ..options.clone() })?;
+
+    let pruning =
+        pruning(&outcome, &result.join(QUERIES)).map_err(Error::writing(&pruning_path))?;
+    let exports = [
+        (&clustering_path, format!("{CLUSTERING}\n{}", clustering(&outcome))),
+        (&pruning_path, format!("{PRUNING}\n{pruning}")),
+    ];
+    output::write_texts(&exports, if_exists)?;
+    Ok([clustering_path, pruning_path])
 }
 
 fn pricing(outcome: &Outcome) -> Pricing<'_> {

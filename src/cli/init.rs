@@ -1,11 +1,10 @@
-use std::fs::OpenOptions;
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser};
+use clustersim::Result;
 use clustersim::init::{Drafted, EXAMPLES, SCHEMA, Sources};
-use clustersim::{Error, Result};
+use clustersim::output::{self, IfExists};
 
 use super::print;
 
@@ -58,7 +57,7 @@ impl Init {
             .clone()
             .unwrap_or_else(|| format!("{}.toml", stem.trim_start_matches('-')).into());
         self.write(&out, &text)?;
-        if out == Path::new("-") {
+        if is_standard_output(&out) {
             return Ok(());
         }
         let counts = counts.map(|[measured, assumed]| {
@@ -73,23 +72,20 @@ impl Init {
     }
 
     fn write(&self, path: &Path, text: &str) -> Result<()> {
-        if path == Path::new("-") {
+        if is_standard_output(path) {
             return print(false, &(), text.trim_end());
         }
-        let file = OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .create_new(!self.force)
-            .open(path);
-        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|source| {
-            match source.kind() {
-                ErrorKind::AlreadyExists => Error::Refused(format!(
-                    "{} exists; choose another --out, or replace it with --force",
-                    path.display()
-                )),
-                _ => Error::Write { path: path.to_owned(), source },
-            }
-        })
+
+        let if_exists = if self.force {
+            IfExists::Replace
+        } else {
+            IfExists::Refuse { advice: "choose another --out, or replace it with --force" }
+        };
+        output::write_texts(&[(path, text)], if_exists)
     }
+}
+
+/// Nothing else may be printed after a file that goes there.
+fn is_standard_output(path: &Path) -> bool {
+    ["-", "/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name))
 }

@@ -24,6 +24,8 @@ use clap::{Args, Parser};
 use clustersim::{Error, Options, Result, Scenario};
 use serde::Serialize;
 
+pub use self::signals::survive_file_size_limit;
+
 /// Simulates what a Snowflake clustering key costs and saves, row by row.
 #[derive(Parser)]
 #[command(version, after_help = examples::ALL)]

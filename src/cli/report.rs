@@ -2,6 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use clustersim::output::{self, IfExists};
 use clustersim::{Error, Outcome, Result};
 
 use super::print;
@@ -45,36 +46,35 @@ impl Report {
 
     fn export(&self, outcome: &Outcome, out: &Path) -> Result<String> {
         // A later run replaces a result only if it holds nothing else.
-        let (result, folder) = (
-            self.folder.canonicalize().ok(),
-            out.ancestors().find_map(|own| own.canonicalize().ok()),
-        );
-        if folder.zip(result).is_some_and(|(folder, result)| folder.starts_with(result)) {
+        if is_within(out, &self.folder) {
             return Err(Error::Refused(
                 "--out must be outside the result folder, which is left as it is".into(),
             ));
         }
-        let pages = [("report.html", outcome.to_html()), ("report.md", outcome.to_markdown(true))];
-        let files =
-            pages.map(|(name, text)| (name.to_owned(), text)).into_iter().chain(outcome.charts());
-        let files: Vec<(PathBuf, String)> =
-            files.map(|(name, text)| (out.join(name), text)).collect();
-        if let Some((path, _)) =
-            files.iter().find(|(path, _)| !self.force && path.symlink_metadata().is_ok())
-        {
-            return Err(Error::Refused(format!(
-                "{} exists; choose another --out, or add --force",
-                path.display()
-            )));
-        }
-        for (path, text) in &files {
-            let written = fs::create_dir_all(out).and_then(|()| fs::write(path, text));
-            written.map_err(|source| Error::Write { path: path.clone(), source })?;
-        }
-        Ok(format!(
-            "Wrote report.html, report.md and {} charts to {}",
-            files.len() - 2,
-            out.display()
-        ))
+
+        let mut files = vec![
+            (out.join("report.html"), outcome.to_html()),
+            (out.join("report.md"), outcome.to_markdown(true)),
+        ];
+        let pages = files.len();
+        files.extend(outcome.charts().into_iter().map(|(name, svg)| (out.join(name), svg)));
+
+        let if_exists = if self.force {
+            IfExists::Replace
+        } else {
+            IfExists::Refuse { advice: "choose another --out, or add --force" }
+        };
+        fs::create_dir_all(out).map_err(|source| Error::Write { path: out.to_owned(), source })?;
+        output::write_texts(&files, if_exists)?;
+
+        let charts = files.len() - pages;
+        Ok(format!("Wrote report.html, report.md and {charts} charts to {}", out.display()))
     }
+}
+
+/// Whether `path`, which need not exist yet, is `folder` or lies under it.
+fn is_within(path: &Path, folder: &Path) -> bool {
+    let Ok(folder) = folder.canonicalize() else { return false };
+    let nearest = path.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+    nearest.is_some_and(|nearest| nearest.starts_with(folder))
 }

@@ -1,5 +1,6 @@
 //! What the commands that simulate share: their options, the progress bar and the result folder.
 
+use std::io::Write;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -120,7 +121,9 @@ pub fn default_folder(name: &str) -> PathBuf {
 
 /// A note can hold users' text, which a terminal must not obey.
 pub fn tell(note: &str) {
-    eprintln!("{}", note.replace(|letter: char| letter.is_control() && letter != '\n', " "));
+    let shown = note.replace(|letter: char| letter.is_control() && letter != '\n', " ");
+    // A note that cannot be shown is no reason to stop a run.
+    _ = writeln!(std::io::stderr(), "{shown}");
 }
 
 /// indicatif draws only on a terminal.

@@ -11,6 +11,14 @@ pub fn was_warned() -> bool {
     WAS_WARNED.load(Relaxed)
 }
 
+/// By default, a write past `ulimit -f` kills the process before it can remove its draft. With the
+/// signal caught, that write fails as it would on a full disk.
+pub fn survive_file_size_limit() {
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())
+        .expect("SIGXFSZ may be caught");
+}
+
 /// Only a second Ctrl-C gives up on the checkpoint. A scheduler may well send two signals.
 pub fn stop_on_signals(progress: &Progress) -> Result<()> {
     let refuse =

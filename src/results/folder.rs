@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::Manifest;
+use super::parquet::starts_with_columns;
+use crate::engine::FrameReader;
+use crate::output::copy_access;
 use crate::{Error, Result};
 
 pub const SUMMARY: &str = "summary.json";
@@ -19,6 +22,8 @@ pub const TIMELINE: &str = "timeline.parquet";
 pub const QUERIES: &str = "queries.parquet";
 pub const PARTITIONS: &str = "partitions.parquet";
 pub const ROWS: &str = "rows.parquet";
+/// The columns that come before the scenario's in [`ROWS`].
+const ROW_LABELS: [&str; 3] = ["layout", "partition", "row_id"];
 /// What a result may hold, with what file managers leave in any folder that is opened.
 const FILES: [&str; 11] = [
     SUMMARY,
@@ -94,7 +99,14 @@ impl Folder {
 
     /// The checkpoint is replaced only once `write` has made a whole new one.
     pub fn replace_checkpoint(&self, write: impl FnOnce(File) -> Result<()>) -> Result<()> {
-        let (draft, path) = (self.workspace.join(DRAFT), self.checkpoint());
+        let path = self.checkpoint();
+        // A file may have been put there during the run.
+        if path.symlink_metadata().is_ok() && !is_checkpoint(&path) {
+            return Err(Error::writing(&path)(io::Error::other("another file has taken its name")));
+        }
+
+        // The draft can take gigabytes, so it lies where the next run clears what a killed one left.
+        let draft = self.workspace.join(DRAFT);
         let written = File::create(&draft).map_err(Error::writing(&path)).and_then(write);
         written.inspect_err(|_| _ = fs::remove_file(&draft))?;
         fs::rename(&draft, &path).map_err(Error::writing(&path))?;
@@ -131,13 +143,40 @@ impl Folder {
         let new = self.workspace.join(NEW);
         sync_folder(Some(&new));
         // Files may have been put there during the run.
-        let swapped =
-            check_replaceable(&self.destination).and_then(|()| swap(&new, &self.destination));
-        swapped.map_err(Error::writing(&self.destination))?;
+        check_replaceable(&self.destination)
+            .and_then(|()| keep_access(&self.destination, &new))
+            .and_then(|()| swap(&new, &self.destination))
+            .map_err(Error::writing(&self.destination))?;
         sync_folder(self.destination.parent());
+
         let checkpoint = self.checkpoint();
-        unless_missing(fs::remove_file(&checkpoint)).map_err(Error::writing(&checkpoint))
+        if is_checkpoint(&checkpoint) {
+            unless_missing(fs::remove_file(&checkpoint)).map_err(Error::writing(&checkpoint))?;
+        }
+        Ok(())
     }
+}
+
+/// The checkpoints of every release start with a frame that carries its own hash.
+pub fn is_checkpoint(path: &Path) -> bool {
+    path.is_file() && FrameReader::open(path).is_ok_and(|mut frames| frames.get().is_ok())
+}
+
+/// A result that was private stays so when it is replaced.
+fn keep_access(earlier: &Path, new: &Path) -> io::Result<()> {
+    let Ok(folder) = earlier.metadata() else { return Ok(()) };
+    for entry in fs::read_dir(new)? {
+        let entry = entry?;
+        if let Ok(file) = earlier.join(entry.file_name()).metadata() {
+            copy_access(&file, &entry.path())?;
+        }
+    }
+
+    // Neither a write-protected folder nor its replacement could be moved or cleared.
+    if folder.permissions().readonly() {
+        return Err(ErrorKind::PermissionDenied.into());
+    }
+    copy_access(&folder, new)
 }
 
 fn beside(path: &Path, prefix: &str, suffix: &str) -> PathBuf {
@@ -166,24 +205,39 @@ fn lock(workspace: &Path) -> io::Result<File> {
     }
 }
 
+/// Fails unless the folder is missing, is empty, or holds a result and nothing else.
 fn check_replaceable(folder: &Path) -> io::Result<()> {
-    let names: Vec<_> = match fs::read_dir(folder) {
+    let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        entries => {
-            entries?.map(|entry| entry.map(|entry| entry.file_name())).collect::<io::Result<_>>()?
-        }
+        entries => entries?,
     };
-    let manifest = fs::read(folder.join(MANIFEST))
+    let is_result = fs::read(folder.join(MANIFEST))
         .ok()
-        .and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok());
-    let is_result = manifest.is_some_and(|manifest| manifest["generator"] == Manifest::GENERATOR);
-    match names.iter().find(|name| !is_result || !FILES.iter().any(|known| name == known)) {
-        None => Ok(()),
-        Some(name) => Err(io::Error::other(format!(
-            "it holds {}, which is not part of a clustersim result; move that, or choose another --out",
-            name.display()
-        ))),
+        .and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok())
+        .is_some_and(|manifest| manifest["generator"] == Manifest::GENERATOR);
+
+    for entry in entries {
+        let entry = entry?;
+        if !is_result || !is_result_file(&entry)? {
+            return Err(io::Error::other(format!(
+                "it holds {}, which is not part of a clustersim result; move that, or choose another --out",
+                entry.file_name().display()
+            )));
+        }
     }
+    Ok(())
+}
+
+fn is_result_file(entry: &fs::DirEntry) -> io::Result<bool> {
+    let name = entry.file_name();
+    if !entry.file_type()?.is_file() {
+        return Ok(false);
+    }
+    // Most results have no file of this name, so one that is there may well be the user's.
+    if name == ROWS {
+        return Ok(starts_with_columns(&entry.path(), &ROW_LABELS));
+    }
+    Ok(FILES.iter().any(|known| name == *known))
 }
 
 /// Puts `new` at `destination`. Whatever was there ends up in the workspace, to be cleared.

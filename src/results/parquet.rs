@@ -1,7 +1,7 @@
 //! Writes Parquet through arrow, from named columns or SQL values.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::{
@@ -124,6 +124,14 @@ impl ParquetFile {
         join().map_err(plain_cause).map_err(Error::writing(&self.path))?;
         self.finish()
     }
+}
+
+/// Whether this is a Parquet file whose first columns have these names.
+pub fn starts_with_columns(path: &Path, names: &[&str]) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    let Ok(footer) = ParquetMetaDataReader::new().parse_and_finish(&file) else { return false };
+    let columns = footer.file_metadata().schema_descr().columns();
+    columns.iter().take(names.len()).map(|column| column.name()).eq(names.iter().copied())
 }
 
 fn plain_cause(error: ParquetError) -> std::io::Error {

@@ -12,7 +12,7 @@ use super::Options;
 use super::pace::{Attempt, Pace};
 use crate::engine::{Engine, EngineReport, FrameReader, FrameWriter, Tape};
 use crate::results::Manifest;
-use crate::results::folder::{Folder, unless_missing};
+use crate::results::folder::{Folder, is_checkpoint, unless_missing};
 use crate::results::tables::EndTables;
 use crate::scenario::{Layout, Scenario};
 use crate::simulate::{Moment, Observer, Quantities};
@@ -164,18 +164,33 @@ impl<'a> Keeper<'a> {
         Ok(())
     }
 
+    /// Removes the checkpoint of an earlier run, unless it is worth resuming or is none at all.
     fn start_over(&self, path: &Path) -> Result<()> {
-        let is_checkpoint = FrameReader::open(path)
-            .is_ok_and(|frames| Tape::reading(frames).pass(Label::default()).is_ok());
-        let refusal = match self.open(path) {
-            Ok((_, Effort { wall_seconds: work @ PRECIOUS.., .. })) => format!(
-                "holds {} of this run. Add --resume, or delete it to start over",
-                HumanDuration(Duration::from_secs_f64(work))
-            ),
-            _ if !is_checkpoint => "is in the way, and is no checkpoint that can be read. Move it, or choose another --out".into(),
-            _ => return unless_missing(std::fs::remove_file(path)).map_err(Error::writing(path)),
-        };
-        Err(Error::Refused(format!("{} {refusal}", path.display())))
+        if !is_checkpoint(path) {
+            return Err(Error::Refused(format!(
+                "{} is in the way, and is no checkpoint that can be read. Move it, or choose another --out",
+                path.display()
+            )));
+        }
+        if let Ok((_, effort)) = self.open(path)
+            && effort.wall_seconds >= PRECIOUS
+        {
+            return Err(Error::Refused(format!(
+                "{} holds {} of this run. Add --resume, or delete it to start over",
+                path.display(),
+                HumanDuration(Duration::from_secs_f64(effort.wall_seconds))
+            )));
+        }
+
+        let frames = FrameReader::open(path).map_err(Error::writing(path))?;
+        let writer = Tape::reading(frames).pass(Label::default())?.version;
+        if writer != self.label.version {
+            self.options.progress.note(format!(
+                "note: {} is discarded, since {writer} wrote it and no other release can resume it",
+                path.display()
+            ));
+        }
+        unless_missing(std::fs::remove_file(path)).map_err(Error::writing(path))
     }
 
     fn persist(&mut self, tape: &mut Tape) -> Result<()> {
