@@ -1,5 +1,6 @@
 //! Gathers a sweep's results, prices each point, and writes the table and the plots.
 
+use std::cmp::Reverse;
 use std::{fmt, fs};
 
 use indexmap::IndexMap;
@@ -8,12 +9,12 @@ use serde::Serialize;
 
 use super::flips::{self, Flip};
 use super::grid::SEED;
-use super::{Sweep, plot, table};
+use super::stored::StoredRuns;
+use super::{Sweep, VERSION, plot, table};
 use crate::report::plain;
 use crate::results::only_prices;
 use crate::{Error, Outcome, Result, Summary};
 
-const PLOT: (&str, &str) = ("by-", ".svg");
 /// The terminal gets this many flips, and this many points without a result.
 const SHOWN: usize = 12;
 
@@ -22,6 +23,8 @@ const SHOWN: usize = 12;
 pub struct Merged {
     /// The scenario's name.
     pub scenario: String,
+    /// The release of clustersim that ran the simulations.
+    pub version: String,
     /// The size of the grid.
     pub points: usize,
     /// How many simulations they need.
@@ -53,91 +56,89 @@ pub struct Gap {
 pub type Found = Result<(String, Summary), Option<String>>;
 
 impl Sweep {
-    /// Of each point of one simulation.
-    fn found(&self, index: usize) -> Vec<(usize, Found)> {
-        let simulation = self.simulation(index).map_err(|error| error.to_string());
+    /// Names the folder of a simulation's run, or else gives the error of its [`Gap`].
+    fn finished_run(
+        &self,
+        index: usize,
+        stored: Option<&StoredRuns>,
+    ) -> Result<String, Option<String>> {
+        let simulation = self.simulation(index).map_err(|error| Some(error.to_string()))?;
+        if let Some(stored) = stored {
+            return stored.names[index].clone().ok_or(None);
+        }
+        if !simulation.is_finished() {
+            return Err(fs::read_to_string(self.folder.join(simulation.failure())).ok());
+        }
+        Ok(simulation.name)
+    }
+
+    /// Prices each of the points that share one simulation.
+    fn price_points(&self, index: usize, stored: Option<&StoredRuns>) -> Vec<(usize, Found)> {
+        let run = self.finished_run(index, stored);
         let price = |point: usize| {
-            let simulation = simulation.as_ref().map_err(|error| Some(error.clone()))?;
-            if !simulation.is_finished() {
-                return Err(fs::read_to_string(self.folder.join(simulation.failure())).ok());
-            }
+            let name = run.clone()?;
             let prices: Vec<String> =
                 self.settings(&self.points[point]).filter(|setting| only_prices(setting)).collect();
-            let outcome = Outcome::read(&simulation.folder, &prices)
+            let outcome = Outcome::read(self.folder.join(&name), &prices)
                 .map_err(|error| Some(error.to_string()))?;
-            Ok((simulation.name.clone(), outcome.summary))
+            Ok((name, outcome.summary))
         };
         self.simulations[index].par_iter().map(|&point| (point, price(point))).collect()
     }
 
     /// Writes the table and the plots of whatever has been finished.
     pub fn merge(&self) -> Result<Merged> {
-        self.save()?;
+        let stored = self.stored_runs();
+        if stored.is_none() {
+            self.save()?;
+        }
+
         let mut found: Vec<(usize, Found)> = (0..self.simulations.len())
             .into_par_iter()
-            .flat_map_iter(|index| self.found(index))
+            .flat_map_iter(|index| self.price_points(index, stored))
             .collect();
         found.sort_by_key(|&(point, _)| point);
         let found: Vec<Found> = found.into_iter().map(|(_, found)| found).collect();
         let summaries: Vec<Option<&Summary>> =
             found.iter().map(|found| Some(&found.as_ref().ok()?.1)).collect();
 
-        let (mut files, mut flips) = (table::write(self, &found)?, Vec::new());
+        let mut files = table::write(self, &found)?;
+        let mut flips = Vec::new();
         for view in flips::views(&self.plan.axes, &self.points, &summaries) {
-            let path = view
-                .axis
-                .path
-                .replace(|letter: char| !letter.is_alphanumeric() && !"._".contains(letter), "-");
-            let mut name = format!("{}{path:.100}{}", PLOT.0, PLOT.1);
-            while files.contains(&name) {
-                name.insert(name.len() - PLOT.1.len(), '-');
-            }
+            let name = self.plot_name(view.axis, &files);
             self.write_text(&name, &plot::draw(self.base.name(), &view))?;
             files.push(name);
             flips.extend(view.flips());
         }
-        self.remove_plots_but(&files)?;
+        self.remove_plots(&self.plan.axes, &files)?;
 
         let mut wins = IndexMap::<String, usize>::new();
-        summaries
-            .iter()
-            .flatten()
-            .for_each(|summary| *wins.entry(summary.verdict.best.clone()).or_default() += 1);
-        wins.sort_by(|_, own, _, other| other.cmp(own));
-        let gap = |(point, found): (usize, &Found)| {
-            Some(Gap { point, error: found.as_ref().err()?.clone() })
-        };
-        Ok(Merged {
-            scenario: self.base.name().to_owned(),
-            points: self.points.len(),
-            simulations: self.simulations.len(),
-            seeds: self
-                .plan
-                .axes
-                .iter()
-                .find(|axis| axis.path == SEED)
-                .map_or(1, |axis| axis.values.len()),
-            gaps: found.iter().enumerate().filter_map(gap).collect(),
-            points_with_warnings: summaries
-                .iter()
-                .flatten()
-                .filter(|summary| !summary.warnings.is_empty())
-                .count(),
-            wins,
-            flips,
-            files,
-        })
-    }
-
-    /// Those of an earlier grid would pass for this one's.
-    fn remove_plots_but(&self, kept: &[String]) -> Result<()> {
-        for entry in fs::read_dir(&self.folder).map_err(Error::writing(&self.folder))?.flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(PLOT.0) && name.ends_with(PLOT.1) && !kept.contains(&name) {
-                fs::remove_file(entry.path()).map_err(Error::writing(&entry.path()))?;
+        let mut points_with_warnings = 0;
+        let mut gaps = Vec::new();
+        for (point, found) in found.iter().enumerate() {
+            match found {
+                Ok((_, summary)) => {
+                    *wins.entry(summary.verdict.best.clone()).or_default() += 1;
+                    points_with_warnings += usize::from(!summary.warnings.is_empty());
+                }
+                Err(error) => gaps.push(Gap { point, error: error.clone() }),
             }
         }
-        Ok(())
+        wins.sort_by_key(|_, &count| Reverse(count));
+
+        let seed_axis = self.plan.axes.iter().find(|axis| axis.path == SEED);
+        Ok(Merged {
+            scenario: self.base.name().to_owned(),
+            version: stored.map_or(VERSION, |stored| &stored.version).to_owned(),
+            points: self.points.len(),
+            simulations: self.simulations.len(),
+            seeds: seed_axis.map_or(1, |axis| axis.values.len()),
+            wins,
+            flips,
+            gaps,
+            points_with_warnings,
+            files,
+        })
     }
 }
 
@@ -164,9 +165,13 @@ impl fmt::Display for Merged {
         let plural = |count: usize, noun: &str| {
             format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
         };
-        let (points, simulations) =
-            (plural(self.points, "point"), plural(self.simulations, "simulation"));
+        let points = plural(self.points, "point");
+        let simulations = plural(self.simulations, "simulation");
         write!(f, "{}: {points}, from {simulations}", plain(&self.scenario))?;
+        if self.version != VERSION {
+            write!(f, " by clustersim {}", plain(&self.version))?;
+        }
+
         if !self.wins.is_empty() {
             write!(f, "\n\nCheapest over twelve months:")?;
         }

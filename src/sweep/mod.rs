@@ -14,18 +14,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod files;
 mod flips;
 mod grid;
 mod merge;
 mod plot;
 mod slurm;
+mod stored;
 mod table;
 mod workers;
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -36,18 +37,21 @@ pub use self::grid::{Axis, Shard};
 use self::grid::{Point, SEED};
 pub use self::merge::{Gap, Merged};
 pub use self::slurm::{Slurm, Submission};
+use self::stored::{ReplayedRows, StoredRuns};
 pub use self::workers::{Tally, Workers};
 use crate::results::{folder, only_prices};
-use crate::{Error, Result, Scenario};
+use crate::{Error, Replayed, Result, Scenario};
 
 const PLAN: &str = "sweep.json";
 const RUNS: &str = "runs";
-/// Starts the name of a file that is still being written.
-const DRAFT: &str = ".clustersim-";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// All that defines a sweep. It holds the scenario's text, so that a queued job sees no later edit.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Plan {
+    /// The release whose simulations make the table. Those of two releases never share one.
+    #[serde(default = "first_release")]
+    version: String,
     path: String,
     text: String,
     overrides: Vec<String>,
@@ -56,7 +60,17 @@ struct Plan {
     axes: Vec<Axis>,
 }
 
+/// It did not name itself in its plans.
+fn first_release() -> String {
+    "0.1.0".into()
+}
+
 impl Plan {
+    /// With a record of what was `replayed`, it reads no files, and can be priced but not run.
+    fn scenario(&self, replayed: Option<Replayed>) -> Result<Scenario> {
+        Scenario::remembered(&self.text, &self.path, &self.overrides, replayed)
+    }
+
     fn read(folder: &Path) -> io::Result<Self> {
         Ok(serde_json::from_slice(&fs::read(folder.join(PLAN))?)?)
     }
@@ -71,6 +85,8 @@ pub struct Sweep {
     points: Vec<Point>,
     /// The settings of each simulation, with the points that only price it differently.
     simulations: IndexMap<Vec<String>, Vec<usize>>,
+    /// Only for a sweep that this release cannot go on with. See [`Self::stored_runs`].
+    stored: Option<StoredRuns>,
 }
 
 impl Sweep {
@@ -79,18 +95,21 @@ impl Sweep {
         if axes.iter().all(|axis| axis.path != SEED) {
             axes.push(Axis::seeds(scenario.seed(), 1));
         }
-        let (source, layouts) = (&scenario.source, &scenario.layouts);
+
+        let source = &scenario.source;
         let path = std::path::absolute(&source.path).map(|path| path.display().to_string());
-        let names = || layouts.iter().map(|layout| layout.name.clone()).collect();
+        let names: Vec<_> = scenario.layouts.iter().map(|layout| layout.name.clone()).collect();
         let plan = Plan {
+            version: VERSION.into(),
             path: path.unwrap_or_else(|_| source.path.clone()),
             text: source.text.clone(),
             overrides: source.overrides.clone(),
-            only: (layouts.len() < scenario.file.layout.len()).then(names),
+            only: (names.len() < scenario.file.layout.len()).then_some(names),
             sample: scenario.sample.asked().unwrap_or(1),
             axes,
         };
         let sweep = Self::planned(plan, scenario.clone(), folder.as_ref())?;
+
         // A mistake that spoils every point is no point's own.
         let is_valid = |point: &Point| sweep.scenario(sweep.settings(point).collect()).map(drop);
         if !sweep.points.iter().any(|point| is_valid(point).is_ok()) {
@@ -99,23 +118,49 @@ impl Sweep {
         Ok(sweep)
     }
 
-    /// Takes up the sweep that was last planned in a folder.
+    /// Takes up the sweep that was last planned in a folder. If another release finished it, it has
+    /// that release's results. If that release left it unfinished, [`Self::run`] starts it anew.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        let plan = Plan::read(folder.as_ref()).map_err(|cause| {
-            let path = folder.as_ref().join(PLAN);
+        let folder = folder.as_ref();
+        let mut plan = Plan::read(folder).map_err(|cause| {
             Error::Refused(format!(
                 "cannot read {}: {cause}; is this the folder of a sweep?",
-                path.display()
+                folder.join(PLAN).display()
             ))
         })?;
-        let base = Scenario::parse(&plan.text, &plan.path, &plan.overrides)?;
-        Self::planned(plan, base, folder.as_ref())
+        let base = match plan.scenario(None) {
+            Ok(base) => base,
+            Err(error) => return Self::open_without_files(plan, folder).ok_or(error),
+        };
+
+        let planned_by = std::mem::replace(&mut plan.version, VERSION.into());
+        let mut sweep = Self::planned(plan, base, folder)?;
+        if planned_by != VERSION {
+            sweep.stored = Some(StoredRuns::find(&sweep, &planned_by, ReplayedRows::Compared));
+        }
+        Ok(sweep)
+    }
+
+    /// A finished sweep does not need the files that it replayed.
+    fn open_without_files(plan: Plan, folder: &Path) -> Option<Self> {
+        let base = plan.scenario(Some(stored::replayed_files(folder, &plan)?)).ok()?;
+        let mut sweep = Self::planned(plan, base, folder).ok()?;
+
+        let stored = StoredRuns::find(&sweep, &sweep.plan.version, ReplayedRows::Ignored);
+        // A point may be invalid only for want of its files, so here every one needs a run.
+        if stored.names.contains(&None) {
+            return None;
+        }
+        sweep.stored = Some(stored);
+        Some(sweep)
     }
 
     fn planned(plan: Plan, base: Scenario, folder: &Path) -> Result<Self> {
         let points = grid::points(&plan.axes)?;
+        let simulations = IndexMap::new();
         let mut sweep =
-            Self { plan, folder: folder.into(), base, points, simulations: IndexMap::new() };
+            Self { plan, folder: folder.into(), base, points, simulations, stored: None };
+
         for (index, point) in sweep.points.iter().enumerate() {
             let settings = sweep.settings(point).filter(|setting| !only_prices(setting)).collect();
             sweep.simulations.entry(settings).or_default().push(index);
@@ -123,45 +168,16 @@ impl Sweep {
         Ok(sweep)
     }
 
-    /// Makes the folder and puts the plan in it, unless it is in use for something else.
-    fn save(&self) -> Result<()> {
-        let is_draft =
-            |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(DRAFT);
-        let prepare = || {
-            fs::create_dir_all(&self.folder)?;
-            let is_empty = fs::read_dir(&self.folder)?.flatten().all(|entry| is_draft(&entry));
-            match Plan::read(&self.folder) {
-                Err(_) if !is_empty => {
-                    Err(io::Error::other("it holds other files; choose another --out"))
-                }
-                saved => Ok(saved.ok()),
-            }
-        };
-        let saved = prepare().map_err(|cause| {
-            Error::Refused(format!("cannot write a sweep to {}: {cause}", self.folder.display()))
-        })?;
-        match saved.is_some_and(|saved| saved == self.plan) {
-            true => Ok(()),
-            false => self.write_text(PLAN, &format!("{:#}\n", serde_json::json!(self.plan))),
-        }
+    /// The stored runs make the table until some process starts the sweep anew, and saves its plan.
+    fn stored_runs(&self) -> Option<&StoredRuns> {
+        let stored = self.stored.as_ref()?;
+        let saved = Plan::read(&self.folder).ok()?;
+        (saved.version == stored.version).then_some(stored)
     }
 
-    /// A reader sees the whole of the earlier file, or of the new one.
-    fn write(&self, name: &str, fill: impl FnOnce(File, &Path) -> Result<()>) -> Result<()> {
-        let (path, mut builder) = (self.folder.join(name), tempfile::Builder::new());
-        // The library's own files are private, and a result is not.
-        let draft = builder.prefix(DRAFT).make_in(&self.folder, |path| File::create_new(path));
-        let (file, draft) = draft.map_err(Error::writing(&path))?.into_parts();
-        fill(file, &path)?;
-        let parent = path.parent().map_or(Ok(()), fs::create_dir_all);
-        parent.and_then(|()| Ok(draft.persist(&path)?)).map_err(Error::writing(&path))
-    }
-
-    fn write_text(&self, name: &str, text: &str) -> Result<()> {
-        self.write(name, |mut file, path| {
-            let written = file.write_all(text.as_bytes());
-            written.and_then(|()| file.sync_all()).map_err(Error::writing(path))
-        })
+    /// The stored runs, if they leave nothing to simulate.
+    fn complete_stored_runs(&self) -> Option<&StoredRuns> {
+        self.stored_runs().filter(|stored| stored.is_complete)
     }
 
     /// Those of the whole sweep, and then the point's own.

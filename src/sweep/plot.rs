@@ -6,6 +6,9 @@ use super::flips::{Slice, Stop, View};
 use crate::report::charts::canvas::{Area, Drawn, FONT, colour};
 use crate::report::{dollars, plain};
 
+/// Every release's plots have it, so it tells them from the user's own files.
+pub const CAPTION: &str =
+    "The ground has the colour of the cheapest layout, and a dashed line marks each flip.";
 const MOST_PANELS: usize = 12;
 const WIDTH: u32 = 1080;
 const LINE_HEIGHT: u32 = 22;
@@ -76,9 +79,7 @@ fn heading(area: &Area, scenario: &str, view: &View) -> Drawn {
     };
     let title = format!("{scenario}: dollars over twelve months, against {}", view.axis.path);
     write(&label(&title, 100), 20, 12, 0)?;
-    let mut note =
-        "The ground has the colour of the cheapest layout, and a dashed line marks each flip."
-            .to_owned();
+    let mut note = CAPTION.to_owned();
     if view.has_seeds {
         note += " Dots are means over seeds, and bars their range.";
     }

@@ -6,11 +6,12 @@ use std::process::{Command, Stdio};
 
 use serde::Serialize;
 
-use super::{Shard, Survey, Sweep};
+use super::{Shard, Sweep};
 use crate::{Error, Result};
 
 const TASK: &str = "slurm/task.sh";
 const MERGE: &str = "slurm/merge.sh";
+const SCRIPT_START: &str = "#!/bin/sh\nexec ";
 /// The highest index that an array may have on a cluster with the default `MaxArraySize`.
 const MOST_TASKS: usize = 1000;
 /// A task is told to stop this long before its time is up, so that it can write its checkpoint.
@@ -46,7 +47,7 @@ pub struct Submission {
     pub merge: Option<String>,
     /// As a shell would take them.
     pub commands: Vec<String>,
-    /// Of the settings that make no valid scenario, and so get no task.
+    /// Of the settings that make no valid scenario, and so get no task; and of a sweep that starts anew.
     pub warnings: Vec<String>,
 }
 
@@ -119,6 +120,13 @@ fn text(path: &Path) -> Result<String> {
     })
 }
 
+/// A script that was edited, as to load a module first, is the user's.
+fn is_job_script(path: &Path) -> bool {
+    let script = std::fs::read_to_string(path).unwrap_or_default();
+    let is_task = script.contains(" --shard \"$SLURM_ARRAY_TASK_ID/");
+    script.starts_with(SCRIPT_START) && (is_task || script.ends_with(" --merge\n"))
+}
+
 impl Slurm {
     /// In an array task that has been stopped, puts that task back in the queue.
     pub fn requeue_this_task() -> Result<()> {
@@ -151,20 +159,30 @@ impl Sweep {
                 "the sweep makes its own --array; use --tasks and --jobs".into(),
             ));
         }
-        let (program, folder) = (text(&slurm.program)?, text(&self.folder)?);
-        let shards = slurm.tasks.unwrap_or(MOST_TASKS).clamp(1, self.simulations.len());
-        let Survey { left, invalid, .. } = self.survey(Shard::ALL);
-        let left: BTreeSet<usize> =
-            left.into_iter().map(|index| Shard::holding(index, shards)).collect();
+        let program = text(&slurm.program)?;
+        let folder = text(&self.folder)?;
+        self.check_replaceable(TASK, is_job_script)?;
+        self.check_replaceable(MERGE, is_job_script)?;
 
-        self.save()?;
+        let shards = slurm.tasks.unwrap_or(MOST_TASKS).clamp(1, self.simulations.len());
+        let mut left = BTreeSet::new();
+        let mut warnings = Vec::new();
+        if self.complete_stored_runs().is_none() {
+            let survey = self.survey(Shard::ALL);
+            left.extend(survey.left.into_iter().map(|index| Shard::holding(index, shards)));
+            warnings.extend(self.save()?);
+            warnings
+                .extend(survey.invalid.iter().map(|(index, error)| self.warning(*index, error)));
+        }
+
         let script = |name: &str, arguments: &str| {
             let command = command_line(&[program.clone(), "sweep".into(), folder.clone()]);
-            self.write_text(name, &format!("#!/bin/sh\nexec {command} {}\n", arguments.trim_end()))
+            self.write_text(name, &format!("{SCRIPT_START}{command} {}\n", arguments.trim_end()))
         };
         let arguments = command_line(&slurm.task_arguments);
         script(TASK, &format!("--shard \"$SLURM_ARRAY_TASK_ID/{shards}\" --requeue {arguments}"))?;
         script(MERGE, "--merge")?;
+
         let job = |script: &str, log: &str, [before, after]: [Vec<String>; 2]| {
             let log = format!("--output={}/slurm/{log}.log", folder.replace('%', "%%"));
             let own =
@@ -173,7 +191,6 @@ impl Sweep {
                 .concat()
         };
 
-        let warnings = invalid.iter().map(|(index, error)| self.warning(*index, error)).collect();
         let mut submission = Submission { tasks: left.len(), warnings, ..Submission::default() };
         let mut merge_options = without(&slurm.options, |option| {
             is_about_gpus(option) || name(&option[0]) == "--exclusive"

@@ -1,5 +1,8 @@
 //! The table of a sweep, as Parquet and as CSV: a row for each point and layout.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
@@ -9,11 +12,12 @@ use serde_json::{Value, json};
 use super::merge::Found;
 use super::{Axis, Sweep};
 use crate::results::csv::text;
-use crate::results::parquet::ParquetFile;
-use crate::{LayoutSummary, Result, Summary};
+use crate::results::parquet::{ParquetFile, starts_with_columns};
+use crate::{Error, LayoutSummary, Result, Summary};
 
 const PARQUET: &str = "sweep.parquet";
 const CSV: &str = "sweep.csv";
+const FIRST_COLUMN: &str = "point";
 
 type Row = IndexMap<String, Value>;
 
@@ -52,7 +56,7 @@ fn rows(sweep: &Sweep, found: &[Found]) -> Vec<Row> {
             Err(Some(error)) => ("failed", "", &error[..]),
             Err(None) => ("missing", "", ""),
         };
-        let mut shared = Row::from([("point".to_owned(), json!(number))]);
+        let mut shared = Row::from([(FIRST_COLUMN.to_owned(), json!(number))]);
         let settings = axes.iter().zip(&values).zip(point);
         shared
             .extend(settings.map(|((axis, values), &at)| (axis.path.clone(), values[at].clone())));
@@ -91,28 +95,43 @@ fn spelled(cell: &Value) -> String {
     }
 }
 
-/// Gives the names of the files.
+fn is_csv_table(path: &Path) -> bool {
+    let expected = format!("{FIRST_COLUMN},");
+    let mut start = vec![0; expected.len()];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == expected.as_bytes()
+}
+
+fn write_csv(file: File, names: &IndexSet<&String>, rows: &[Row]) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(file);
+    writer.write_record(names.iter().map(|name| text(name)))?;
+    for row in rows {
+        writer.write_record(names.iter().map(|name| spelled(cell(row, name))))?;
+    }
+    writer.flush()
+}
+
+fn cell<'a>(row: &'a Row, name: &str) -> &'a Value {
+    row.get(name).unwrap_or(&Value::Null)
+}
+
+/// Writes the table in both formats, and gives the names of the files.
 pub fn write(sweep: &Sweep, found: &[Found]) -> Result<Vec<String>> {
+    sweep.check_replaceable(PARQUET, |path| starts_with_columns(path, &[FIRST_COLUMN]))?;
+    sweep.check_replaceable(CSV, is_csv_table)?;
+
     let rows = rows(sweep, found);
     let names: IndexSet<&String> = rows.iter().flat_map(Row::keys).collect();
-    let column =
-        |name: &&String| rows.iter().map(|row| row.get(*name).unwrap_or(&Value::Null)).collect();
-    let columns: Vec<Vec<&Value>> = names.iter().map(column).collect();
+    let column = |name: &&String| {
+        let cells: Vec<&Value> = rows.iter().map(|row| cell(row, name)).collect();
+        (name.to_string(), array(&cells))
+    };
+
     sweep.write(PARQUET, |file, path| {
-        let (mut file, named) = (ParquetFile::new(file, path.into()), names.iter().zip(&columns));
-        file.write(named.map(|(name, cells)| (name.to_string(), array(cells))).collect())?;
-        file.finish()
+        let mut file = ParquetFile::new(file, path.into());
+        file.write(names.iter().map(column).collect())?;
+        file.close().map(drop)
     })?;
-    sweep.write(CSV, |file, path| {
-        let write = || {
-            let mut writer = csv::Writer::from_writer(&file);
-            writer.write_record(names.iter().map(|name| text(name)))?;
-            (0..rows.len()).try_for_each(|at| {
-                writer.write_record(columns.iter().map(|cells| spelled(cells[at])))
-            })?;
-            writer.flush().and_then(|()| file.sync_all())
-        };
-        write().map_err(crate::Error::writing(path))
-    })?;
+    sweep.write(CSV, |file, path| write_csv(file, &names, &rows).map_err(Error::writing(path)))?;
     Ok(vec![PARQUET.into(), CSV.into()])
 }

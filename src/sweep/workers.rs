@@ -106,11 +106,19 @@ impl Sweep {
     /// Runs the shard's simulations that have not been finished. One that fails is only counted, and
     /// [`Self::merge`] says why. The options' progress counts simulations.
     pub fn run(&self, shard: Shard, workers: &Workers) -> Result<Tally> {
-        let (progress, Survey { left, finished, invalid }) =
-            (&workers.options.progress, self.survey(shard));
+        if let Some(stored) = self.complete_stored_runs() {
+            return Ok(Tally { reused: stored.finished(shard), ..Tally::default() });
+        }
+
+        let progress = &workers.options.progress;
+        let Survey { left, finished, invalid } = self.survey(shard);
         let mut hired = workers.hire(left.len())?;
-        self.save()?;
-        invalid.iter().for_each(|(index, error)| progress.note(self.warning(*index, error)));
+        if let Some(note) = self.save()? {
+            progress.note(note);
+        }
+        for (index, error) in &invalid {
+            progress.note(self.warning(*index, error));
+        }
         progress.expect_more(left.len() as u64);
         let mut ends = self.share_out(&left, &mut hired);
 
