@@ -129,7 +129,7 @@ fn a_small_saving_is_no_reason_to_change() {
         savings.fold(0.0, f64::max)
     };
     // Over 5%, but under $100.
-    let few_dollars = advised("", &["query.0.per_day=8"]);
+    let few_dollars = advised("", &["query.0.per_day=30"]);
     let today = few_dollars.summary.layouts[0].dollars.twelve_months.mid;
     assert!((0.05 * today..100.0).contains(&saving(&few_dollars)), "{few_dollars}");
     // Over $100, but under 5%.
@@ -142,7 +142,7 @@ fn a_small_saving_is_no_reason_to_change() {
         assert!(outcome.to_string().contains("Advice: Keep what you have"));
         assert!(outcome.summary.advice.unwrap().sql.is_none());
     }
-    assert!(advice("", &["query.0.per_day=8", "advice.min_saving=5%"]).sql.is_some());
+    assert!(advice("", &["query.0.per_day=30", "advice.min_saving=5%"]).sql.is_some());
     assert!(advice("", &["query.0.fixed_time=60 s", "advice.min_saving=$100"]).sql.is_some());
 }
 
