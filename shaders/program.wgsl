@@ -29,13 +29,25 @@ fn mul_high64(a: i64, b: i64) -> i64 {
     return i64(a_high * b_high + (middle >> 32u) + ((a_low * b_high + u64(u32(middle))) >> 32u));
 }
 
-fn hash32(stream: u64, x: i64) -> u32 {
+fn hash_state(stream: u64, x: i64) -> u32 {
     let spread = (u32(x) ^ u32(stream)) * 0x9e3779b1u;
     let upper = u32(u64(x) >> 32u) * 0x85ebca6bu + u32(stream >> 32u);
-    let state = (spread ^ (spread >> 16u)) + upper;
+    return (spread ^ (spread >> 16u)) + upper;
+}
+
+fn mix_bits(state: u32) -> u32 {
     var mixed = state * 0x7feb352du;
     mixed = (mixed ^ (mixed >> 15u)) * 0x846ca68bu;
-    return (mixed ^ (mixed >> 16u)) + state;
+    return mixed ^ (mixed >> 16u);
+}
+
+fn hash32(stream: u64, x: i64) -> u32 {
+    let state = hash_state(stream, x);
+    return mix_bits(state) + state;
+}
+
+fn permute32(stream: u64, x: i64) -> u32 {
+    return mix_bits(hash_state(stream, x));
 }
 
 fn hash64(stream: u64, x: i64) -> i64 {

@@ -44,7 +44,7 @@ pub struct Job {
 /// The one primitive that every write comes down to: order, cut, change, measure.
 #[derive(Clone, Copy)]
 pub struct Rewrite<'a> {
-    /// It ends with the row id, so no two rows tie.
+    /// Its last word is the row's id or a shuffle of it, so no two rows tie.
     pub order: &'a [Node],
     /// The lanes of each row as it is written. With none, rows stay as they are.
     pub change: &'a [Node],

@@ -7,7 +7,7 @@ use super::{
     Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Reducer, Rewrite, Rows, Setup,
 };
 use crate::Result;
-use crate::program::{Binary, Node, Op, Program, hash32, hash64};
+use crate::program::{Binary, Node, Op, Program, hash32, hash64, permute32};
 
 /// The values of `nodes` for each fresh row.
 pub fn evaluate(program: &Program, nodes: &[Node], ids: &[i64]) -> Vec<Vec<i64>> {
@@ -37,6 +37,7 @@ pub fn evaluate_rows(
                 Op::Select(condition, a, b) => of(if of(condition) == 1 { a } else { b }),
                 Op::Hash32(stream, x) => hash32(stream, of(x)).into(),
                 Op::Hash64(stream, x) => hash64(stream, of(x)),
+                Op::Permute32(stream, x) => permute32(stream, of(x)).into(),
                 Op::Lookup(table, index) => program.table(table)[of(index) as usize],
                 Op::StepIndex(steps, x) => {
                     program.table(steps.starts).partition_point(|&start| start <= of(x)) as i64 - 1

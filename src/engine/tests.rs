@@ -168,7 +168,9 @@ fn ids_past_32_bits_sort_and_keep_their_values() {
     for (existing, key) in [
         ((1 << 32) - 60_000, "uuid"),
         ((1 << 32) - 5000, "tied, late"),
+        ((1 << 32) - 5000, "tied"),
         (9_999_999_000_000, "skewed, arrived"),
+        (9_999_999_000_000, "same"),
     ] {
         let (scenario, key, measure) = table(existing, key);
         let jobs = jobs_from(existing - 20_000, &[(300, 11), (40_000, 900), (9000, 2500)]);
@@ -255,9 +257,11 @@ let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];
         (rows, writers, capacity) in (1u64..4000, 1u64..40, 1u64..600),
     ) {
         let (scenario, key, measure) = table(rows, key);
-        let mut keys = evaluate(&scenario.program, &key.order, &(0..rows as i64).collect::<Vec<_>>());
-        keys.sort();
-        let ids: Vec<i64> = keys.iter_mut().map(|key| key.pop().unwrap()).collect();
+        let ids: Vec<i64> = (0..rows as i64).collect();
+        let mut ordered: Vec<_> = evaluate(&scenario.program, &key.order, &ids).into_iter().zip(ids).collect();
+        ordered.sort();
+        let ids: Vec<i64> = ordered.iter().map(|&(_, id)| id).collect();
+        let keys: Vec<&[i64]> = ordered.iter().map(|(order, _)| &order[..order.len() - 1]).collect();
         let boundary = |writer: u64| {
             let rank = (writer * rows / writers) as usize;
             (rank..keys.len()).find(|&at| at == 0 || keys[at - 1] != keys[at]).unwrap_or(keys.len())

@@ -6,11 +6,12 @@
 mod arithmetic;
 pub mod lanes;
 mod op;
+mod shuffle;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-pub use op::{Binary, Interval, Node, Op, Steps, Table, hash32, hash64, stream};
+pub use op::{Binary, Interval, Node, Op, Steps, Table, hash32, hash64, permute32, stream};
 
 /// A graph of integer operations in which equal expressions are the same node.
 #[derive(Clone, Debug, Default)]
@@ -136,6 +137,13 @@ impl Program {
         match self.as_constant(x) {
             Some(x) => self.constant(hash64(stream, x)),
             None => self.push(Op::Hash64(stream, x), Interval::FULL),
+        }
+    }
+
+    fn permute32(&mut self, stream: u64, x: Node) -> Node {
+        match self.as_constant(x) {
+            Some(x) => self.constant(permute32(stream, x).into()),
+            None => self.push(Op::Permute32(stream, x), Interval::NARROW),
         }
     }
 

@@ -68,6 +68,7 @@ pub enum Op {
     Select(Node, Node, Node),
     Hash32(u64, Node),
     Hash64(u64, Node),
+    Permute32(u64, Node),
     Lookup(Table, Node),
     StepIndex(Steps, Node),
 }
@@ -78,7 +79,7 @@ impl Op {
             Self::Input(..) | Self::Uniform(..) | Self::Constant(_) => smallvec![],
             Self::Binary(_, a, b) => smallvec![a, b],
             Self::Select(condition, a, b) => smallvec![condition, a, b],
-            Self::Hash32(_, x) | Self::Hash64(_, x) => smallvec![x],
+            Self::Hash32(_, x) | Self::Hash64(_, x) | Self::Permute32(_, x) => smallvec![x],
             Self::Lookup(_, x) | Self::StepIndex(_, x) => smallvec![x],
         }
     }
@@ -170,18 +171,36 @@ fn mul_high(a: u64, b: u64) -> u64 {
     a_high * b_high + (average >> 31)
 }
 
-/// A counter-based hash in 32-bit arithmetic, with the multipliers of Chris Wellons's `lowbias32`.
+/// A counter-based hash in 32-bit arithmetic.
 ///
 /// Adding the state back at the end keeps it from being a permutation of the ids, whose draws would
 /// collide less often than random ones do.
 #[inline(always)]
 pub fn hash32(stream: u64, x: i64) -> u32 {
+    let state = hash_state(stream, x);
+    mix_bits(state).wrapping_add(state)
+}
+
+/// A hash that never collides among values with the same high half, since each step can be undone.
+#[inline(always)]
+pub fn permute32(stream: u64, x: i64) -> u32 {
+    mix_bits(hash_state(stream, x))
+}
+
+/// Folds a stream and a counter into 32 bits.
+#[inline(always)]
+fn hash_state(stream: u64, x: i64) -> u32 {
     let spread = (x as u32 ^ stream as u32).wrapping_mul(0x9e37_79b1);
     let upper = ((x >> 32) as u32).wrapping_mul(0x85eb_ca6b).wrapping_add((stream >> 32) as u32);
-    let state = (spread ^ (spread >> 16)).wrapping_add(upper);
+    (spread ^ (spread >> 16)).wrapping_add(upper)
+}
+
+/// The multipliers are those of Chris Wellons's `lowbias32`.
+#[inline(always)]
+fn mix_bits(state: u32) -> u32 {
     let mixed = state.wrapping_mul(0x7feb_352d);
     let mixed = (mixed ^ (mixed >> 15)).wrapping_mul(0x846c_a68b);
-    (mixed ^ (mixed >> 16)).wrapping_add(state)
+    mixed ^ (mixed >> 16)
 }
 
 #[inline(always)]

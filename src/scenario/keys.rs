@@ -8,19 +8,21 @@ use super::spanned::Spanned;
 use super::units::KeyText;
 use super::{Context, Scenario};
 use crate::program::lanes::{BATCH, Input, Plan};
-use crate::program::{Binary, Node, hash64};
+use crate::program::{Binary, Node, hash64, stream};
 use crate::sql::{self, Compiler};
 
 /// The Classic service sees this much of each string.
 const CLASSIC_BYTES: usize = 5;
 const MAX_KEY_WORDS: usize = 40;
+/// Functions that keep none of their argument's order.
+const SCRAMBLERS: [&str; 3] = ["hash", "md5", "mod"];
 
 #[derive(Clone, Debug)]
 pub struct Key {
     /// Its terms, as SQL.
     pub sql: String,
     pub columns: BTreeSet<String>,
-    /// What rows are sorted by: its words, and then the id.
+    /// What rows are sorted by: its words, and then a shuffle of the id that breaks their ties.
     pub order: Vec<Node>,
     /// The same words, packed, for a partition's least and greatest tuple.
     pub tuple: Vec<Node>,
@@ -56,39 +58,58 @@ impl Context<'_> {
         let Some(text) = text.filter(|text| !text.get_ref().0.trim().is_empty()) else {
             return Ok(None);
         };
-        let (mut terms, mut columns) = (Vec::new(), BTreeSet::new());
+
+        let mut terms = Vec::new();
+        let mut columns = BTreeSet::new();
         for (sql, expr) in sql::parse_key(&text.get_ref().0).map_err(Problem::in_sql(text))? {
-            let mut compiler = Compiler::new(self.program, &self.scope, None);
-            let whole = compiler.compile(&expr).map_err(Problem::in_sql(text))?;
-            if expr.is_fixed() {
-                return Err(Problem::at(text, "each term of a key must use a column")
-                    .help("a column's name takes no single quotes"));
-            }
-            let seen = match service {
-                Some(Service::Classic) => {
-                    compiler.order_by_bytes(&whole, CLASSIC_BYTES).map_err(Problem::in_sql(text))?
-                }
-                _ => whole.clone(),
-            };
-            let (whole, seen) = (compiler.sort_words(&whole), compiler.sort_words(&seen));
-            let scrambles = expr.parts().any(|part| matches!(part, sql::Expr::Call(name, _) if ["hash", "md5", "mod"].contains(&name.as_str())));
-            let follows = expr.columns().next().filter(|_| !scrambles).map(str::to_owned);
+            terms.push(self.term(text, sql, &expr, service)?);
             columns.extend(expr.columns().map(str::to_owned));
-            terms.push(Term { sql, whole, seen, follows });
         }
+
         let words: Vec<Node> = terms.iter().flat_map(|term| term.seen.clone()).collect();
         if words.len() > MAX_KEY_WORDS {
             return Err(Problem::at(text, format!("a key is limited to {MAX_KEY_WORDS} words"))
                 .help("a term takes one, a UUID five, and NULLs one more"));
         }
+        let tuple = self.program.pack(&words);
+
+        // SQL promises nothing about ties. In id order they would prune by time of arrival for free.
+        let mut order = words;
+        order.push(self.program.shuffle(stream(self.seed, "ties"), self.id));
+
         let sql = terms.iter().map(|term| term.sql.as_str()).collect::<Vec<_>>().join(", ");
-        Ok(Some(Key {
-            sql,
-            columns,
-            tuple: self.program.pack(&words),
-            order: words.into_iter().chain([self.id]).collect(),
-            terms,
-        }))
+        Ok(Some(Key { sql, columns, order, tuple, terms }))
+    }
+
+    /// One term of the key in `text`.
+    fn term(
+        &mut self,
+        text: &Spanned<KeyText>,
+        sql: String,
+        expr: &sql::Expr,
+        service: Option<Service>,
+    ) -> Checked<Term> {
+        let mut compiler = Compiler::new(self.program, &self.scope, None);
+        let whole = compiler.compile(expr).map_err(Problem::in_sql(text))?;
+        if expr.is_fixed() {
+            return Err(Problem::at(text, "each term of a key must use a column")
+                .help("a column's name takes no single quotes"));
+        }
+
+        let seen = match service {
+            Some(Service::Classic) => {
+                compiler.order_by_bytes(&whole, CLASSIC_BYTES).map_err(Problem::in_sql(text))?
+            }
+            _ => whole.clone(),
+        };
+        let whole = compiler.sort_words(&whole);
+        let seen = compiler.sort_words(&seen);
+
+        let scrambles = expr.parts().any(
+            |part| matches!(part, sql::Expr::Call(name, _) if SCRAMBLERS.contains(&name.as_str())),
+        );
+        let follows = expr.columns().next().filter(|_| !scrambles).map(str::to_owned);
+        Ok(Term { sql, whole, seen, follows })
     }
 }
 

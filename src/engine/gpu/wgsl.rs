@@ -85,6 +85,7 @@ impl Printer<'_> {
             }
             Op::Hash32(stream, x) => format!("hash32({stream}lu, {})", self.value(x, false)),
             Op::Hash64(stream, x) => format!("hash64({stream}lu, {})", self.value(x, false)),
+            Op::Permute32(stream, x) => format!("permute32({stream}lu, {})", self.value(x, false)),
             Op::Lookup(table, index) => self.entry(table, &self.value(index, true)),
             Op::StepIndex(steps, x) => {
                 let (x, last) = (self.value(x, false), self.program.table(steps.starts).len() - 1);

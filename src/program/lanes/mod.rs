@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 pub use self::loops::extremes;
 use self::loops::{binary, divide_as_doubles, hash_wide, load, look_up, map, select, zip};
-use super::{Binary, Interval, Node, Op, Program, hash32};
+use super::{Binary, Interval, Node, Op, Program, hash32, permute32};
 
 /// The most rows that one run takes.
 pub const BATCH: usize = 1024;
@@ -373,6 +373,7 @@ fn execute(steps: &[Step], registers: &mut [Register], held: &mut [Held], given:
             }
             Op::Hash32(stream, _) => with_lanes!(first, |x| map(out, x, |x| hash32(stream, x).into())),
             Op::Hash64(stream, _) => with_lanes!(first, |x| hash_wide(out, x, stream)),
+            Op::Permute32(stream, _) => with_lanes!(first, |x| map(out, x, |x| permute32(stream, x).into())),
             Op::Lookup(..) => {
                 with_lanes!(first, |x| look_up(out, x, &step.tables[0]));
             }
@@ -409,15 +410,16 @@ impl Step {
     }
 
     fn cost(&self) -> usize {
-        let own = match self.op {
+        let narrow_cost = match self.op {
             Op::Binary(Binary::Div, ..) | Op::StepIndex(..) => 6,
             Op::Binary(Binary::MulHigh64, ..)
             | Op::Hash32(..)
             | Op::Hash64(..)
+            | Op::Permute32(..)
             | Op::Lookup(..) => 3,
             _ => 1,
         };
-        own * if self.result.narrow { 1 } else { 2 }
+        narrow_cost * if self.result.narrow { 1 } else { 2 }
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! From the partitions that the service looks at, to the jobs that are worth running.
 
+use crate::program::permute32;
 use crate::scenario::Policy;
 use crate::table::{KeyRange, PartitionId};
 
@@ -7,6 +8,8 @@ use crate::table::{KeyRange, PartitionId};
 const LEAST_DEPTH: u64 = 3;
 /// A chain whose links only just gain would otherwise unravel one a pass, in quadratic time.
 const MOST_PASSES: u32 = 24;
+/// The stream of the hash that orders partitions with the same middle.
+const TIES: u64 = u64::from_be_bytes(*b"job ties");
 
 /// Rows for each key value in a range. A key's words are the digits of one number.
 pub fn density(rows: u64, (least, greatest): KeyRange) -> f64 {
@@ -25,15 +28,24 @@ pub struct Candidate<'a> {
     density: f64,
     /// The ranks of its ends among those of all candidates.
     ends: [u32; 2],
+    /// The same, but ends on one key all have their middle rank, which says nothing of their age.
+    shared_ends: [u32; 2],
 }
 
 impl<'a> Candidate<'a> {
     pub fn new(id: PartitionId, rows: u64, range: KeyRange<'a>) -> Self {
-        Self { id, rows, range, density: density(rows, range), ends: [0; 2] }
+        Self { id, rows, range, density: density(rows, range), ends: [0; 2], shared_ends: [0; 2] }
     }
 
     fn middle(&self) -> usize {
         self.ends[0].midpoint(self.ends[1] - 1) as usize
+    }
+
+    /// Its place when a group is split into jobs. Were ties in the order written, each job would
+    /// take one stretch of time, and a coarse key would prune by time for free.
+    fn place_in_group(&self) -> (u32, u32) {
+        let [opening, closing] = self.shared_ends;
+        (opening.midpoint(closing), permute32(TIES, self.id as i64))
     }
 }
 
@@ -77,7 +89,7 @@ pub fn plan(
         let spare = policy.leftovers.saturating_sub(others).min(own - LEAST_DEPTH);
         let mut group = group.to_vec();
         (0..spare).for_each(|_| leave_a_layer(&mut group));
-        group.sort_by_key(|candidate| (candidate.middle(), candidate.id));
+        group.sort_by_key(Candidate::place_in_group);
         let worthwhile =
             split_evenly(&group, policy.job_size.saturating_mul(capacity)).filter(|job| {
                 (spare == 0 && job.len() == group.len()) || deepest_point(job).0 >= LEAST_DEPTH
@@ -89,20 +101,30 @@ pub fn plan(
 
 /// In order of opening. At one key, openings come first.
 fn ranked(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+    // The ends are numbered with all openings first. Each is sorted beside its key's first word.
     let count = candidates.len();
-    let key = |end: usize| match end.checked_sub(count) {
-        None => candidates[end].range.0,
-        Some(at) => candidates[at].range.1,
-    };
-    let mut ends: Vec<(i64, usize)> = (0..2 * count).map(|end| (key(end)[0], end)).collect();
-    let is_wide = count > 0 && key(0).len() > 1;
-    match is_wide {
-        true => ends.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| key(a.1).cmp(key(b.1)))),
-        false => ends.sort_by_key(|end| end.0),
+    let openings = candidates.iter().map(|candidate| candidate.range.0);
+    let closings = candidates.iter().map(|candidate| candidate.range.1);
+    let keys: Vec<&[i64]> = openings.chain(closings).collect();
+    let mut ends: Vec<(i64, usize)> = keys.iter().map(|key| key[0]).zip(0..).collect();
+
+    let is_wide = keys.first().is_some_and(|key| key.len() > 1);
+    if is_wide {
+        ends.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| keys[a.1].cmp(keys[b.1])));
+    } else {
+        ends.sort_by_key(|end| end.0);
     }
-    for (rank, &(_, end)) in (0..).zip(&ends) {
-        let closes = usize::from(end >= count);
-        candidates[end - closes * count].ends[closes] = rank;
+
+    let mut rank = 0;
+    for tied in ends.chunk_by(|a, b| a.0 == b.0 && (!is_wide || keys[a.1] == keys[b.1])) {
+        let shared_rank = rank + tied.len() as u32 / 2;
+        for &(_, end) in tied {
+            let side = usize::from(end >= count);
+            let candidate = &mut candidates[end - side * count];
+            candidate.ends[side] = rank;
+            candidate.shared_ends[side] = shared_rank;
+            rank += 1;
+        }
     }
     ends.into_iter().filter_map(|(_, end)| candidates.get(end).copied()).collect()
 }

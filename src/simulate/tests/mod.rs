@@ -5,6 +5,7 @@ mod properties;
 mod pruning;
 mod resuming;
 mod sampling;
+mod ties;
 
 use super::*;
 use crate::engine::tests::{COLUMNS, open, setup};
