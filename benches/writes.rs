@@ -40,8 +40,13 @@ fn seconds(write: &str, happens: bool, device: Device) -> Result<f64> {
          existing = {{ rows = {ROWS}, sorted_by = 'b' }}\n\
          query = [{{ where = 'key = 1 and a = 1', per_day = 1, draws = 1 }}]\n{write}"
     );
-    let (scenario, options) =
-        (Scenario::parse(&text, "writes", &[])?, Options { device, ..Options::default() });
+    let (scenario, options) = (
+        Scenario::parse(&text, "writes", &[])?,
+        Options {
+            device,
+            ..Options::default()
+        },
+    );
     (0..REPEATS).try_fold(f64::INFINITY, |best, _| {
         let started = Instant::now();
         clustersim::run(&scenario, &options)?;
@@ -50,7 +55,9 @@ fn seconds(write: &str, happens: bool, device: Device) -> Result<f64> {
 }
 
 fn main() -> Result<()> {
-    let device = std::env::args().find_map(|arg| arg.parse().ok()).unwrap_or(Device::Cpu);
+    let device = std::env::args()
+        .find_map(|arg| arg.parse().ok())
+        .unwrap_or(Device::Cpu);
     println!(
         "| Write | Million rows a second | Time a row, against a recluster job |\n| --- | --- | --- |"
     );
@@ -58,7 +65,11 @@ fn main() -> Result<()> {
     for &(name, share, write) in WRITES {
         let each = (seconds(write, true, device)? - seconds(write, false, device)?)
             / (share * ROWS as f64);
-        println!("| {name} | {:.0} | {:.2}x |", 1e-6 / each, each / *recluster.get_or_insert(each));
+        println!(
+            "| {name} | {:.0} | {:.2}x |",
+            1e-6 / each,
+            each / *recluster.get_or_insert(each)
+        );
     }
     Ok(())
 }

@@ -14,7 +14,12 @@ fn main() -> Result<()> {
         ];
         let scenario = Scenario::read("scenarios/key-order.toml", &overrides)?;
         let outcome = clustersim::run(&scenario, &Options::default())?;
-        for layout in outcome.summary.layouts.iter().filter(|layout| layout.cluster_by.is_some()) {
+        for layout in outcome
+            .summary
+            .layouts
+            .iter()
+            .filter(|layout| layout.cluster_by.is_some())
+        {
             println!(
                 "loads every {every}, {}: {:.3} credits",
                 layout.name, layout.credits.clustering

@@ -24,14 +24,18 @@ fn batch(rows: &[LineItem]) -> Result<RecordBatch, Box<dyn Error>> {
         Arc::new(Int64Array::from_iter_values(rows.iter().map(of)))
     };
     let date = |of: fn(&LineItem) -> TPCHDate| -> ArrayRef {
-        Arc::new(Date32Array::from_iter_values(rows.iter().map(|row| of(row).to_unix_epoch())))
+        Arc::new(Date32Array::from_iter_values(
+            rows.iter().map(|row| of(row).to_unix_epoch()),
+        ))
     };
     let text = |of: for<'a> fn(&'a LineItem) -> &'a str| -> ArrayRef {
         Arc::new(StringArray::from_iter_values(rows.iter().map(of)))
     };
     let money = |of: fn(&LineItem) -> i64| {
         let cents = Decimal128Array::from_iter_values(rows.iter().map(|row| of(row).into()));
-        cents.with_precision_and_scale(15, 2).map(|cents| Arc::new(cents) as ArrayRef)
+        cents
+            .with_precision_and_scale(15, 2)
+            .map(|cents| Arc::new(cents) as ArrayRef)
     };
     Ok(RecordBatch::try_from_iter([
         ("l_orderkey", number(|row| row.l_orderkey)),
@@ -57,7 +61,9 @@ fn write(folder: &Path, rows: &[LineItem]) -> Result<(), Box<dyn Error>> {
     fs::create_dir_all(folder)?;
     for (number, rows) in rows.chunks(rows.len().div_ceil(FILES)).enumerate() {
         let file = File::create_new(folder.join(format!("part-{number}.parquet")))?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .build();
         let mut writer = ArrowWriter::try_new(file, batch(&[])?.schema(), Some(properties))?;
         for group in rows.chunks(rows.len().div_ceil(ROW_GROUPS)) {
             writer.write(&batch(group)?)?;
@@ -69,8 +75,12 @@ fn write(folder: &Path, rows: &[LineItem]) -> Result<(), Box<dyn Error>> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let folder = std::env::args().nth(1).ok_or("give a folder, and perhaps a scale factor")?;
-    let scale = std::env::args().nth(2).map_or(Ok(1.0), |scale| scale.parse())?;
+    let folder = std::env::args()
+        .nth(1)
+        .ok_or("give a folder, and perhaps a scale factor")?;
+    let scale = std::env::args()
+        .nth(2)
+        .map_or(Ok(1.0), |scale| scale.parse())?;
     let mut rows: Vec<LineItem> = LineItemGenerator::new(scale, 1, 1).iter().collect();
     write(&Path::new(&folder).join("by-order"), &rows)?;
     rows.sort_by_key(|row| row.l_shipdate.to_unix_epoch());

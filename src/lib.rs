@@ -29,43 +29,61 @@
 
 #![warn(missing_docs)]
 
-mod advise;
-pub mod calibrate;
-mod data;
-mod engine;
-mod error;
-mod forecast;
-pub mod init;
-mod inspect;
-pub mod output;
-mod pricing;
-mod program;
-mod progress;
-mod report;
-mod results;
-mod run;
-mod scenario;
-mod simulate;
-mod sql;
-pub mod sweep;
-mod table;
-mod time;
+// The layers, from the bottom. Each imports only those before it, which tests/layers.rs enforces.
+// The blank lines keep rustfmt from sorting them.
+mod base;
 
-pub use advise::{Advice, Need, Round, RuledOut, RunnerUp, Scripts, StopLoss, advise};
+mod expr;
+
+mod engine;
+
+mod checkpoint;
+
+mod input;
+
+pub mod spec;
+
+mod plan;
+
+mod table;
+
+pub mod formats;
+
+mod simulate;
+
+mod pricing;
+
+mod output;
+
+mod run;
+
+mod tools;
+
+pub use base::error::{Error, Result};
+pub use base::files;
+pub use base::progress::Progress;
 pub use engine::{Adapter, Device, EngineReport, Profile, adapters};
-pub use error::{Error, Result};
-pub use forecast::Forecast;
-pub use inspect::{Grain, Inspection, inspect};
-pub use pricing::{Bill, Comparison, Credits, Flip, Recommendation, Rerun, Saving, Verdict};
-pub use progress::Progress;
-pub use results::{
+pub use formats::snowflake::{Need, Scripts};
+pub use output::results::{
     Dollars, InputFile, LayoutSummary, Manifest, Outcome, Owed, QuerySummary, StorageSummary,
     Summary,
 };
+pub use plan::{Plan, Replayed, Variant};
+pub use pricing::{
+    Advice, Bill, Comparison, Credits, Flip, Recommendation, Rerun, Round, RuledOut, RunnerUp,
+    Saving, StopLoss, Verdict,
+};
+pub use run::forecast::Forecast;
 pub use run::{Options, run};
-pub use scenario::{Estimate, Replayed, Scenario, Service, Variant};
 pub use simulate::StatementSummary;
+pub use spec::{Estimate, Service, Spec};
 pub use table::ClusteringInformation;
+pub use tools::advise::advise;
+pub use tools::inspect::{Grain, Inspection, inspect};
+pub use tools::{calibrate, init, sweep};
+
+/// A scenario that has been read and compiled, and so is ready to [`run`].
+pub type Scenario = Plan;
 
 /// Property tests take the same cases on every run.
 #[cfg(test)]

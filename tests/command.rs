@@ -19,13 +19,25 @@ const SMALL: &str = "--set load.0.total_rows=600038 --set table.row_bytes=27700"
 fn command(folder: &TempDir, verb: &str, scenario: &str, options: &str) -> Command {
     let mut command = Command::new(BINARY);
     let scenario = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("scenarios/{scenario}.toml"));
-    command.current_dir(folder).arg(verb).arg(scenario).args(options.split_whitespace());
+    command
+        .current_dir(folder)
+        .arg(verb)
+        .arg(scenario)
+        .args(options.split_whitespace());
     command
 }
 
 fn succeeds(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    assert!(status.success() && stderr.is_empty(), "{}", String::from_utf8_lossy(&stderr));
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
+    assert!(
+        status.success() && stderr.is_empty(),
+        "{}",
+        String::from_utf8_lossy(&stderr)
+    );
     String::from_utf8(stdout).unwrap()
 }
 
@@ -49,11 +61,19 @@ fn manifest(result: &Path) -> Value {
 
 fn parquet(path: impl AsRef<Path>) -> RecordBatch {
     let reader = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(path).unwrap()).unwrap();
-    reader.with_batch_size(1 << 22).build().unwrap().next().unwrap().unwrap()
+    reader
+        .with_batch_size(1 << 22)
+        .build()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
 }
 
 fn snapshot(folder: &Path) -> Vec<(String, Vec<u8>)> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let entries = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let read = |path: std::path::PathBuf| match path.is_dir() {
         true => [vec![(path.display().to_string(), vec![])], snapshot(&path)].concat(),
         false => vec![(path.display().to_string(), fs::read(&path).unwrap())],
@@ -73,8 +93,10 @@ fn mode_first_costs_about_twice_date_first_and_depth_is_a_sawtooth() {
 
     let result = folder.path().join("results/key-order");
     let timeline = parquet(result.join("timeline.parquet"));
-    let (phases, depths) =
-        (timeline["phase"].as_string::<i32>(), timeline["depth"].as_primitive::<Float64Type>());
+    let (phases, depths) = (
+        timeline["phase"].as_string::<i32>(),
+        timeline["depth"].as_primitive::<Float64Type>(),
+    );
     let teeth = (0..phases.iter().len()).filter(|&at| {
         phases.value(at) == "before"
             && depths.is_valid(at)
@@ -86,8 +108,12 @@ fn mode_first_costs_about_twice_date_first_and_depth_is_a_sawtooth() {
 
 #[test]
 fn a_table_sorted_once_is_left_alone() {
-    let sorted =
-        &layouts(&mut command(&tempdir().unwrap(), "run", "sorted-control", "--device cpu"))[0];
+    let sorted = &layouts(&mut command(
+        &tempdir().unwrap(),
+        "run",
+        "sorted-control",
+        "--device cpu",
+    ))[0];
     let fields = [
         "total_partition_count",
         "total_constant_partition_count",
@@ -110,9 +136,14 @@ fn devices_threads_and_other_layouts_change_no_result() {
     assert_eq!(layouts(&mut run("--device cpu --threads 5")), expected);
     let alone = &layouts(run("--only").arg("date first"))[0];
     assert!(
-        ["digest", "credits", "queries"].iter().all(|field| alone[field] == expected[2][field])
+        ["digest", "credits", "queries"]
+            .iter()
+            .all(|field| alone[field] == expected[2][field])
     );
-    assert_ne!(layouts(&mut run("--set seed=1"))[2]["digest"], expected[2]["digest"]);
+    assert_ne!(
+        layouts(&mut run("--set seed=1"))[2]["digest"],
+        expected[2]["digest"]
+    );
 }
 
 #[test]
@@ -124,7 +155,12 @@ fn a_budget_is_kept_as_predicted_and_changes_no_result() {
     };
     let mut results = Vec::new();
     for (budget, most) in [("", f64::INFINITY), ("--memory 120MB", 120e6)] {
-        results.push(layouts(run("run", budget).args(["--device", "cpu", "--threads", "2"])));
+        results.push(layouts(run("run", budget).args([
+            "--device",
+            "cpu",
+            "--threads",
+            "2",
+        ])));
         let forecast: Value =
             serde_json::from_str(&succeeds(run("check", budget).arg("--json"))).unwrap();
         let manifest = manifest(&folder.path().join("results/key-order"));
@@ -135,11 +171,21 @@ fn a_budget_is_kept_as_predicted_and_changes_no_result() {
             &forecast["disk_bytes"],
         ]
         .map(|figure| figure.as_f64().unwrap());
-        assert!(peak <= most && (predicted / peak - 1.0).abs() < 0.25, "{peak} for {predicted}");
-        assert!(disk <= most_disk && (disk > 0.0) == most.is_finite(), "{disk} for {most_disk}");
+        assert!(
+            peak <= most && (predicted / peak - 1.0).abs() < 0.25,
+            "{peak} for {predicted}"
+        );
+        assert!(
+            disk <= most_disk && (disk > 0.0) == most.is_finite(),
+            "{disk} for {most_disk}"
+        );
     }
     assert_eq!(results[0], results[1]);
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "the spill file is gone");
+    assert_eq!(
+        fs::read_dir(&folder).unwrap().count(),
+        1,
+        "the spill file is gone"
+    );
 }
 
 #[test]
@@ -150,8 +196,12 @@ fn the_comparison_names_the_engine_and_the_cheaper_key() {
         "key-order",
         &format!("{SMALL} --device cpu"),
     ));
-    for part in ["the CPU engine", "Cheapest key to keep: date first", "one mode, one week", "█"]
-    {
+    for part in [
+        "the CPU engine",
+        "Cheapest key to keep: date first",
+        "one mode, one week",
+        "█",
+    ] {
         assert!(printed.contains(part), "{printed}");
     }
 }
@@ -159,18 +209,31 @@ fn the_comparison_names_the_engine_and_the_cheaper_key() {
 #[test]
 fn dumped_rows_agree_with_their_partitions() {
     let folder = tempdir().unwrap();
-    succeeds(&mut command(&folder, "run", "key-order", &format!("{SMALL} --dump-rows --out dump")));
+    succeeds(&mut command(
+        &folder,
+        "run",
+        "key-order",
+        &format!("{SMALL} --dump-rows --out dump"),
+    ));
     let (rows, partitions) = (
         parquet(folder.path().join("dump/rows.parquet")),
         parquet(folder.path().join("dump/partitions.parquet")),
     );
     let mut modes = rows["l_shipmode"].as_string::<i32>().iter().flatten();
-    for (at, &count) in partitions["rows"].as_primitive::<Int64Type>().values().iter().enumerate() {
+    for (at, &count) in partitions["rows"]
+        .as_primitive::<Int64Type>()
+        .values()
+        .iter()
+        .enumerate()
+    {
         let own: Vec<&str> = modes.by_ref().take(count as usize).collect();
         let bound = |name: &str| partitions[name].as_string::<i32>().value(at);
         assert_eq!(
             (own.iter().min(), own.iter().max()),
-            (Some(&bound("l_shipmode_min")), Some(&bound("l_shipmode_max")))
+            (
+                Some(&bound("l_shipmode_min")),
+                Some(&bound("l_shipmode_max"))
+            )
         );
     }
     assert_eq!((rows.num_rows(), modes.next()), (3 * 600_038, None));
@@ -179,19 +242,38 @@ fn dumped_rows_agree_with_their_partitions() {
 #[test]
 fn bad_input_is_refused_with_exit_code_2_and_writes_nothing() {
     let folder = tempdir().unwrap();
-    let run = |verb, options| command(&folder, verb, "key-order", options).output().unwrap();
-    fails(run("run", "--set table.row_byts=1"), 2, "did you mean `row_bytes`");
+    let run = |verb, options| {
+        command(&folder, verb, "key-order", options)
+            .output()
+            .unwrap()
+    };
+    fails(
+        run("run", "--set table.row_byts=1"),
+        2,
+        "did you mean `row_bytes`",
+    );
     fails(run("run", "--only nokey"), 2, "did you mean `no key`");
     fails(run("run", "--device gpu:99"), 2, "no usable gpu:99");
     fails(
-        run("run", "--set load.0.total_rows=5T --set table.row_bytes=1 --memory 2GiB"),
+        run(
+            "run",
+            "--set load.0.total_rows=5T --set table.row_bytes=1 --memory 2GiB",
+        ),
         2,
         "It would fit with --sample",
     );
     fails(run("check", "--memory 1MB"), 2, "No --sample would fit");
-    fails(run("check", "--memory 500MB --spill-dir missing"), 2, "missing has none");
+    fails(
+        run("check", "--memory 500MB --spill-dir missing"),
+        2,
+        "missing has none",
+    );
     fails(run("run", "--sample 1000000"), 2, "takes up to --sample");
-    fails(command(&folder, "check", "missing", "").output().unwrap(), 2, "missing.toml");
+    fails(
+        command(&folder, "check", "missing", "").output().unwrap(),
+        2,
+        "missing.toml",
+    );
     assert_eq!(snapshot(folder.path()), []);
 }
 
@@ -200,8 +282,12 @@ fn bad_input_is_refused_with_exit_code_2_and_writes_nothing() {
 fn gpu_never_falls_back_but_auto_does() {
     let folder = tempdir().unwrap();
     let without_driver = |device: &str| {
-        let mut command =
-            command(&folder, "run", "key-order", &format!("{SMALL} --device {device}"));
+        let mut command = command(
+            &folder,
+            "run",
+            "key-order",
+            &format!("{SMALL} --device {device}"),
+        );
         command.envs(
             ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"]
                 .map(|name| (name, folder.path().join("none.json"))),
@@ -223,11 +309,24 @@ fn only_an_earlier_result_is_replaced() {
     fs::write(folder.path().join("result/notes.txt"), "mine").unwrap();
     let before = snapshot(folder.path());
     fails(run("result").output().unwrap(), 2, "notes.txt");
-    fails(run("result/notes.txt").output().unwrap(), 2, "cannot write results");
-    fails(run(".").output().unwrap(), 2, "not part of a clustersim result");
+    fails(
+        run("result/notes.txt").output().unwrap(),
+        2,
+        "cannot write results",
+    );
+    fails(
+        run(".").output().unwrap(),
+        2,
+        "not part of a clustersim result",
+    );
     assert_eq!(snapshot(folder.path()), before);
 
-    succeeds(&mut command(&folder, "run", "key-order", &format!("{SMALL} --set name=../up")));
+    succeeds(&mut command(
+        &folder,
+        "run",
+        "key-order",
+        &format!("{SMALL} --set name=../up"),
+    ));
     assert!(folder.path().join("results/..-up/summary.json").exists());
 }
 
@@ -251,19 +350,38 @@ fn an_interrupt_or_a_failed_write_leaves_the_earlier_result() {
     assert_eq!(snapshot(folder.path()), before);
 
     // A limit on file size fails a write just as a full disk does.
-    let run = command(&folder, "run", "key-order", &format!("{SMALL} --device cpu --dump-rows"));
+    let run = command(
+        &folder,
+        "run",
+        "key-order",
+        &format!("{SMALL} --device cpu --dump-rows"),
+    );
     let mut limited = Command::new("sh");
     limited
-        .args(["-c", "trap '' XFSZ; ulimit -f 100; exec \"$@\"", "sh", BINARY])
+        .args([
+            "-c",
+            "trap '' XFSZ; ulimit -f 100; exec \"$@\"",
+            "sh",
+            BINARY,
+        ])
         .args(run.get_args());
-    fails(limited.current_dir(&folder).output().unwrap(), 1, "rows.parquet: File too large");
+    fails(
+        limited.current_dir(&folder).output().unwrap(),
+        1,
+        "rows.parquet: File too large",
+    );
     assert_eq!(snapshot(folder.path()), before);
 }
 
 #[test]
 fn check_and_devices_say_what_a_run_will_take() {
     let printed = succeeds(&mut command(&tempdir().unwrap(), "check", "key-order", ""));
-    assert!(["600,037,902", "1,344", "GiB"].iter().all(|part| printed.contains(part)), "{printed}");
+    assert!(
+        ["600,037,902", "1,344", "GiB"]
+            .iter()
+            .all(|part| printed.contains(part)),
+        "{printed}"
+    );
     assert!(succeeds(Command::new(BINARY).arg("devices")).contains("gpu:0"));
 }
 
@@ -288,30 +406,60 @@ fn a_result_is_priced_again_as_a_new_run_would_be() {
         succeeds(&mut report("--csv")),
         fs::read_to_string(folder.path().join("results/churn/summary.csv")).unwrap()
     );
-    fails(report("--set policy.tick=1h").output().unwrap(), 2, "needs a new run");
+    fails(
+        report("--set policy.tick=1h").output().unwrap(),
+        2,
+        "needs a new run",
+    );
     let repriced = layouts(&mut report(prices));
     assert_eq!(snapshot(folder.path()), before);
     assert!(
         repriced != first
             && repriced
-                == layouts(&mut command(&folder, "run", "churn", &format!("{small} {prices}")))
+                == layouts(&mut command(
+                    &folder,
+                    "run",
+                    "churn",
+                    &format!("{small} {prices}")
+                ))
     );
 }
 
 #[test]
 fn an_exceeded_budget_exits_with_3_and_still_writes_the_result() {
     let folder = tempdir().unwrap();
-    let run =
-        |budget: &str| command(&folder, "run", "key-order", &format!("{SMALL} --set {budget}"));
-    fails(run("budget.depth=3").output().unwrap(), 3, "layout `mode first`: depth is");
-    assert!(folder.path().join("results/key-order/summary.json").exists());
-    fails(run("budget.share_scanned=0.01").output().unwrap(), 3, "layout `no key`: share_scanned");
+    let run = |budget: &str| {
+        command(
+            &folder,
+            "run",
+            "key-order",
+            &format!("{SMALL} --set {budget}"),
+        )
+    };
+    fails(
+        run("budget.depth=3").output().unwrap(),
+        3,
+        "layout `mode first`: depth is",
+    );
+    assert!(
+        folder
+            .path()
+            .join("results/key-order/summary.json")
+            .exists()
+    );
+    fails(
+        run("budget.share_scanned=0.01").output().unwrap(),
+        3,
+        "layout `no key`: share_scanned",
+    );
     fails(
         run("layout.2.budget.monthly_dollars=1").output().unwrap(),
         3,
         "layout `date first`: monthly_dollars",
     );
-    succeeds(&mut run("layout.2.budget={depth=5,share_scanned=0.01,monthly_dollars=500}"));
+    succeeds(&mut run(
+        "layout.2.budget={depth=5,share_scanned=0.01,monthly_dollars=500}",
+    ));
 }
 
 #[test]
@@ -321,7 +469,13 @@ fn a_name_stays_text_in_the_spreadsheet() {
         command(&folder, "run", "key-order", SMALL).args(["--set", "layout.0.name==1+\"a\", b"]),
     );
     let csv = fs::read_to_string(folder.path().join("results/key-order/summary.csv")).unwrap();
-    assert!(csv.lines().nth(1).unwrap().starts_with("\"'=1+\"\"a\"\", b\","), "{csv}");
+    assert!(
+        csv.lines()
+            .nth(1)
+            .unwrap()
+            .starts_with("\"'=1+\"\"a\"\", b\","),
+        "{csv}"
+    );
 }
 
 #[cfg(unix)]
@@ -335,13 +489,19 @@ fn bash_completes_commands_and_their_options() {
         );
         succeeds(Command::new("bash").args(["-c", &ask]))
     };
-    assert_eq!([complete("sw"), complete("run --res")], ["sweep\n", "--resume\n"]);
+    assert_eq!(
+        [complete("sw"), complete("run --res")],
+        ["sweep\n", "--resume\n"]
+    );
 }
 
 #[test]
 fn every_shipped_scenario_is_valid() {
     let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap();
-    for path in entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
+    for path in entries
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_file())
+    {
         assert!(clustersim::Scenario::read(path, &[]).unwrap().rows_loaded() > 0);
     }
 }
@@ -350,10 +510,23 @@ fn every_shipped_scenario_is_valid() {
 fn late_orders_pays_back_and_classic_dislikes_small_loads() {
     // A fiftieth of the rows and a third of the time, in the same partitions.
     let small = "--device cpu --set existing.rows=18M --set load.0.rows=57 --set table.row_bytes=222200 --set end=30days";
-    let layouts = layouts(&mut command(&tempdir().unwrap(), "run", "late-orders", small));
-    let share =
-        |layout: usize| layouts[layout]["queries"][0]["settled_share_scanned"].as_f64().unwrap();
+    let layouts = layouts(&mut command(
+        &tempdir().unwrap(),
+        "run",
+        "late-orders",
+        small,
+    ));
+    let share = |layout: usize| {
+        layouts[layout]["queries"][0]["settled_share_scanned"]
+            .as_f64()
+            .unwrap()
+    };
     let clustering = |layout: usize| layouts[layout]["credits"]["clustering"].as_f64().unwrap();
-    assert!((0.45..0.6).contains(&share(0)) && share(1) < 0.08, "{} and {}", share(0), share(1));
+    assert!(
+        (0.45..0.6).contains(&share(0)) && share(1) < 0.08,
+        "{} and {}",
+        share(0),
+        share(1)
+    );
     assert!(layouts[1]["payback_days"].as_f64().unwrap() > 0.0 && clustering(3) > clustering(4));
 }

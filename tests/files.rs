@@ -134,7 +134,9 @@ fn files_under(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 #[test]
 fn a_sweep_removes_its_outdated_plots_and_no_other_file() {
     let desk = Desk::new();
-    desk.succeeds(&format!("{SWEEP} --vary prices.credit=2,3 --vary query.0.per_day=1,9"));
+    desk.succeeds(&format!(
+        "{SWEEP} --vary prices.credit=2,3 --vary query.0.per_day=1,9"
+    ));
     let copied_plot = desk.read("out/by-prices.credit.svg");
     desk.write("out/by-hand.svg", &copied_plot);
     desk.write("out/by-seed.svg", MINE);
@@ -182,10 +184,17 @@ fn a_finished_sweep_opens_without_the_files_that_it_replayed() {
     let table = desk.read("out/sweep.csv");
 
     fs::rename(desk.path("rows"), desk.path("moved")).unwrap();
-    assert!(desk.succeeds("sweep out").contains("Simulations: 2 finished earlier."));
+    assert!(
+        desk.succeeds("sweep out")
+            .contains("Simulations: 2 finished earlier.")
+    );
     assert_eq!(desk.read("out/sweep.csv"), table);
 
-    let run = fs::read_dir(desk.path("out/runs")).unwrap().next().unwrap().unwrap();
+    let run = fs::read_dir(desk.path("out/runs"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
     fs::remove_dir_all(run.path()).unwrap();
     desk.refuses("sweep out", "rows");
 }
@@ -221,7 +230,10 @@ fn exports_replace_nothing_unasked() {
     desk.write("pages/report.md", MINE);
     desk.refuses("report out --out pages", "report.md exists");
     desk.write("history/pruning.csv", MINE);
-    desk.refuses("calibrate s.toml --device cpu --write-history history", "pruning.csv exists");
+    desk.refuses(
+        "calibrate s.toml --device cpu --write-history history",
+        "pruning.csv exists",
+    );
     desk.refuses("init --schema --out s.toml", "s.toml exists");
 }
 
@@ -234,7 +246,10 @@ fn a_checkpoint_of_another_release_is_never_resumed() {
     desk.write("out.checkpoint", [head.as_flattened(), &label].concat());
 
     desk.refuses(&format!("{RUN} --resume"), "clustersim 0.1.0 wrote it");
-    assert!(desk.succeeds(RUN).contains("is discarded, since clustersim 0.1.0 wrote it"));
+    assert!(
+        desk.succeeds(RUN)
+            .contains("is discarded, since clustersim 0.1.0 wrote it")
+    );
     let manifest: Value = serde_json::from_str(&desk.read("out/manifest.json")).unwrap();
     assert_eq!(manifest["resumes"], 0);
 }
@@ -258,7 +273,10 @@ fn a_write_that_fails_leaves_the_old_files_and_no_fragment() {
         (0, "calibrate s.toml --device cpu --write-history history"),
     ] {
         let printed = desk.shell(&format!("ulimit -f {blocks}; exec \"$0\" {arguments}"), 1);
-        assert!(printed.contains("cannot write") && printed.contains("too large"), "{printed}");
+        assert!(
+            printed.contains("cannot write") && printed.contains("too large"),
+            "{printed}"
+        );
         assert!(files_under(desk.0.path()) == before, "{arguments}");
     }
 }
@@ -279,7 +297,10 @@ fn what_is_replaced_keeps_its_permissions_and_its_links() {
     symlink("real.json", desk.path("kept/link")).unwrap();
     symlink("missing.json", desk.path("kept/dangling")).unwrap();
     desk.refuses("init --schema --out kept/dangling", "exists");
-    for (link, file) in [("kept/link", "kept/real.json"), ("kept/dangling", "kept/missing.json")] {
+    for (link, file) in [
+        ("kept/link", "kept/real.json"),
+        ("kept/dangling", "kept/missing.json"),
+    ] {
         desk.succeeds(&format!("init --schema --out {link} --force"));
         assert!(desk.path(link).is_symlink() && desk.read(file) == schema);
     }
@@ -288,7 +309,10 @@ fn what_is_replaced_keeps_its_permissions_and_its_links() {
     desk.succeeds(RUN);
     desk.shell("chmod 700 out; chmod 600 out/partitions.parquet", 0);
     desk.succeeds(RUN);
-    assert_eq!([mode("out"), mode("out/partitions.parquet")], [0o700, 0o600]);
+    assert_eq!(
+        [mode("out"), mode("out/partitions.parquet")],
+        [0o700, 0o600]
+    );
 }
 
 #[cfg(unix)]
@@ -296,7 +320,10 @@ fn what_is_replaced_keeps_its_permissions_and_its_links() {
 fn a_stream_is_written_directly() {
     let desk = Desk::new();
     let schema = desk.succeeds("init --schema");
-    assert_eq!(desk.succeeds("init --out /dev/stdout --force"), desk.succeeds("init --out -"));
+    assert_eq!(
+        desk.succeeds("init --out /dev/stdout --force"),
+        desk.succeeds("init --out -")
+    );
 
     let through_pipe = "mkfifo pipe; \"$0\" init --schema --out pipe --force & cat pipe; wait $!";
     assert_eq!(desk.shell(through_pipe, 0), schema);
@@ -309,7 +336,10 @@ fn a_stream_is_written_directly() {
 #[cfg(target_os = "linux")]
 #[test]
 fn an_error_that_cannot_be_printed_still_gives_its_exit_code() {
-    assert_eq!(Desk::new().shell("\"$0\" check missing.toml 2>/dev/full", 2), "");
+    assert_eq!(
+        Desk::new().shell("\"$0\" check missing.toml 2>/dev/full", 2),
+        ""
+    );
 }
 
 /// The three commands that read Parquet, each given this path.
@@ -333,7 +363,12 @@ fn a_table_that_may_hold_removed_files_is_refused() {
         desk.write(&format!("lake/orders/{mark}"), "{}");
         desk.write_rows("lake/orders/data/day-1/0.parquet");
 
-        let mut folders = vec!["lake", "lake/orders", "lake/orders/data", "lake/orders/data/day-1"];
+        let mut folders = vec![
+            "lake",
+            "lake/orders",
+            "lake/orders/data",
+            "lake/orders/data/day-1",
+        ];
         #[cfg(unix)]
         {
             desk.shell("mkdir linked; ln -s ../lake/orders/data linked/data", 0);
@@ -358,7 +393,10 @@ fn a_plain_folder_may_hold_one_called_metadata() {
     desk.write("rows/metadata/orders.metadata.json", "{}");
 
     let found = desk.succeeds("inspect rows --key id --json");
-    assert_eq!(serde_json::from_str::<Value>(&found).unwrap()["total_partition_count"], 2);
+    assert_eq!(
+        serde_json::from_str::<Value>(&found).unwrap()["total_partition_count"],
+        2
+    );
 }
 
 /// Writes midnight of each day as INT96, in a column `id`, with the least and greatest in the footer.
@@ -377,7 +415,10 @@ fn write_int96(file: File, days: &[i64], has_arrow_schema: bool) {
     let mut writer = SerializedFileWriter::new(file, schema.into(), properties.into()).unwrap();
     let mut group = writer.next_row_group().unwrap();
     let mut column = group.next_column().unwrap().unwrap();
-    column.typed::<Int96Type>().write_batch(&values, None, None).unwrap();
+    column
+        .typed::<Int96Type>()
+        .write_batch(&values, None, None)
+        .unwrap();
     column.close().unwrap();
     group.close().unwrap();
     writer.close().unwrap();
@@ -388,8 +429,16 @@ fn replayed_extremes(desk: &Desk) -> [i64; 2] {
     desk.succeeds("run replay.toml --device cpu --out out --dump-rows");
     let file = File::open(desk.path("out/rows.parquet")).unwrap();
     let mut instants = Vec::<i64>::new();
-    for batch in ParquetRecordBatchReaderBuilder::try_new(file).unwrap().build().unwrap() {
-        instants.extend(batch.unwrap()["id"].as_primitive::<TimestampMicrosecondType>().values());
+    for batch in ParquetRecordBatchReaderBuilder::try_new(file)
+        .unwrap()
+        .build()
+        .unwrap()
+    {
+        instants.extend(
+            batch.unwrap()["id"]
+                .as_primitive::<TimestampMicrosecondType>()
+                .values(),
+        );
     }
     instants.sort();
     [instants[0], instants[instants.len() - 1]]
@@ -399,17 +448,34 @@ fn replayed_extremes(desk: &Desk) -> [i64; 2] {
 fn int96_timestamps_are_read_as_themselves_from_year_1_to_9999() {
     for has_arrow_schema in [false, true] {
         let desk = Desk::new();
-        write_int96(desk.create("rows/0.parquet"), &[FIRST_DAY, 0].repeat(50), has_arrow_schema);
-        write_int96(desk.create("rows/1.parquet"), &[1, LAST_DAY].repeat(50), has_arrow_schema);
+        write_int96(
+            desk.create("rows/0.parquet"),
+            &[FIRST_DAY, 0].repeat(50),
+            has_arrow_schema,
+        );
+        write_int96(
+            desk.create("rows/1.parquet"),
+            &[1, LAST_DAY].repeat(50),
+            has_arrow_schema,
+        );
 
-        assert_eq!(replayed_extremes(&desk), [FIRST_DAY * MICROS_A_DAY, LAST_DAY * MICROS_A_DAY]);
+        assert_eq!(
+            replayed_extremes(&desk),
+            [FIRST_DAY * MICROS_A_DAY, LAST_DAY * MICROS_A_DAY]
+        );
 
         let draft = desk.succeeds("init --table t --sample rows --out -");
-        assert!(draft.contains("'0001-01-01") && draft.contains("'9999-12-31"), "{draft}");
+        assert!(
+            draft.contains("'0001-01-01") && draft.contains("'9999-12-31"),
+            "{draft}"
+        );
 
         // Wrapped around, the two dates would be in 1754 and 1816, and the files would overlap.
         let found = desk.succeeds("inspect rows --key id --json");
-        assert_eq!(serde_json::from_str::<Value>(&found).unwrap()["average_overlaps"], 0.0);
+        assert_eq!(
+            serde_json::from_str::<Value>(&found).unwrap()["average_overlaps"],
+            0.0
+        );
     }
 }
 
@@ -419,8 +485,14 @@ fn other_timestamps_are_read_to_the_ends_of_their_ranges() {
     let millis = micros.map(|instant| instant / 1000);
     let nanos = [i64::MIN, i64::MAX];
     let cases: [(ArrayRef, [i64; 2]); 3] = [
-        (Arc::new(TimestampMillisecondArray::from_iter_values(millis)), micros),
-        (Arc::new(TimestampMicrosecondArray::from_iter_values(micros)), micros),
+        (
+            Arc::new(TimestampMillisecondArray::from_iter_values(millis)),
+            micros,
+        ),
+        (
+            Arc::new(TimestampMicrosecondArray::from_iter_values(micros)),
+            micros,
+        ),
         (
             Arc::new(TimestampNanosecondArray::from_iter_values(nanos)),
             nanos.map(|instant| instant.div_euclid(1000)),
@@ -438,12 +510,23 @@ fn other_timestamps_are_read_to_the_ends_of_their_ranges() {
 fn a_time_outside_the_calendar_is_refused_and_not_wrapped() {
     let desk = Desk::new();
     // In microseconds, this many milliseconds would wrap around to 1970.
-    desk.write_ids("millis.parquet", Arc::new(TimestampMillisecondArray::from(vec![1 << 61])));
-    desk.write_ids("micros.parquet", Arc::new(TimestampMicrosecondArray::from(vec![i64::MAX])));
+    desk.write_ids(
+        "millis.parquet",
+        Arc::new(TimestampMillisecondArray::from(vec![1 << 61])),
+    );
+    desk.write_ids(
+        "micros.parquet",
+        Arc::new(TimestampMicrosecondArray::from(vec![i64::MAX])),
+    );
     desk.write_ids("days.parquet", Arc::new(Date32Array::from(vec![i32::MAX])));
     write_int96(desk.create("int96.parquet"), &[LAST_DAY + 1], false);
 
-    for name in ["millis.parquet", "micros.parquet", "days.parquet", "int96.parquet"] {
+    for name in [
+        "millis.parquet",
+        "micros.parquet",
+        "days.parquet",
+        "int96.parquet",
+    ] {
         for command in readers(name) {
             desk.refuses(&command, "the years 1 to 9999");
         }

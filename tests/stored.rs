@@ -1,47 +1,41 @@
 //! Files that an earlier release wrote still open, whole.
 
+mod common;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clustersim::{Device, Options, Outcome, Scenario};
+use common::assert_keeps;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 fn stored(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/stored/format-1")
+        .join(name)
 }
 
 fn summary_in(folder: &Path) -> Value {
     serde_json::from_slice(&fs::read(folder.join("summary.json")).unwrap()).unwrap()
 }
 
-/// Asserts that `now` has every value of `then`. It may have more fields.
-fn assert_keeps(then: &Value, now: &Value, place: &str) {
-    match then {
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                assert_keeps(value, &now[name], &format!("{place}.{name}"));
-            }
-        }
-        Value::Array(items) => {
-            assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{place}");
-            for (index, item) in items.iter().enumerate() {
-                assert_keeps(item, &now[index], &format!("{place}.{index}"));
-            }
-        }
-        _ => assert_eq!(then, now, "{place}"),
-    }
-}
-
 #[test]
 fn a_run_opens_with_every_figure_and_chart() {
     let outcome = Outcome::read(stored("run"), &[]).unwrap();
-    assert_keeps(&summary_in(&stored("run")), &json!(outcome.summary), "summary");
+    assert_keeps(
+        &summary_in(&stored("run")),
+        &json!(outcome.summary),
+        "summary",
+    );
 
     let page = fs::read_to_string(stored("run/report.html")).unwrap();
-    assert_eq!(outcome.to_html().matches("<svg").count(), page.matches("<svg").count());
+    assert_eq!(
+        outcome.to_html().matches("<svg").count(),
+        page.matches("<svg").count()
+    );
 }
 
 #[test]
@@ -73,7 +67,11 @@ fn files_under(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         let name = PathBuf::from(entry.file_name());
         if entry.path().is_dir() {
             let inner = files_under(&entry.path());
-            files.extend(inner.into_iter().map(|(path, bytes)| (name.join(path), bytes)));
+            files.extend(
+                inner
+                    .into_iter()
+                    .map(|(path, bytes)| (name.join(path), bytes)),
+            );
         } else {
             files.insert(name, fs::read(entry.path()).unwrap());
         }
@@ -95,7 +93,10 @@ fn copy_of_sweep() -> TempDir {
 /// Runs `clustersim sweep` in a folder, checks its exit code, and gives all that it printed.
 fn sweep(folder: &TempDir, arguments: &[&str], code: i32) -> String {
     let mut command = Command::new(env!("CARGO_BIN_EXE_clustersim"));
-    command.current_dir(folder).args(["sweep", "--device=cpu"]).args(arguments);
+    command
+        .current_dir(folder)
+        .args(["sweep", "--device=cpu"])
+        .args(arguments);
     let output = command.output().unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!(output.status.code(), Some(code), "{printed}");
@@ -120,9 +121,18 @@ fn a_finished_sweep_gives_its_table_again_and_simulates_nothing() {
     for _ in 0..2 {
         fs::remove_file(copy.path().join("sweep.csv")).unwrap();
         let printed = sweep(&copy, &["."], 0);
-        assert!(printed.contains("from 2 simulations by clustersim 0.1.0"), "{printed}");
-        assert!(printed.contains("Simulations: 2 finished earlier."), "{printed}");
-        assert!(printed.contains("by-query.0.per_day.svg, by-load.0.rows.svg"), "{printed}");
+        assert!(
+            printed.contains("from 2 simulations by clustersim 0.1.0"),
+            "{printed}"
+        );
+        assert!(
+            printed.contains("Simulations: 2 finished earlier."),
+            "{printed}"
+        );
+        assert!(
+            printed.contains("by-query.0.per_day.svg, by-load.0.rows.svg"),
+            "{printed}"
+        );
 
         assert_keeps(&json!(then), &json!(table_in(copy.path())), "table");
         assert!(files_under(&copy.path().join("runs")) == files_under(&stored("sweep/runs")));
@@ -151,25 +161,43 @@ fn an_unfinished_sweep_runs_anew_and_keeps_its_old_runs() {
 #[test]
 fn a_new_grid_takes_no_old_run_and_removes_only_the_old_plots() {
     let copy = copy_of_sweep();
-    fs::copy(copy.path().join("by-load.0.rows.svg"), copy.path().join("by-hand.svg")).unwrap();
+    fs::copy(
+        copy.path().join("by-load.0.rows.svg"),
+        copy.path().join("by-hand.svg"),
+    )
+    .unwrap();
 
     let scenario = stored("orders.toml");
-    let arguments = [scenario.to_str().unwrap(), "--vary=load.0.rows=100,200", "--out=."];
+    let arguments = [
+        scenario.to_str().unwrap(),
+        "--vary=load.0.rows=100,200",
+        "--out=.",
+    ];
     assert!(sweep(&copy, &arguments, 0).contains("Simulations: 2 run on cpu."));
 
     let mut plots: Vec<PathBuf> = files_under(copy.path()).into_keys().collect();
     plots.retain(|path| path.extension() == Some("svg".as_ref()));
-    assert_eq!(plots, ["by-hand.svg", "by-load.0.rows.svg"].map(PathBuf::from));
+    assert_eq!(
+        plots,
+        ["by-hand.svg", "by-load.0.rows.svg"].map(PathBuf::from)
+    );
     assert_eq!(fs::read_dir(copy.path().join("runs")).unwrap().count(), 4);
 }
 
 #[test]
 fn a_drafted_scenario_runs() {
     let scenario = Scenario::read(stored("drafted.toml"), &[]).unwrap();
-    let options = Options { device: Device::Cpu, ..Options::default() };
+    let options = Options {
+        device: Device::Cpu,
+        ..Options::default()
+    };
     let summary = clustersim::run(&scenario, &options).unwrap().summary;
 
-    let names: Vec<&str> = summary.layouts.iter().map(|layout| layout.name.as_str()).collect();
+    let names: Vec<&str> = summary
+        .layouts
+        .iter()
+        .map(|layout| layout.name.as_str())
+        .collect();
     assert_eq!(names, ["today", "no key", "most filtered"]);
     assert!(summary.layouts.iter().all(|layout| layout.rows == 216_440));
     assert_eq!(summary.verdict.best, "most filtered");

@@ -26,17 +26,26 @@ pub struct Calibrate {
 
 impl Calibrate {
     pub fn execute(self) -> Result<()> {
-        let (scenario, options) =
-            (self.scenario.read()?, Options { device: self.device, ..self.scenario.options() });
+        let (scenario, options) = (
+            self.scenario.read()?,
+            Options {
+                device: self.device,
+                ..self.scenario.options()
+            },
+        );
         if let Some(folder) = &self.write_history {
-            let paths = with_bar(&options.progress, || write_history(&scenario, &options, folder))?;
+            let paths = with_bar(&options.progress, || {
+                write_history(&scenario, &options, folder)
+            })?;
             return print(
                 self.json,
                 &paths,
                 format_args!("Wrote {} and {}", paths[0].display(), paths[1].display()),
             );
         }
-        let found = with_bar(&options.progress, || self.histories.calibrate(&scenario, &options))?;
+        let found = with_bar(&options.progress, || {
+            self.histories.calibrate(&scenario, &options)
+        })?;
         print(self.json, &found, found.to_string().trim_end())
     }
 }

@@ -16,6 +16,8 @@ impl Check {
     pub fn execute(self) -> Result<()> {
         let forecast = self.scenario.read()?.forecast(&self.scenario.options());
         print(self.json, &forecast, &forecast)?;
-        forecast.refusal.map_or(Ok(()), |cause| Err(Error::Refused(cause)))
+        forecast
+            .refusal
+            .map_or(Ok(()), |cause| Err(Error::Refused(cause)))
     }
 }

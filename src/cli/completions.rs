@@ -13,7 +13,12 @@ pub struct Completions {
 impl Completions {
     pub fn execute(self) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Command::command(), "clustersim", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut Command::command(),
+            "clustersim",
+            &mut script,
+        );
         print(false, &(), String::from_utf8_lossy(&script).trim_end())
     }
 }

@@ -30,6 +30,10 @@ impl Devices {
             .position(Adapter::suits_auto)
             .map_or("cpu".into(), |index| format!("gpu:{index}"));
         let threads = rayon::current_num_threads();
-        print(self.json, &adapters, format!("{gpus}cpu    {threads} threads\nauto takes {auto}"))
+        print(
+            self.json,
+            &adapters,
+            format!("{gpus}cpu    {threads} threads\nauto takes {auto}"),
+        )
     }
 }

@@ -79,14 +79,28 @@ mod tests {
     fn every_command_has_examples_that_it_accepts() {
         let all = Command::command();
         for command in all.get_subcommands() {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            let lines: Vec<&str> =
-                help.lines().filter(|line| line.starts_with("  clustersim ")).collect();
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let lines: Vec<&str> = help
+                .lines()
+                .filter(|line| line.starts_with("  clustersim "))
+                .collect();
             assert!(!lines.is_empty(), "{} has no examples", command.get_name());
             for line in lines {
-                let parts = line.split(['#', '>']).next().unwrap().split('\'').enumerate();
+                let parts = line
+                    .split(['#', '>'])
+                    .next()
+                    .unwrap()
+                    .split('\'')
+                    .enumerate();
                 let words = parts.flat_map(|(at, part)| {
-                    if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+                    if at % 2 == 1 {
+                        vec![part]
+                    } else {
+                        part.split_whitespace().collect()
+                    }
                 });
                 all.clone()
                     .try_get_matches_from(words)

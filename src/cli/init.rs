@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clustersim::Result;
+use clustersim::files::{self, IfExists};
 use clustersim::init::{Drafted, EXAMPLES, SCHEMA, Sources};
-use clustersim::output::{self, IfExists};
 
 use super::print;
 
@@ -31,27 +31,49 @@ pub struct Init {
 
 fn examples() -> PossibleValuesParser {
     let question = |text: &str| {
-        let comment: Vec<&str> = text.lines().map_while(|line| line.strip_prefix("# ")).collect();
+        let comment: Vec<&str> = text
+            .lines()
+            .map_while(|line| line.strip_prefix("# "))
+            .collect();
         comment.join(" ")
     };
-    EXAMPLES.iter().map(|&(name, text)| PossibleValue::new(name).help(question(text))).into()
+    EXAMPLES
+        .iter()
+        .map(|&(name, text)| PossibleValue::new(name).help(question(text)))
+        .into()
 }
 
 impl Init {
     pub fn execute(self) -> Result<()> {
         if self.schema || self.profile_query {
-            let text =
-                if self.schema { SCHEMA.to_owned() } else { self.sources.profile_query()? };
+            let text = if self.schema {
+                SCHEMA.to_owned()
+            } else {
+                self.sources.profile_query()?
+            };
             return self.write(self.out.as_deref().unwrap_or(Path::new("-")), &text);
         }
-        let example = EXAMPLES.iter().find(|(name, _)| Some(*name) == self.example.as_deref());
-        let Drafted { name, text, counts, notes } = match example {
-            Some(&(name, text)) => {
-                Drafted { name: name.into(), text: text.into(), counts: None, notes: Vec::new() }
-            }
+        let example = EXAMPLES
+            .iter()
+            .find(|(name, _)| Some(*name) == self.example.as_deref());
+        let Drafted {
+            name,
+            text,
+            counts,
+            notes,
+        } = match example {
+            Some(&(name, text)) => Drafted {
+                name: name.into(),
+                text: text.into(),
+                counts: None,
+                notes: Vec::new(),
+            },
             None => self.sources.draft()?,
         };
-        let stem = name.replace(|letter: char| !letter.is_alphanumeric() && letter != '-', "_");
+        let stem = name.replace(
+            |letter: char| !letter.is_alphanumeric() && letter != '-',
+            "_",
+        );
         let out = self
             .out
             .clone()
@@ -68,7 +90,11 @@ impl Init {
             .map(|note| format!("\nnote: {}", note.replace(char::is_control, " ")))
             .collect();
         let (counts, out) = (counts.unwrap_or_default(), out.display());
-        print(false, &(), format_args!("Wrote {out}{counts}{notes}\nNext: clustersim run {out}"))
+        print(
+            false,
+            &(),
+            format_args!("Wrote {out}{counts}{notes}\nNext: clustersim run {out}"),
+        )
     }
 
     fn write(&self, path: &Path, text: &str) -> Result<()> {
@@ -79,13 +105,17 @@ impl Init {
         let if_exists = if self.force {
             IfExists::Replace
         } else {
-            IfExists::Refuse { advice: "choose another --out, or replace it with --force" }
+            IfExists::Refuse {
+                advice: "choose another --out, or replace it with --force",
+            }
         };
-        output::write_texts(&[(path, text)], if_exists)
+        files::write_texts(&[(path, text)], if_exists)
     }
 }
 
 /// Nothing else may be printed after a file that goes there.
 fn is_standard_output(path: &Path) -> bool {
-    ["-", "/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name))
+    ["-", "/dev/stdout", "/dev/fd/1"]
+        .iter()
+        .any(|name| path == Path::new(name))
 }

@@ -103,13 +103,21 @@ struct ScenarioArgs {
 impl ScenarioArgs {
     fn read(&self) -> Result<Scenario> {
         let scenario = Scenario::read(&self.scenario, &self.set)?;
-        let scenario = if self.only.is_empty() { scenario } else { scenario.only(&self.only)? };
+        let scenario = if self.only.is_empty() {
+            scenario
+        } else {
+            scenario.only(&self.only)?
+        };
         scenario.sample(self.sample.get())
     }
 
     fn options(&self) -> Options {
         let memory = self.memory.map(|size| size.as_u64());
-        Options { memory, spill_dir: self.spill_dir.clone(), ..Options::default() }
+        Options {
+            memory,
+            spill_dir: self.spill_dir.clone(),
+            ..Options::default()
+        }
     }
 }
 
@@ -121,9 +129,10 @@ fn print(json: bool, data: &impl Serialize, text: impl Display) -> Result<()> {
         false => write!(stdout, "{text}"),
     };
     match printed.and_then(|()| writeln!(stdout)) {
-        Err(source) if source.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::Write { path: "standard output".into(), source })
-        }
+        Err(source) if source.kind() != ErrorKind::BrokenPipe => Err(Error::Write {
+            path: "standard output".into(),
+            source,
+        }),
         _ => Ok(()),
     }
 }

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use clustersim::output::{self, IfExists};
+use clustersim::files::{self, IfExists};
 use clustersim::{Error, Outcome, Result};
 
 use super::print;
@@ -57,24 +57,41 @@ impl Report {
             (out.join("report.md"), outcome.to_markdown(true)),
         ];
         let pages = files.len();
-        files.extend(outcome.charts().into_iter().map(|(name, svg)| (out.join(name), svg)));
+        files.extend(
+            outcome
+                .charts()
+                .into_iter()
+                .map(|(name, svg)| (out.join(name), svg)),
+        );
 
         let if_exists = if self.force {
             IfExists::Replace
         } else {
-            IfExists::Refuse { advice: "choose another --out, or add --force" }
+            IfExists::Refuse {
+                advice: "choose another --out, or add --force",
+            }
         };
-        fs::create_dir_all(out).map_err(|source| Error::Write { path: out.to_owned(), source })?;
-        output::write_texts(&files, if_exists)?;
+        fs::create_dir_all(out).map_err(|source| Error::Write {
+            path: out.to_owned(),
+            source,
+        })?;
+        files::write_texts(&files, if_exists)?;
 
         let charts = files.len() - pages;
-        Ok(format!("Wrote report.html, report.md and {charts} charts to {}", out.display()))
+        Ok(format!(
+            "Wrote report.html, report.md and {charts} charts to {}",
+            out.display()
+        ))
     }
 }
 
 /// Whether `path`, which need not exist yet, is `folder` or lies under it.
 fn is_within(path: &Path, folder: &Path) -> bool {
-    let Ok(folder) = folder.canonicalize() else { return false };
-    let nearest = path.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+    let Ok(folder) = folder.canonicalize() else {
+        return false;
+    };
+    let nearest = path
+        .ancestors()
+        .find_map(|ancestor| ancestor.canonicalize().ok());
     nearest.is_some_and(|nearest| nearest.starts_with(folder))
 }

@@ -26,7 +26,10 @@ pub struct EngineArgs {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let seconds = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or("expected a number of seconds")
 }
 
@@ -38,8 +41,13 @@ impl EngineArgs {
     /// From here on, a signal stops whatever runs with these options.
     pub fn options(&self, scenario: &ScenarioArgs) -> Result<Options> {
         // Not every cluster enforces a job's share, and some enforce it only by killing the job.
-        let allotted =
-            |name: &str| std::env::var(name).ok()?.parse::<usize>().ok().filter(|&count| count > 0);
+        let allotted = |name: &str| {
+            std::env::var(name)
+                .ok()?
+                .parse::<usize>()
+                .ok()
+                .filter(|&count| count > 0)
+        };
         let cores = allotted("SLURM_CPUS_ON_NODE");
         let mebibytes = allotted("SLURM_MEM_PER_NODE")
             .or_else(|| allotted("SLURM_MEM_PER_CPU")?.checked_mul(cores?))
@@ -103,15 +111,21 @@ impl RunArgs {
             ..self.engine.options(&self.scenario)?
         };
         let outcome = with_bar(&options.progress, || job(&scenario, &options))?;
-        print(self.json, &outcome.summary, format_args!("{outcome}\nWrote {}", out.display()))?;
+        print(
+            self.json,
+            &outcome.summary,
+            format_args!("{outcome}\nWrote {}", out.display()),
+        )?;
         outcome.check_budgets()
     }
 }
 
 /// A scenario's name is text, and must not lead out of `results`.
 pub fn default_folder(name: &str) -> PathBuf {
-    let name =
-        name.replace(|letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter), "-");
+    let name = name.replace(
+        |letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter),
+        "-",
+    );
     Path::new("results").join(if name.trim_matches(['.', ' ']).is_empty() {
         "unnamed"
     } else {
@@ -140,7 +154,10 @@ pub fn with_bar<T>(progress: &Progress, job: impl FnOnce() -> T) -> T {
             while is_running {
                 is_running = finished.recv_timeout(Duration::from_millis(100))
                     == Err(RecvTimeoutError::Timeout);
-                progress.take_notes().iter().for_each(|note| bar.suspend(|| tell(note)));
+                progress
+                    .take_notes()
+                    .iter()
+                    .for_each(|note| bar.suspend(|| tell(note)));
                 bar.set_length(progress.rows_expected());
                 bar.set_position(progress.rows_done());
                 let stopping = if progress.is_stopping() {

@@ -37,8 +37,12 @@ pub fn stop_on_signals(progress: &Progress) -> Result<()> {
         });
     }
     let progress = progress.clone();
-    ctrlc::set_handler(
-        move || if progress.is_stopping() { progress.cancel() } else { progress.stop() },
-    )
+    ctrlc::set_handler(move || {
+        if progress.is_stopping() {
+            progress.cancel()
+        } else {
+            progress.stop()
+        }
+    })
     .map_err(|cause| refuse(&cause))
 }

@@ -55,7 +55,12 @@ pub struct Sweep {
     #[arg(long, requires = "shard", hide = true)]
     requeue: bool,
     /// Options for sbatch
-    #[arg(last = true, index = 2, value_name = "SBATCH_OPTIONS", requires = "slurm")]
+    #[arg(
+        last = true,
+        index = 2,
+        value_name = "SBATCH_OPTIONS",
+        requires = "slurm"
+    )]
     sbatch: Vec<String>,
 }
 
@@ -70,7 +75,11 @@ impl Sweep {
         let mut text = String::new();
         if !self.merge {
             let options = self.engine.options(&self.scenario)?;
-            let workers = Workers { options, devices: self.device.clone(), jobs: count(self.jobs) };
+            let workers = Workers {
+                options,
+                devices: self.device.clone(),
+                jobs: count(self.jobs),
+            };
             let ran = with_bar(&workers.options.progress, || {
                 sweep.run(self.shard.unwrap_or(Shard::ALL), &workers)
             });
@@ -99,7 +108,13 @@ impl Sweep {
     }
 
     fn plan(&self) -> Result<(sweep::Sweep, PathBuf)> {
-        let ScenarioArgs { scenario: path, set, only, sample, .. } = &self.scenario;
+        let ScenarioArgs {
+            scenario: path,
+            set,
+            only,
+            sample,
+            ..
+        } = &self.scenario;
         let has_grid = !self.vary.is_empty() || self.seeds.is_some();
         let has_more =
             !set.is_empty() || !only.is_empty() || sample.get() > 1 || self.out.is_some();
@@ -110,7 +125,9 @@ impl Sweep {
             _ => {}
         }
         let scenario = self.scenario.read()?;
-        let seeds = self.seeds.map(|seeds| Axis::seeds(scenario.seed(), seeds.get()));
+        let seeds = self
+            .seeds
+            .map(|seeds| Axis::seeds(scenario.seed(), seeds.get()));
         let folder = self
             .out
             .clone()
@@ -129,15 +146,26 @@ impl Sweep {
         let devices: Vec<String> = self.device.iter().map(Device::to_string).collect();
         let passed = [
             ("device", Some(devices.join(","))),
-            ("threads", self.engine.threads.map(|threads| threads.to_string())),
+            (
+                "threads",
+                self.engine.threads.map(|threads| threads.to_string()),
+            ),
             (
                 "checkpoint-every",
-                self.engine.checkpoint_every.map(|every| every.as_secs_f64().to_string()),
+                self.engine
+                    .checkpoint_every
+                    .map(|every| every.as_secs_f64().to_string()),
             ),
-            ("memory", self.scenario.memory.map(|size| size.as_u64().to_string())),
+            (
+                "memory",
+                self.scenario.memory.map(|size| size.as_u64().to_string()),
+            ),
             (
                 "spill-dir",
-                self.scenario.spill_dir.as_ref().map(|folder| folder.display().to_string()),
+                self.scenario
+                    .spill_dir
+                    .as_ref()
+                    .map(|folder| folder.display().to_string()),
             ),
         ];
         let slurm = Slurm {
@@ -157,8 +185,16 @@ impl Sweep {
             dry_run: self.dry_run,
         };
         let submission = sweep.submit(&slurm)?;
-        let (Submission { tasks, array, merge, commands, warnings }, folder) =
-            (&submission, folder.display());
+        let (
+            Submission {
+                tasks,
+                array,
+                merge,
+                commands,
+                warnings,
+            },
+            folder,
+        ) = (&submission, folder.display());
         warnings.iter().for_each(|warning| tell(warning));
         let text = match (array, merge) {
             (Some(array), Some(merge)) => format!(

@@ -32,12 +32,14 @@ pub fn is_allotted(cards: &[Card], at: usize, variable: &dyn Fn(&str) -> Option<
         other.vendor == card.vendor && (&other.pci_address, index) < (&card.pci_address, at)
     };
     let number = cards.iter().enumerate().filter(comes_before).count();
-    list.split(',').map(str::trim).any(|entry| match entry.strip_prefix("GPU-") {
-        Some(uuid) => {
-            !uuid.is_empty() && card.uuid.starts_with(&uuid.replace('-', "").to_lowercase())
-        }
-        None => entry.parse() == Ok(number),
-    })
+    list.split(',')
+        .map(str::trim)
+        .any(|entry| match entry.strip_prefix("GPU-") {
+            Some(uuid) => {
+                !uuid.is_empty() && card.uuid.starts_with(&uuid.replace('-', "").to_lowercase())
+            }
+            None => entry.parse() == Ok(number),
+        })
 }
 
 #[cfg(test)]
@@ -58,9 +60,14 @@ mod tests {
             uuid: uuid.into(),
         });
         let variable = |wanted: &str| {
-            environment.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.to_string())
+            environment
+                .iter()
+                .find(|(name, _)| *name == wanted)
+                .map(|(_, value)| value.to_string())
         };
-        (0..cards.len()).filter(|&at| is_allotted(&cards, at, &variable)).collect()
+        (0..cards.len())
+            .filter(|&at| is_allotted(&cards, at, &variable))
+            .collect()
     }
 
     #[test]
@@ -68,7 +75,10 @@ mod tests {
         assert_eq!(allotted(&[]), [0, 1, 2, 3]);
         assert_eq!(allotted(&[("CUDA_VISIBLE_DEVICES", "0")]), [1, 2]);
         assert_eq!(
-            allotted(&[("CUDA_VISIBLE_DEVICES", "2, 1"), ("ROCR_VISIBLE_DEVICES", "")]),
+            allotted(&[
+                ("CUDA_VISIBLE_DEVICES", "2, 1"),
+                ("ROCR_VISIBLE_DEVICES", "")
+            ]),
             [0, 3]
         );
     }
@@ -76,7 +86,10 @@ mod tests {
     #[test]
     fn a_job_has_only_what_slurm_gave_it() {
         let in_job = |list| allotted(&[("SLURM_JOB_ID", "7"), ("CUDA_VISIBLE_DEVICES", list)]);
-        assert_eq!([in_job("1"), in_job("GPU-CCCC-1"), in_job("GPU-aaaa-0000")], [[3], [3], [0]]);
+        assert_eq!(
+            [in_job("1"), in_job("GPU-CCCC-1"), in_job("GPU-aaaa-0000")],
+            [[3], [3], [0]]
+        );
         for nothing in ["", "-1", "3", "NoDevFiles", "GPU-", "MIG-aaaa-0000"] {
             assert!(in_job(nothing).is_empty(), "{nothing}");
         }

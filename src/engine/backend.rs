@@ -49,7 +49,11 @@ impl Limits {
     /// A batch needs room for its rows three times: as they were, as they will be, and set aside.
     pub fn new(resident_rows: u64, batch_rows: u64, job_rows: u64) -> Self {
         let most = (resident_rows / 4).max(1);
-        Self { resident_rows, batch_rows: batch_rows.min(most), job_rows: job_rows.min(most) }
+        Self {
+            resident_rows,
+            batch_rows: batch_rows.min(most),
+            job_rows: job_rows.min(most),
+        }
     }
 
     /// Pages leave whole, so each is a small part of the budget.

@@ -34,9 +34,11 @@ impl FromStr for Device {
             "auto" => Ok(Self::Auto),
             "gpu" => Ok(Self::Gpu),
             "cpu" => Ok(Self::Cpu),
-            other => (other.strip_prefix("gpu:").and_then(|index| index.parse().ok()))
-                .map(Self::GpuAt)
-                .ok_or_else(|| "expected auto, gpu, gpu:N or cpu".to_owned()),
+            other => (other
+                .strip_prefix("gpu:")
+                .and_then(|index| index.parse().ok()))
+            .map(Self::GpuAt)
+            .ok_or_else(|| "expected auto, gpu, gpu:N or cpu".to_owned()),
         }
     }
 }
@@ -78,7 +80,9 @@ impl Adapter {
         Self {
             name: info.name,
             backend: info.backend.to_string(),
-            driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+            driver: format!("{} {}", info.driver, info.driver_info)
+                .trim()
+                .to_owned(),
             software: info.device_type == DeviceType::Cpu,
             usable: adapter.features().contains(REQUIRED_FEATURES),
         }
@@ -111,12 +115,21 @@ pub(super) fn enumerate() -> Vec<wgpu::Adapter> {
         let place = adapters[..*at].iter().filter(is_peer).count();
         !is_hardware(adapter) || is_allotted(&cards, place, &|name| std::env::var(name).ok())
     };
-    adapters.iter().enumerate().filter(allotted).map(|(_, adapter)| adapter.clone()).collect()
+    adapters
+        .iter()
+        .enumerate()
+        .filter(allotted)
+        .map(|(_, adapter)| adapter.clone())
+        .collect()
 }
 
 fn card(adapter: &wgpu::Adapter) -> Card {
     let (info, uuid) = (adapter.get_info(), uuid(adapter).unwrap_or_default());
-    Card { vendor: info.vendor, pci_address: info.device_pci_bus_id, uuid }
+    Card {
+        vendor: info.vendor,
+        pci_address: info.device_pci_bus_id,
+        uuid,
+    }
 }
 
 /// An adapter, or with none, the CPU.
@@ -182,7 +195,7 @@ fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
             .raw_instance()
             .get_physical_device_properties2(raw.raw_physical_device(), &mut properties);
     }
-    Some(crate::table::hex(&ids.device_uuid))
+    Some(crate::base::text::hex(&ids.device_uuid))
 }
 
 #[cfg(target_vendor = "apple")]
@@ -202,7 +215,12 @@ impl Device {
             return Ok(vec![(Self::Cpu, Chosen::CPU)]);
         };
         let kind = |adapter: &wgpu::Adapter| {
-            let Adapter { backend, software, usable, .. } = Adapter::describe(adapter);
+            let Adapter {
+                backend,
+                software,
+                usable,
+                ..
+            } = Adapter::describe(adapter);
             (backend, software, usable)
         };
         let wanted = |(index, adapter): &(usize, wgpu::Adapter)| match self {
@@ -210,11 +228,17 @@ impl Device {
             _ => kind(adapter) == kind(&best),
         };
         let found = enumerate().into_iter().enumerate().filter(wanted);
-        Ok(found.map(|(index, adapter)| (Self::GpuAt(index), Chosen(Some(adapter)))).collect())
+        Ok(found
+            .map(|(index, adapter)| (Self::GpuAt(index), Chosen(Some(adapter))))
+            .collect())
     }
 
     pub(crate) fn choose(self) -> Result<Chosen> {
-        let found = if self == Self::Cpu { Vec::new() } else { enumerate() };
+        let found = if self == Self::Cpu {
+            Vec::new()
+        } else {
+            enumerate()
+        };
         let chosen = found.iter().enumerate().find(|&(index, adapter)| {
             let adapter = Adapter::describe(adapter);
             match self {

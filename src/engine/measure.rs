@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::program::Node;
+use crate::expr::program::Node;
 
 /// The results of a [`Measure`]'s reducers, end to end.
 pub type Record = Box<[i64]>;
@@ -75,11 +75,15 @@ impl Measure {
     }
 
     pub fn place(&self, wanted: &Reducer) -> Option<Range<usize>> {
-        self.reducers().find(|(reducer, _)| *reducer == wanted).map(|(_, place)| place)
+        self.reducers()
+            .find(|(reducer, _)| *reducer == wanted)
+            .map(|(_, place)| place)
     }
 
     pub fn reducers(&self) -> impl Iterator<Item = (&Reducer, Range<usize>)> {
-        self.reducers.iter().map(|(reducer, place)| (reducer, place.clone()))
+        self.reducers
+            .iter()
+            .map(|(reducer, place)| (reducer, place.clone()))
     }
 
     pub fn width(&self) -> usize {
@@ -87,14 +91,25 @@ impl Measure {
     }
 
     pub fn nodes(&self) -> Vec<Node> {
-        self.reducers().flat_map(|(reducer, _)| reducer.nodes()).copied().collect()
+        self.reducers()
+            .flat_map(|(reducer, _)| reducer.nodes())
+            .copied()
+            .collect()
     }
 
     /// The record of no rows.
     pub fn empty(&self) -> Record {
         let words = self.reducers().flat_map(|(reducer, _)| {
-            let worst = if reducer.is_greatest() { i64::MIN } else { i64::MAX };
-            reducer.tuple().iter().map(move |_| worst).chain(reducer.totals().then_some(0))
+            let worst = if reducer.is_greatest() {
+                i64::MIN
+            } else {
+                i64::MAX
+            };
+            reducer
+                .tuple()
+                .iter()
+                .map(move |_| worst)
+                .chain(reducer.totals().then_some(0))
         });
         words.collect()
     }

@@ -12,7 +12,6 @@ mod oversize;
 mod pager;
 mod report;
 mod store;
-mod tape;
 pub mod write;
 
 use std::path::PathBuf;
@@ -26,14 +25,11 @@ pub use device::{Adapter, Chosen, Device, adapters};
 pub use measure::{Measure, Record, Reducer};
 pub use pager::batches;
 pub use report::{EngineReport, Profile};
-pub use store::Rows;
-pub(crate) use tape::persist;
-pub use tape::{FrameReader, FrameWriter, Tape};
+pub use store::{Rows, Span};
 
 use self::backend::{Backend, Limits};
-use self::store::Span;
-use crate::program::{Node, Program};
-use crate::{Progress, Result, Scenario};
+use crate::expr::program::{Node, Program};
+use crate::{Progress, Result};
 
 /// Rows to put in order and cut into pieces of the given, positive sizes.
 pub struct Job {
@@ -55,7 +51,12 @@ pub struct Rewrite<'a> {
 
 impl<'a> Rewrite<'a> {
     pub fn sort(order: &'a [Node], measure: &'a Measure) -> Self {
-        Self { order, change: &[], measure, uniforms: &[] }
+        Self {
+            order,
+            change: &[],
+            measure,
+            uniforms: &[],
+        }
     }
 }
 
@@ -73,7 +74,11 @@ impl RowFormat {
     pub const MAX_LANES: usize = 8;
 
     pub fn lanes(self) -> usize {
-        if let Self::Wide(lanes) = self { lanes } else { 1 }
+        if let Self::Wide(lanes) = self {
+            lanes
+        } else {
+            1
+        }
     }
 
     pub fn fresh(self, id: u64) -> impl Iterator<Item = i64> {
@@ -81,7 +86,11 @@ impl RowFormat {
     }
 
     pub fn bytes(self) -> u64 {
-        if let Self::Wide(lanes) = self { 8 * lanes as u64 } else { 4 }
+        if let Self::Wide(lanes) = self {
+            8 * lanes as u64
+        } else {
+            4
+        }
     }
 }
 
@@ -164,9 +173,13 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(scenario: &Scenario, tiers: Tiers, progress: Progress) -> Self {
-        let (program, rows, format) =
-            (scenario.program.clone(), scenario.rows_loaded(), scenario.format);
+    pub fn new(
+        program: Arc<Program>,
+        rows: u64,
+        format: RowFormat,
+        tiers: Tiers,
+        progress: Progress,
+    ) -> Self {
         Self {
             program,
             rows,

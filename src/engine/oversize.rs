@@ -11,15 +11,29 @@ pub fn rewrite(engine: &mut dyn Engine, job: Job, how: Rewrite) -> Result<Vec<Pi
     let (order, unchanged) = (how.order, Rewrite { change: &[], ..how });
     let (capacity, total) = (engine.max_job_rows(), job.rows.count());
     let mut extent = Measure::default();
-    let (least, greatest) =
-        (extent.add(Reducer::Least(order.into())), extent.add(Reducer::Greatest(order.into())));
+    let (least, greatest) = (
+        extent.add(Reducer::Least(order.into())),
+        extent.add(Reducer::Greatest(order.into())),
+    );
     // At most one run of each chunk is partly final, so under a sixteenth of a batch is held over.
     let run_rows = (capacity / (16 * total.div_ceil(capacity))).max(1);
-    let chunks = job.rows.chunks(capacity).into_iter().map(|chunk| Job::stream(chunk, run_rows));
-    let mut runs = engine.rewrite(chunks.collect(), Rewrite { measure: &extent, ..unchanged })?;
+    let chunks = job
+        .rows
+        .chunks(capacity)
+        .into_iter()
+        .map(|chunk| Job::stream(chunk, run_rows));
+    let mut runs = engine.rewrite(
+        chunks.collect(),
+        Rewrite {
+            measure: &extent,
+            ..unchanged
+        },
+    )?;
 
-    let mut run_ends: Vec<(Vec<i64>, u64)> =
-        runs.iter().map(|run| (run.record[greatest.clone()].to_vec(), run.rows.count())).collect();
+    let mut run_ends: Vec<(Vec<i64>, u64)> = runs
+        .iter()
+        .map(|run| (run.record[greatest.clone()].to_vec(), run.rows.count()))
+        .collect();
     run_ends.sort_unstable();
     runs.sort_unstable_by(|a, b| a.record[least.clone()].cmp(&b.record[least.clone()]));
     let (mut runs, mut run_ends) = (runs.into_iter().peekable(), run_ends.into_iter().peekable());
@@ -27,7 +41,9 @@ pub fn rewrite(engine: &mut dyn Engine, job: Job, how: Rewrite) -> Result<Vec<Pi
     let ends: Vec<u64> = job
         .sizes
         .iter()
-        .scan(0, |end, size| Some(*end + size).inspect(|&next| *end = next))
+        .scan(0, |end, size| {
+            Some(*end + size).inspect(|&next| *end = next)
+        })
         .collect();
     let (mut fragments, mut held, mut done) = (Vec::new(), Rows::default(), 0);
     while done < total {
@@ -43,14 +59,19 @@ pub fn rewrite(engine: &mut dyn Engine, job: Job, how: Rewrite) -> Result<Vec<Pi
         let (finished, left_over) = (sizes.len(), held.count() - final_rows);
         sizes.extend((left_over > 0).then_some(left_over));
         let mut pieces = engine.rewrite(vec![Job { rows: held, sizes }], unchanged)?;
-        held = pieces.drain(finished..).next().map(|piece| piece.rows).unwrap_or_default();
+        held = pieces
+            .drain(finished..)
+            .next()
+            .map(|piece| piece.rows)
+            .unwrap_or_default();
         fragments.extend(pieces);
         done += final_rows;
     }
     if !how.change.is_empty() {
         // Rows that are held over pass through more than once, and must change only once.
-        let whole =
-            fragments.into_iter().map(|fragment: Piece| Job::stream(fragment.rows, capacity));
+        let whole = fragments
+            .into_iter()
+            .map(|fragment: Piece| Job::stream(fragment.rows, capacity));
         fragments = engine.rewrite(whole.collect(), how)?;
     }
     Ok(join(fragments, &ends, how.measure))

@@ -72,7 +72,10 @@ impl<B: Backend> Pager<B> {
     }
 
     fn register_all(&mut self, rows: &Rows) {
-        rows.spans().iter().flat_map(|span| &span.lease).for_each(|lease| self.register(lease));
+        rows.spans()
+            .iter()
+            .flat_map(|span| &span.lease)
+            .for_each(|lease| self.register(lease));
     }
 
     fn register(&mut self, lease: &Arc<Lease>) {
@@ -88,7 +91,12 @@ impl<B: Backend> Pager<B> {
         let mut wanted: Vec<&Arc<Lease>> = spans.flat_map(|span| &span.lease).collect();
         wanted.sort_unstable_by_key(|lease| Arc::as_ptr(lease));
         wanted.dedup_by_key(|lease| Arc::as_ptr(lease));
-        let absent = || wanted.iter().copied().filter(|lease| lease.page().is_none());
+        let absent = || {
+            wanted
+                .iter()
+                .copied()
+                .filter(|lease| lease.page().is_none())
+        };
         loop {
             let needed = extra + absent().map(|lease| lease.rows).sum::<u64>();
             let held = self.backend.arena().size();
@@ -103,7 +111,11 @@ impl<B: Backend> Pager<B> {
     fn evict(&mut self, wanted: &[&Arc<Lease>]) -> Result<()> {
         let pages = self.backend.arena().pages().into_iter();
         let mut heat: BTreeMap<usize, f64> = pages.map(|page| (page, 0.0)).collect();
-        let leases: Vec<Arc<Lease>> = self.resident.drain(..).flat_map(|at| at.upgrade()).collect();
+        let leases: Vec<Arc<Lease>> = self
+            .resident
+            .drain(..)
+            .flat_map(|at| at.upgrade())
+            .collect();
         let by_age = (1..).zip(&leases).map(|(at, lease)| (f64::from(at), lease));
         for (weight, lease) in
             by_age.chain(wanted.iter().map(|&at| (4.0 * leases.len() as f64, at)))
@@ -112,15 +124,24 @@ impl<B: Backend> Pager<B> {
                 *heat.entry(page).or_default() += weight * lease.rows as f64;
             }
         }
-        let (&page, _) = heat.iter().min_by(|a, b| a.1.total_cmp(b.1)).expect("a page is open");
-        let (leaving, staying): (Vec<_>, Vec<_>) =
-            leases.into_iter().partition(|lease| lease.page() == Some(page));
+        let (&page, _) = heat
+            .iter()
+            .min_by(|a, b| a.1.total_cmp(b.1))
+            .expect("a page is open");
+        let (leaving, staying): (Vec<_>, Vec<_>) = leases
+            .into_iter()
+            .partition(|lease| lease.page() == Some(page));
         self.resident = staying.iter().map(Arc::downgrade).collect();
 
-        let unpacked = leaving.iter().filter(|lease| lease.homes().parcel.is_none());
+        let unpacked = leaving
+            .iter()
+            .filter(|lease| lease.homes().parcel.is_none());
         for leases in batches(unpacked, self.limits.transfer_rows(), |lease| lease.rows) {
             self.progress.check()?;
-            let spans: Vec<Span> = leases.iter().map(|&lease| Span::whole(lease.clone())).collect();
+            let spans: Vec<Span> = leases
+                .iter()
+                .map(|&lease| Span::whole(lease.clone()))
+                .collect();
             for (lease, bytes) in leases.into_iter().zip(self.pack(&spans)?) {
                 lease.homes().parcel = Some(self.shelf.put(&bytes)?);
                 self.spilled_rows += lease.rows;
@@ -157,10 +178,15 @@ impl<B: Backend> Pager<B> {
             self.progress.check()?;
             let mut homes: Vec<_> = leases.iter().map(|lease| lease.homes()).collect();
             let parcels = homes.iter().flat_map(|homes| &homes.parcel);
-            let packed: Vec<_> = parcels.map(|at| self.shelf.get(at)).collect::<Result<_>>()?;
+            let packed: Vec<_> = parcels
+                .map(|at| self.shelf.get(at))
+                .collect::<Result<_>>()?;
             let sizes: Vec<u64> = leases.iter().map(|lease| lease.rows).collect();
             let slots = self.unpack(&sizes, packed)?;
-            homes.iter_mut().zip(slots).for_each(|(homes, slot)| homes.slot = Some(slot));
+            homes
+                .iter_mut()
+                .zip(slots)
+                .for_each(|(homes, slot)| homes.slot = Some(slot));
             leases.into_iter().for_each(|lease| self.register(lease));
         }
         Ok(())
@@ -181,16 +207,18 @@ impl<B: Backend> Engine for Pager<B> {
                 .enumerate()
                 .flat_map(|(set, rows)| rows.spans().iter().map(move |span| (set, span)));
             let limit = pager.limits.batch_rows;
-            for batch in
-                batches(owned, limit, |(_, span)| span.len().max(limit / BATCH_SPANS as u64))
-            {
+            for batch in batches(owned, limit, |(_, span)| {
+                span.len().max(limit / BATCH_SPANS as u64)
+            }) {
                 let (owners, spans): (Vec<usize>, Vec<&Span>) = batch.into_iter().unzip();
                 pager.admit(spans.iter().copied(), 0)?;
                 let parts = pager.backend.measure(&spans, measure, uniforms)?;
                 for (set, part) in owners.into_iter().zip(parts) {
                     measure.merge(&mut records[set], &part);
                 }
-                pager.progress.advance(spans.iter().map(|span| span.len()).sum())?;
+                pager
+                    .progress
+                    .advance(spans.iter().map(|span| span.len()).sum())?;
             }
             Ok(records)
         })
@@ -201,7 +229,12 @@ impl<B: Backend> Engine for Pager<B> {
             let mut pieces = Vec::new();
             for batch in batches(jobs, pager.limits.batch_rows, |job| job.rows.count()) {
                 let rows: u64 = batch.iter().map(|job| job.rows.count()).sum();
-                pager.backend.arena().abandoned().into_iter().for_each(|page| pager.close(page));
+                pager
+                    .backend
+                    .arena()
+                    .abandoned()
+                    .into_iter()
+                    .for_each(|page| pager.close(page));
                 // The pieces take as much room as the jobs, and so may the rows that are set aside.
                 pager.admit(batch.iter().flat_map(|job| job.rows.spans()), 2 * rows)?;
                 for piece in pager.backend.rewrite(batch, how)? {
@@ -231,14 +264,17 @@ impl<B: Backend> Engine for Pager<B> {
                 continue;
             }
             self.admit(std::iter::once(span), 0)?;
-            self.backend.read(std::slice::from_ref(span), |rows| match format {
-                RowFormat::Narrow => {
-                    lanes.extend(
-                        bytemuck::cast_slice(rows[0]).iter().map(|&id: &u32| i64::from(id)),
-                    );
-                }
-                RowFormat::Wide(_) => lanes.extend_from_slice(bytemuck::cast_slice(rows[0])),
-            })?;
+            self.backend
+                .read(std::slice::from_ref(span), |rows| match format {
+                    RowFormat::Narrow => {
+                        lanes.extend(
+                            bytemuck::cast_slice(rows[0])
+                                .iter()
+                                .map(|&id: &u32| i64::from(id)),
+                        );
+                    }
+                    RowFormat::Wide(_) => lanes.extend_from_slice(bytemuck::cast_slice(rows[0])),
+                })?;
         }
         Ok(lanes)
     }
@@ -246,27 +282,50 @@ impl<B: Backend> Engine for Pager<B> {
     fn export(&mut self, spans: &[Span]) -> Result<Vec<Vec<u8>>> {
         self.progress.check()?;
         let from_shelf = |span: &Span| {
-            let whole = span.lease.as_ref().filter(|lease| lease.rows == span.len())?;
-            whole.homes().parcel.as_ref().map(|parcel| self.shelf.get(parcel))
+            let whole = span
+                .lease
+                .as_ref()
+                .filter(|lease| lease.rows == span.len())?;
+            whole
+                .homes()
+                .parcel
+                .as_ref()
+                .map(|parcel| self.shelf.get(parcel))
         };
         let shelved: Vec<Option<Result<_>>> = spans.iter().map(from_shelf).collect();
-        let loose = spans.iter().zip(&shelved).filter(|(_, shelved)| shelved.is_none());
+        let loose = spans
+            .iter()
+            .zip(&shelved)
+            .filter(|(_, shelved)| shelved.is_none());
         let loose: Vec<Span> = loose.map(|(span, _)| span.clone()).collect();
         self.admit(loose.iter(), 0)?;
         let mut packed = self.pack(&loose)?.into_iter().map(Ok);
-        shelved.into_iter().filter_map(|shelved| shelved.or_else(|| packed.next())).collect()
+        shelved
+            .into_iter()
+            .filter_map(|shelved| shelved.or_else(|| packed.next()))
+            .collect()
     }
 
     fn import(&mut self, sizes: &[u64], packed: Vec<Vec<u8>>) -> Result<Vec<Rows>> {
         self.progress.check()?;
         if self.backend.arena().size() + sizes.iter().sum::<u64>() <= self.limits.resident_rows {
-            let sets: Vec<Rows> = self.unpack(sizes, packed)?.into_iter().map(Rows::from).collect();
+            let sets: Vec<Rows> = self
+                .unpack(sizes, packed)?
+                .into_iter()
+                .map(Rows::from)
+                .collect();
             sets.iter().for_each(|rows| self.register_all(rows));
             return Ok(sets);
         }
         let shelve = |(&rows, bytes): (&u64, Vec<u8>)| {
             self.spilled_rows += rows;
-            Ok(Rows::stored(rows, Homes { slot: None, parcel: Some(self.shelf.put(&bytes)?) }))
+            Ok(Rows::stored(
+                rows,
+                Homes {
+                    slot: None,
+                    parcel: Some(self.shelf.put(&bytes)?),
+                },
+            ))
         };
         sizes.iter().zip(packed).map(shelve).collect()
     }

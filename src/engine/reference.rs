@@ -7,11 +7,16 @@ use super::{
     Ends, Engine, EngineReport, Job, Measure, Overlap, Piece, Record, Reducer, Rewrite, Rows, Setup,
 };
 use crate::Result;
-use crate::program::{Binary, Node, Op, Program, hash32, hash64, permute32};
+use crate::expr::program::{Binary, Node, Op, Program, hash32, hash64, permute32};
 
 /// The values of `nodes` for each fresh row.
 pub fn evaluate(program: &Program, nodes: &[Node], ids: &[i64]) -> Vec<Vec<i64>> {
-    evaluate_rows(program, nodes, &ids.iter().map(|&id| vec![id]).collect::<Vec<_>>(), &[])
+    evaluate_rows(
+        program,
+        nodes,
+        &ids.iter().map(|&id| vec![id]).collect::<Vec<_>>(),
+        &[],
+    )
 }
 
 /// It panics on any value outside its node's range.
@@ -40,10 +45,17 @@ pub fn evaluate_rows(
                 Op::Permute32(stream, x) => permute32(stream, of(x)).into(),
                 Op::Lookup(table, index) => program.table(table)[of(index) as usize],
                 Op::StepIndex(steps, x) => {
-                    program.table(steps.starts).partition_point(|&start| start <= of(x)) as i64 - 1
+                    program
+                        .table(steps.starts)
+                        .partition_point(|&start| start <= of(x)) as i64
+                        - 1
                 }
             };
-            assert!(program.range(node).contains(value), "{:?} gave {value}", program.op(node));
+            assert!(
+                program.range(node).contains(value),
+                "{:?} gave {value}",
+                program.op(node)
+            );
             values[node.index()] = value;
         }
         nodes.iter().map(|node| values[node.index()]).collect()
@@ -60,7 +72,11 @@ pub struct Reference {
 
 impl Reference {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, arena: Arena::new(1 << 40), stored: HashMap::new() }
+        Self {
+            setup,
+            arena: Arena::new(1 << 40),
+            stored: HashMap::new(),
+        }
     }
 
     pub fn record(&self, rows: &[Vec<i64>], measure: &Measure, uniforms: &[i64]) -> Record {
@@ -70,9 +86,11 @@ impl Reference {
             match reducer {
                 Reducer::Least(_) => least.clone(),
                 Reducer::Greatest(_) => rows.iter().max().unwrap().clone(),
-                Reducer::Ties(_) => {
-                    [&least[..], &[rows.iter().filter(|&row| row == least).count() as i64]].concat()
-                }
+                Reducer::Ties(_) => [
+                    &least[..],
+                    &[rows.iter().filter(|&row| row == least).count() as i64],
+                ]
+                .concat(),
                 Reducer::Sum(_) => vec![rows.iter().map(|row| row[0]).sum()],
             }
         };
@@ -80,7 +98,11 @@ impl Reference {
     }
 
     fn rows(&mut self, rows: &Rows) -> Vec<Vec<i64>> {
-        self.fetch(rows).unwrap().chunks(self.setup.format.lanes()).map(<[_]>::to_vec).collect()
+        self.fetch(rows)
+            .unwrap()
+            .chunks(self.setup.format.lanes())
+            .map(<[_]>::to_vec)
+            .collect()
     }
 }
 
@@ -92,7 +114,10 @@ impl Engine for Reference {
         uniforms: &[i64],
     ) -> Result<Vec<Record>> {
         let sets: Vec<_> = sets.iter().map(|rows| self.rows(rows)).collect();
-        Ok(sets.iter().map(|rows| self.record(rows, measure, uniforms)).collect())
+        Ok(sets
+            .iter()
+            .map(|rows| self.record(rows, measure, uniforms))
+            .collect())
     }
 
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
@@ -100,16 +125,26 @@ impl Engine for Reference {
         for job in jobs {
             let rows = self.rows(&job.rows);
             let values = |nodes| evaluate_rows(&self.setup.program, nodes, &rows, how.uniforms);
-            let written = if how.change.is_empty() { rows.clone() } else { values(how.change) };
+            let written = if how.change.is_empty() {
+                rows.clone()
+            } else {
+                values(how.change)
+            };
             let mut keyed: Vec<_> = values(how.order).into_iter().zip(written).collect();
             keyed.sort_unstable();
             let mut sorted = keyed.into_iter().map(|(_, row)| row);
             for size in job.sizes {
-                let (rows, slot): (Vec<_>, _) =
-                    (sorted.by_ref().take(size as usize).collect(), self.arena.lend(size));
+                let (rows, slot): (Vec<_>, _) = (
+                    sorted.by_ref().take(size as usize).collect(),
+                    self.arena.lend(size),
+                );
                 let record = self.record(&rows, how.measure, how.uniforms);
-                self.stored.insert((slot.page, slot.range.start), rows.concat());
-                pieces.push(Piece { rows: slot.into(), record });
+                self.stored
+                    .insert((slot.page, slot.range.start), rows.concat());
+                pieces.push(Piece {
+                    rows: slot.into(),
+                    record,
+                });
             }
         }
         Ok(pieces)
@@ -125,7 +160,10 @@ impl Engine for Reference {
 
     fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {
         let ids = rows.spans().iter().flat_map(|span| match span.place() {
-            Place { page: Some(page), range } => self.stored[&(page, range.start)].clone(),
+            Place {
+                page: Some(page),
+                range,
+            } => self.stored[&(page, range.start)].clone(),
             Place { range, .. } => range.flat_map(|id| self.setup.format.fresh(id)).collect(),
         });
         Ok(ids.collect())
@@ -133,13 +171,19 @@ impl Engine for Reference {
 
     fn export(&mut self, spans: &[Span]) -> Result<Vec<Vec<u8>>> {
         let bytes = |lanes: Vec<i64>| bytemuck::cast_slice(&lanes).to_vec();
-        spans.iter().map(|span| self.fetch(&span.clone().into()).map(bytes)).collect()
+        spans
+            .iter()
+            .map(|span| self.fetch(&span.clone().into()).map(bytes))
+            .collect()
     }
 
     fn import(&mut self, sizes: &[u64], packed: Vec<Vec<u8>>) -> Result<Vec<Rows>> {
         let store = |(&size, bytes): (&u64, Vec<u8>)| {
             let slot = self.arena.lend(size);
-            self.stored.insert((slot.page, slot.range.start), bytemuck::pod_collect_to_vec(&bytes));
+            self.stored.insert(
+                (slot.page, slot.range.start),
+                bytemuck::pod_collect_to_vec(&bytes),
+            );
             slot.into()
         };
         Ok(sizes.iter().zip(packed).map(store).collect())
@@ -152,13 +196,20 @@ impl Engine for Reference {
 
 fn sweep(intervals: &[Ends]) -> Vec<Overlap> {
     let meeting = |[open, close]: Ends| {
-        intervals.iter().filter(move |other| other[0] <= close && open <= other[1])
+        intervals
+            .iter()
+            .filter(move |other| other[0] <= close && open <= other[1])
     };
-    let cover: HashMap<u32, u32> =
-        intervals.iter().map(|&[open, _]| (open, meeting([open, open]).count() as u32)).collect();
+    let cover: HashMap<u32, u32> = intervals
+        .iter()
+        .map(|&[open, _]| (open, meeting([open, open]).count() as u32))
+        .collect();
     let overlap = |&ends: &Ends| Overlap {
         overlaps: meeting(ends).count() as u32 - 1,
-        depth: meeting(ends).map(|other| cover[&other[0].max(ends[0])]).max().unwrap(),
+        depth: meeting(ends)
+            .map(|other| cover[&other[0].max(ends[0])])
+            .max()
+            .unwrap(),
     };
     intervals.iter().map(overlap).collect()
 }

@@ -6,9 +6,9 @@ use proptest::prelude::*;
 
 use super::reference::{Reference, evaluate};
 use super::*;
-use crate::Scenario;
-use crate::scenario::Key;
-use crate::table::Extent;
+use crate::Plan;
+use crate::plan::Extent;
+use crate::plan::Key;
 
 pub const COLUMNS: &str = r#"
 [columns]
@@ -49,13 +49,17 @@ pub const KEYS: &[&str] = &[
     "mixed",
 ];
 
-pub fn setup(scenario: &Scenario) -> Setup {
+pub fn setup(scenario: &Plan) -> Setup {
     within(scenario, 1 << 50, 0)
 }
 
-pub fn within(scenario: &Scenario, resident_bytes: u64, packed_bytes: u64) -> Setup {
-    let tiers = Tiers { resident_bytes, packed_bytes, folder: std::env::temp_dir() };
-    Setup::new(scenario, tiers, Progress::default())
+pub fn within(scenario: &Plan, resident_bytes: u64, packed_bytes: u64) -> Setup {
+    let tiers = Tiers {
+        resident_bytes,
+        packed_bytes,
+        folder: std::env::temp_dir(),
+    };
+    scenario.engine_setup(tiers, Progress::default())
 }
 
 pub fn open(device: Device, setup: Setup) -> Box<dyn Engine> {
@@ -67,16 +71,18 @@ pub fn both_engines(setup: &Setup) -> [Box<dyn Engine>; 2] {
 }
 
 /// A table whose last 60,000 rows come in small loads, and the measure of a layout on `key`.
-pub fn table(existing: u64, key: &str) -> (Scenario, Key, Measure) {
+pub fn table(existing: u64, key: &str) -> (Plan, Key, Measure) {
     let text = format!(
         "start = 2027-01-25\nend = '10 days'\ntable = {{ row_bytes = 1, partition_size = '1 TB' }}\n\
          existing = {{ rows = {existing}, covers = '3 years' }}\n\
          load = [{{ every = '1 day', rows = 5000, arrival = 'shuffled' }}, {{ every = '1 hour', total_rows = 10000 }}]\n\
          layout = [{{ cluster_by = '{key}' }}]\n{COLUMNS}"
     );
-    let scenario = Scenario::parse(&text, "test", &[]).unwrap();
-    let (key, mut measure) =
-        (scenario.layouts[0].cluster_by.clone().unwrap(), scenario.schema.measure.clone());
+    let scenario = Plan::parse(&text, "test", &[]).unwrap();
+    let (key, mut measure) = (
+        scenario.layouts[0].cluster_by.clone().unwrap(),
+        scenario.schema.measure.clone(),
+    );
     Extent::add(&mut measure, &key);
     (scenario, key, measure)
 }
@@ -97,20 +103,32 @@ fn two_rounds(
     measure: &Measure,
     jobs: &[(Range<u64>, u64)],
 ) -> Vec<(Vec<i64>, Record)> {
-    let ((last, first), how) = (jobs.split_last().unwrap(), Rewrite::sort(&key.order, measure));
+    let ((last, first), how) = (
+        jobs.split_last().unwrap(),
+        Rewrite::sort(&key.order, measure),
+    );
     let job =
         |(ids, capacity): &(Range<u64>, u64)| Job::stream(Rows::fresh(ids.clone()), *capacity);
-    let pieces = write::rewrite(engine, first.iter().map(job).collect(), how).unwrap().concat();
+    let pieces = write::rewrite(engine, first.iter().map(job).collect(), how)
+        .unwrap()
+        .concat();
     let mut found = contents(engine, &pieces);
     let mut rows = Rows::fresh(last.0.clone());
     pieces.into_iter().for_each(|piece| rows.append(piece.rows));
-    let pieces = write::rewrite(engine, vec![Job::stream(rows, last.1)], how).unwrap().concat();
+    let pieces = write::rewrite(engine, vec![Job::stream(rows, last.1)], how)
+        .unwrap()
+        .concat();
     found.extend(contents(engine, &pieces));
     let fresh = jobs.iter().map(|(ids, _)| Rows::fresh(ids.clone()));
-    let sets: Vec<Rows> =
-        fresh.chain([pieces.into_iter().map(|piece| piece.rows).collect()]).collect();
+    let sets: Vec<Rows> = fresh
+        .chain([pieces.into_iter().map(|piece| piece.rows).collect()])
+        .collect();
     found.extend(
-        engine.measure(&sets, measure, &[]).unwrap().into_iter().map(|record| (vec![], record)),
+        engine
+            .measure(&sets, measure, &[])
+            .unwrap()
+            .into_iter()
+            .map(|record| (vec![], record)),
     );
     found
 }
@@ -124,7 +142,10 @@ fn assert_engines_match(
     let expected = two_rounds(&mut Reference::new(setup.clone()), key, measure, jobs);
     both_engines(setup).map(|mut engine| {
         let found = two_rounds(&mut *engine, key, measure, jobs);
-        let wrong = found.iter().zip(&expected).position(|(found, expected)| found != expected);
+        let wrong = found
+            .iter()
+            .zip(&expected)
+            .position(|(found, expected)| found != expected);
         assert_eq!(
             (wrong, found.len()),
             (None, expected.len()),
@@ -181,7 +202,12 @@ fn ids_past_32_bits_sort_and_keep_their_values() {
 #[test]
 fn partitions_of_millions_of_rows_are_right() {
     let (scenario, key, measure) = table(4_500_000, "skewed");
-    assert_engines_match(&setup(&scenario), &key, &measure, &[(0..4_400_000, 2_200_000)]);
+    assert_engines_match(
+        &setup(&scenario),
+        &key,
+        &measure,
+        &[(0..4_400_000, 2_200_000)],
+    );
 }
 
 #[test]
@@ -190,8 +216,10 @@ fn rows_are_the_same_from_ram_and_from_disk() {
         [(0, 1 << 30, false), (0, 20_000, true), (1 << 33, 0, true)]
     {
         let (scenario, key, measure) = table(existing, "tied, late");
-        let (setup, jobs) =
-            (within(&scenario, 100_000, packed_bytes), jobs_from(existing, &[(9000, 300); 5]));
+        let (setup, jobs) = (
+            within(&scenario, 100_000, packed_bytes),
+            jobs_from(existing, &[(9000, 300); 5]),
+        );
         for report in assert_engines_match(&setup, &key, &measure, &jobs) {
             assert!(
                 report.spilled_rows > 0 && (report.disk_bytes > 0) == reaches_disk,
@@ -293,27 +321,44 @@ let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];
 #[test]
 fn a_round_of_several_batches_is_one_read_back() {
     let (scenario, key, measure) = table(2_000_000, "tied, late");
-    let mut gpu = open(Device::Gpu, Setup { max_page_rows: 1_000_000, ..setup(&scenario) });
+    let mut gpu = open(
+        Device::Gpu,
+        Setup {
+            max_page_rows: 1_000_000,
+            ..setup(&scenario)
+        },
+    );
     let jobs =
         (0..20).map(|job| Job::stream(Rows::fresh(job * 100_000..(job + 1) * 100_000), 2000));
-    gpu.rewrite(jobs.collect(), Rewrite::sort(&key.order, &measure)).unwrap();
+    gpu.rewrite(jobs.collect(), Rewrite::sort(&key.order, &measure))
+        .unwrap();
     // For each of two batches: a gather, five levels of four stages, and a measure.
-    assert_eq!((gpu.report().read_backs, gpu.report().dispatches), (1, 2 * 22));
+    assert_eq!(
+        (gpu.report().read_backs, gpu.report().dispatches),
+        (1, 2 * 22)
+    );
 }
 
 #[test]
 fn the_largest_recluster_job_keeps_to_its_bytes_a_row() {
     // Two keys miss the budget of 32. A power law's commonest values get too few bins for so many cuts,
     // and numbers written without padding crowd into a few stretches of their codes.
-    for (key, most) in
-        [("narrow", 32.0), ("tied", 32.0), ("arrived", 32.0), ("skewed", 35.0), ("label", 36.0)]
-    {
+    for (key, most) in [
+        ("narrow", 32.0),
+        ("tied", 32.0),
+        ("arrived", 32.0),
+        ("skewed", 35.0),
+        ("label", 36.0),
+    ] {
         let (scenario, key, measure) = table(2_048_000, key);
-        let (mut gpu, how) =
-            (open(Device::Gpu, setup(&scenario)), Rewrite::sort(&key.order, &measure));
+        let (mut gpu, how) = (
+            open(Device::Gpu, setup(&scenario)),
+            Rewrite::sort(&key.order, &measure),
+        );
         let job = |rows| vec![Job::stream(rows, 4000)];
-        let stored =
-            gpu.rewrite(vec![Job::stream(Rows::fresh(0..2_048_000), u64::MAX)], how).unwrap();
+        let stored = gpu
+            .rewrite(vec![Job::stream(Rows::fresh(0..2_048_000), u64::MAX)], how)
+            .unwrap();
         let before = gpu.report().bytes_moved;
         gpu.rewrite(job(stored[0].rows.clone()), how).unwrap();
         let each = (gpu.report().bytes_moved - before) as f64 / 2_048_000.0;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::pager::batches;
 use super::{Engine, Job, Measure, Piece, Record, Reducer, Rewrite, Rows, oversize};
 use crate::Result;
-use crate::program::Node;
+use crate::expr::program::Node;
 
 /// `range` in `parts` nearly equal, non-empty parts.
 fn split(range: Range<u64>, parts: u64) -> impl Iterator<Item = Range<u64>> {
@@ -42,12 +42,17 @@ impl Job {
 
     /// Splits `rows` evenly among `writers`, and cuts the share of each.
     pub fn streams(rows: Rows, writers: u64, capacity: u64) -> Self {
-        Self { sizes: sizes(rows.count(), writers, capacity), rows }
+        Self {
+            sizes: sizes(rows.count(), writers, capacity),
+            rows,
+        }
     }
 }
 
 pub fn sizes(rows: u64, writers: u64, capacity: u64) -> Vec<u64> {
-    unsorted(0..rows, writers, capacity).map(|ranks| ranks.end - ranks.start).collect()
+    unsorted(0..rows, writers, capacity)
+        .map(|ranks| ranks.end - ranks.start)
+        .collect()
 }
 
 /// Runs jobs of any size, and gives the pieces of each.
@@ -64,7 +69,10 @@ pub fn rewrite(engine: &mut dyn Engine, jobs: Vec<Job>, how: Rewrite) -> Result<
     }
     pieces.extend(engine.rewrite(batch, how)?);
     let mut pieces = pieces.into_iter();
-    Ok(counts.into_iter().map(|count| pieces.by_ref().take(count).collect()).collect())
+    Ok(counts
+        .into_iter()
+        .map(|count| pieces.by_ref().take(count).collect())
+        .collect())
 }
 
 /// Writes each set of rows through its number of writers: sorted by `order`, or else in id order.
@@ -78,9 +86,13 @@ pub fn whole(
     if let Some(order) = order {
         return sorted(engine, writes, capacity, Rewrite::sort(order, measure));
     }
-    let fresh = writes.iter().map(|(rows, writers)| Some((rows.as_fresh()?, *writers)));
+    let fresh = writes
+        .iter()
+        .map(|(rows, writers)| Some((rows.as_fresh()?, *writers)));
     let Some(fresh) = fresh.collect::<Option<Vec<_>>>() else {
-        let jobs = writes.into_iter().map(|(rows, writers)| Job::streams(rows, writers, capacity));
+        let jobs = writes
+            .into_iter()
+            .map(|(rows, writers)| Job::streams(rows, writers, capacity));
         return rewrite(engine, jobs.collect(), Rewrite::sort(by_id, measure));
     };
     // Consecutive ids are in order already, and stay unstored.
@@ -89,7 +101,10 @@ pub fn whole(
     };
     let mut records = measure_all(engine, fresh.iter().flat_map(partitions), measure)?.into_iter();
     let pieces = |write| {
-        partitions(write).zip(&mut records).map(|(rows, record)| Piece { rows, record }).collect()
+        partitions(write)
+            .zip(&mut records)
+            .map(|(rows, record)| Piece { rows, record })
+            .collect()
     };
     Ok(fresh.iter().map(pieces).collect())
 }
@@ -116,25 +131,40 @@ pub fn sorted(
     how: Rewrite,
 ) -> Result<Vec<Vec<Piece>>> {
     let writers: Vec<u64> = writes.iter().map(|&(_, writers)| writers).collect();
-    let guesses =
-        writes.into_iter().map(|(rows, writers)| Job::streams(rows, writers, capacity)).collect();
+    let guesses = writes
+        .into_iter()
+        .map(|(rows, writers)| Job::streams(rows, writers, capacity))
+        .collect();
     if writers.iter().all(|&writers| writers == 1) {
         return rewrite(engine, guesses, how);
     }
     let (key, mut extended) = (&how.order[..how.order.len() - 1], how.measure.clone());
     let key_places =
         [Reducer::Ties(key.into()), Reducer::Greatest(key.into())].map(|end| extended.add(end));
-    let guessed = rewrite(engine, guesses, Rewrite { measure: &extended, ..how })?;
+    let guessed = rewrite(
+        engine,
+        guesses,
+        Rewrite {
+            measure: &extended,
+            ..how
+        },
+    )?;
 
     let (mut plans, mut jobs) = (Vec::new(), Vec::new());
     for (pieces, writers) in guessed.into_iter().zip(writers) {
-        let (ends, mut kept, mut rank) =
-            (true_ends(&pieces, writers, capacity, &key_places), Vec::new(), 0);
+        let (ends, mut kept, mut rank) = (
+            true_ends(&pieces, writers, capacity, &key_places),
+            Vec::new(),
+            0,
+        );
         for Piece { rows, record } in pieces {
             let sizes = sizes_within(rank..rank + rows.count(), &ends);
             rank += rows.count();
             if sizes.len() == 1 {
-                kept.push(Some(Piece { rows, record: record[..how.measure.width()].into() }));
+                kept.push(Some(Piece {
+                    rows,
+                    record: record[..how.measure.width()].into(),
+                }));
             } else {
                 kept.extend(sizes.iter().map(|_| None));
                 jobs.push(Job { rows, sizes });
@@ -145,7 +175,8 @@ pub fn sorted(
     let mut recut = rewrite(engine, jobs, how)?.into_iter().flatten();
     let finish = |(kept, ends): (Vec<Option<Piece>>, Vec<u64>)| {
         join(
-            kept.into_iter().filter_map(|piece| piece.or_else(|| recut.next())),
+            kept.into_iter()
+                .filter_map(|piece| piece.or_else(|| recut.next())),
             &ends,
             how.measure,
         )
@@ -165,8 +196,9 @@ fn true_ends(
     // Where a boundary at the start of each piece ends up.
     let mut moved = vec![count; pieces.len() + 1];
     for at in (0..pieces.len()).rev() {
-        let (ties, first_key) =
-            pieces[at].record[least.clone()].split_last().expect("ties have a total");
+        let (ties, first_key) = pieces[at].record[least.clone()]
+            .split_last()
+            .expect("ties have a total");
         let splits_key = at > 0 && pieces[at - 1].record[greatest.clone()] == *first_key;
         let past_ties = guess[at].start + *ties as u64;
         moved[at] = match splits_key {
@@ -177,7 +209,10 @@ fn true_ends(
     }
     let move_on = |rank: u64| moved[guess.partition_point(|ranks| ranks.start < rank)];
     let streams = split(0..count, writers).map(|stream| move_on(stream.start)..move_on(stream.end));
-    streams.flat_map(|stream| cut(stream, capacity)).map(|ranks| ranks.end).collect()
+    streams
+        .flat_map(|stream| cut(stream, capacity))
+        .map(|ranks| ranks.end)
+        .collect()
 }
 
 /// The lengths that the ascending `ends` divide `ranks` into.
@@ -186,7 +221,10 @@ pub(super) fn sizes_within(ranks: Range<u64>, ends: &[u64]) -> Vec<u64> {
         .iter()
         .take_while(|&&end| end < ranks.end);
     let mut start = ranks.start;
-    inside.chain([&ranks.end]).map(|&end| end - std::mem::replace(&mut start, end)).collect()
+    inside
+        .chain([&ranks.end])
+        .map(|&end| end - std::mem::replace(&mut start, end))
+        .collect()
 }
 
 /// Joins consecutive fragments into the pieces that finish at `ends`.
@@ -197,7 +235,10 @@ pub(super) fn join(
 ) -> Vec<Piece> {
     let (mut pieces, mut rank) = (Vec::<Piece>::new(), 0);
     for fragment in fragments {
-        let unfinished = pieces.len().checked_sub(1).filter(|&last| rank < ends[last]);
+        let unfinished = pieces
+            .len()
+            .checked_sub(1)
+            .filter(|&last| rank < ends[last]);
         rank += fragment.rows.count();
         match unfinished {
             Some(last) => pieces[last].absorb(fragment, measure),

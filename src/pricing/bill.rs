@@ -87,9 +87,17 @@ impl Saving {
         let range = |cost: fn(Pricing) -> f64| {
             let saving = |[own, first]: [Pricing; 2]| {
                 let mid = cost(first) - cost(own);
-                Estimate { low: mid, mid, high: mid }
+                Estimate {
+                    low: mid,
+                    mid,
+                    high: mid,
+                }
             };
-            others.iter().copied().map(saving).fold(saving(pair), Estimate::widened)
+            others
+                .iter()
+                .copied()
+                .map(saving)
+                .fold(saving(pair), Estimate::widened)
         };
         Self {
             one_off: range(|own| own.one_off()),

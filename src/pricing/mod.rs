@@ -1,23 +1,30 @@
 //! From physical quantities to credits, dollars and a verdict. The simulation knows no prices.
 
+mod advice;
 mod bill;
+mod choice;
 mod rates;
+mod search;
 mod verdict;
 mod warehouse;
 
 use serde::Serialize;
 
+pub use advice::{Advice, RuledOut, RunnerUp, StopLoss};
 pub use bill::{Bill, Saving};
+pub use choice::Finalists;
 pub use rates::Rates;
+pub use search::{Beaten, BestRuledOut, Round, Search};
 pub use verdict::{
     Comparison, Flip, NARROW, NEGLIGIBLE, Recommendation, Rerun, Verdict, threshold,
 };
 pub use warehouse::nodes;
 
 use self::warehouse::Demand;
-use crate::scenario::{CLONE_DAYS, Layout, Query, Scenario, Service};
+use crate::base::time::{DAY, MONTH, SECOND};
+use crate::plan::{CLONE_DAYS, Layout, Plan, Query};
 use crate::simulate::{Quantities, Scans, Usage};
-use crate::time::{DAY, MONTH, SECOND};
+use crate::spec::Service;
 
 const GB: f64 = 1e9;
 const TB: f64 = 1e12;
@@ -61,7 +68,7 @@ impl Credits {
 /// One layout's quantities at one set of rates.
 #[derive(Clone, Copy)]
 pub struct Pricing<'a> {
-    pub scenario: &'a Scenario,
+    pub scenario: &'a Plan,
     pub layout: &'a Layout,
     pub found: &'a Quantities,
     pub rates: Rates,
@@ -70,8 +77,14 @@ pub struct Pricing<'a> {
 }
 
 impl<'a> Pricing<'a> {
-    pub fn new(scenario: &'a Scenario, layout: &'a Layout, found: &'a Quantities) -> Self {
-        Self { scenario, layout, found, rates: Rates::middle(scenario), query_factor: 1.0 }
+    pub fn new(scenario: &'a Plan, layout: &'a Layout, found: &'a Quantities) -> Self {
+        Self {
+            scenario,
+            layout,
+            found,
+            rates: Rates::middle(scenario),
+            query_factor: 1.0,
+        }
     }
 
     pub fn at(self, rates: Rates) -> Self {
@@ -114,7 +127,11 @@ impl<'a> Pricing<'a> {
     fn cloned_bytes(self, recurs: bool) -> f64 {
         let schedule = self.layout.rebuild.as_ref().map(|rebuild| rebuild.schedule);
         let is_kept = self.layout.keeps_clone && schedule.is_some_and(|when| when.recurs == recurs);
-        if is_kept { self.scenario.storage.bytes(self.found.rows) } else { 0.0 }
+        if is_kept {
+            self.scenario.storage.bytes(self.found.rows)
+        } else {
+            0.0
+        }
     }
 
     /// Optima bills by uncompressed size.
@@ -132,20 +149,32 @@ impl<'a> Pricing<'a> {
     /// The credits a day of each query, while those that `run` do.
     fn daily_credits(self, run: impl Fn(&Query) -> bool, bytes: fn(&Scans) -> f64) -> Vec<f64> {
         let demand = |(query, scans): (&Query, &Scans)| Demand {
-            per_day: if run(query) { query.per_day * self.query_factor } else { 0.0 },
+            per_day: if run(query) {
+                query.per_day * self.query_factor
+            } else {
+                0.0
+            },
             seconds: self.query_seconds(query, bytes(scans)),
         };
         warehouse::daily_credits(
             self.scenario,
-            &self.scenario.queries.iter().zip(&self.found.queries).map(demand).collect::<Vec<_>>(),
+            &self
+                .scenario
+                .queries
+                .iter()
+                .zip(&self.found.queries)
+                .map(demand)
+                .collect::<Vec<_>>(),
         )
     }
 
     /// Of each query, over the run.
     pub fn query_credits(self) -> Vec<f64> {
         let queries = &self.scenario.queries;
-        let mut turns: Vec<i64> =
-            queries.iter().flat_map(|query| [query.window.start, query.window.end]).collect();
+        let mut turns: Vec<i64> = queries
+            .iter()
+            .flat_map(|query| [query.window.start, query.window.end])
+            .collect();
         turns.sort_unstable();
         turns.dedup();
         let mut totals = vec![0.0; queries.len()];
@@ -185,18 +214,25 @@ impl<'a> Pricing<'a> {
             .filter(|(query, _)| !query.recurs);
         let query_credits = ended.fold(0.0, |sum, (_, credits)| sum + credits);
         let clone_months = (CLONE_DAYS * DAY) as f64 / MONTH;
-        self.bill(self.found.one_off, query_credits, self.cloned_bytes(false) * clone_months)
+        self.bill(
+            self.found.one_off,
+            query_credits,
+            self.cloned_bytes(false) * clone_months,
+        )
     }
 
     fn monthly_bill(self) -> Bill {
-        let daily: f64 =
-            self.daily_credits(|query| query.recurs, |scans| scans.settled.bytes).iter().sum();
+        let daily: f64 = self
+            .daily_credits(|query| query.recurs, |scans| scans.settled.bytes)
+            .iter()
+            .sum();
         let stored = self.live_bytes() + self.cloned_bytes(true);
         self.bill(self.found.monthly, daily * MONTH / DAY as f64, stored)
     }
 
     pub fn twelve_month_bill(self) -> Bill {
-        self.one_off_bill().zip(self.monthly_bill(), |once, monthly| once + 12.0 * monthly)
+        self.one_off_bill()
+            .zip(self.monthly_bill(), |once, monthly| once + 12.0 * monthly)
     }
 
     pub fn one_off(self) -> f64 {
@@ -209,7 +245,11 @@ impl<'a> Pricing<'a> {
 
     /// Queries on a shared warehouse take its time, but it may be billed whether they run or not.
     fn monthly_capacity(self) -> f64 {
-        if self.scenario.file.warehouse.dedicated { 0.0 } else { self.monthly_bill().queries }
+        if self.scenario.spec.warehouse.dedicated {
+            0.0
+        } else {
+            self.monthly_bill().queries
+        }
     }
 
     pub fn twelve_months(self) -> f64 {
@@ -226,10 +266,10 @@ impl<'a> Pricing<'a> {
     }
 }
 
-impl Scenario {
+impl Plan {
     /// Snowflake has no way to move a table from one service to the other.
     pub(crate) fn can_buy(&self, layout: &Layout) -> bool {
-        layout.service == self.file.table.get_ref().service
+        layout.service == self.spec.table.get_ref().service
             || layout.clustering_keys().next().is_none()
     }
 }

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{Pricing, Rates};
-use crate::scenario::Variant;
-use crate::time::{DAY, MONTH};
+use crate::base::time::{DAY, MONTH};
+use crate::plan::Variant;
 
 /// A saving under this share of today's cost is within the model's noise.
 pub const NEGLIGIBLE: f64 = 0.01;
@@ -75,9 +75,15 @@ pub struct Comparison {
 /// The index of the cheapest, the first among equals; and the cost of the first and its best rival.
 fn race(layouts: &[Pricing], rates: Rates) -> (usize, f64, f64) {
     let cost = |(index, layout): (usize, &Pricing)| (index, layout.at(rates).twelve_months());
-    let rivals = layouts.iter().enumerate().skip(1).filter(|(_, layout)| layout.can_be_bought());
-    let (today, rival) =
-        (cost((0, &layouts[0])).1, rivals.map(cost).min_by(|a, b| a.1.total_cmp(&b.1)));
+    let rivals = layouts
+        .iter()
+        .enumerate()
+        .skip(1)
+        .filter(|(_, layout)| layout.can_be_bought());
+    let (today, rival) = (
+        cost((0, &layouts[0])).1,
+        rivals.map(cost).min_by(|a, b| a.1.total_cmp(&b.1)),
+    );
     let (index, rival) = rival.unwrap_or((0, f64::INFINITY));
     (if rival < today { index } else { 0 }, today, rival)
 }
@@ -97,7 +103,10 @@ impl Verdict {
         let variants = variants.iter().map(|(variant, layouts)| Rerun {
             variant: *variant,
             best: name(winner(layouts)),
-            twelve_months: layouts.iter().map(|layout| layout.twelve_months()).collect(),
+            twelve_months: layouts
+                .iter()
+                .map(|layout| layout.twelve_months())
+                .collect(),
         });
         let outcome = match (today - rival).abs() / today {
             gap if (in_doubt && gap < NARROW) || (best > 0 && gap < NEGLIGIBLE) => {
@@ -111,7 +120,12 @@ impl Verdict {
             value,
             best: name(winner),
         });
-        Self { outcome, best: name(best), flips: flips.collect(), variants: variants.collect() }
+        Self {
+            outcome,
+            best: name(best),
+            flips: flips.collect(),
+            variants: variants.collect(),
+        }
     }
 }
 
@@ -129,8 +143,9 @@ impl Comparison {
                 .chain(variants.iter().copied());
             let figures: Vec<Option<f64>> =
                 pairs.map(|[layout, first]| figure(layout, first)).collect();
-            let most =
-                figures.iter().try_fold(0.0, |most, figure| figure.map(|figure| figure.max(most)));
+            let most = figures
+                .iter()
+                .try_fold(0.0, |most, figure| figure.map(|figure| figure.max(most)));
             [figures.iter().flatten().copied().reduce(f64::min), most]
         };
         Self {
@@ -144,7 +159,10 @@ impl Comparison {
 
 fn payback_days(layout: Pricing, first: Pricing) -> Option<f64> {
     // Rounding, so that float noise is neither an outlay nor a saving.
-    let differences = [layout.one_off() - first.one_off(), first.monthly() - layout.monthly()];
+    let differences = [
+        layout.one_off() - first.one_off(),
+        first.monthly() - layout.monthly(),
+    ];
     let [outlay, saving] = differences.map(|dollars| (dollars * 1e9).round() / 1e9);
     match outlay > 0.0 {
         true => (saving > 0.0).then(|| outlay / saving * MONTH / DAY as f64),
@@ -154,16 +172,31 @@ fn payback_days(layout: Pricing, first: Pricing) -> Option<f64> {
 
 /// On a dedicated warehouse the saving is not in proportion to the queries, so this searches.
 fn break_even(layout: Pricing, first: Pricing) -> Option<f64> {
-    let per_day: f64 =
-        first.scenario.queries.iter().filter(|query| query.recurs).map(|query| query.per_day).sum();
+    let per_day: f64 = first
+        .scenario
+        .queries
+        .iter()
+        .filter(|query| query.recurs)
+        .map(|query| query.per_day)
+        .sum();
     let pays = |query_factor: f64| {
-        Pricing { query_factor, ..layout }.twelve_months()
-            < Pricing { query_factor, ..first }.twelve_months()
+        Pricing {
+            query_factor,
+            ..layout
+        }
+        .twelve_months()
+            < Pricing {
+                query_factor,
+                ..first
+            }
+            .twelve_months()
     };
     if pays(0.0) {
         return Some(0.0);
     }
-    let high = (-10..=20).map(|doublings| 2f64.powi(doublings)).find(|&factor| pays(factor))?;
+    let high = (-10..=20)
+        .map(|doublings| 2f64.powi(doublings))
+        .find(|&factor| pays(factor))?;
     Some(threshold(high, pays) * per_day)
 }
 
@@ -172,7 +205,11 @@ pub fn threshold(mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
     let mut low = 0.0;
     for _ in 0..24 {
         let middle = f64::midpoint(low, high);
-        if holds(middle) { high = middle } else { low = middle }
+        if holds(middle) {
+            high = middle
+        } else {
+            low = middle
+        }
     }
     high
 }

@@ -1,7 +1,7 @@
 //! What a stream of queries costs on a warehouse.
 
-use crate::scenario::{MINIMUM_SECONDS, Scenario};
-use crate::time::{DAY, SECOND};
+use crate::base::time::{DAY, SECOND};
+use crate::plan::{MINIMUM_SECONDS, Plan};
 
 /// What a second-generation warehouse costs over a first.
 const GENERATION_2: f64 = 1.35;
@@ -13,28 +13,31 @@ pub struct Demand {
     pub seconds: f64,
 }
 
-pub fn nodes(scenario: &Scenario) -> f64 {
-    f64::from(1 << scenario.file.warehouse.size.0)
+pub fn nodes(scenario: &Plan) -> f64 {
+    f64::from(1 << scenario.spec.warehouse.size.0)
 }
 
 /// An X-Small warehouse has one node.
-pub fn credits_per_node_second(scenario: &Scenario) -> f64 {
-    let credits_per_hour =
-        if scenario.file.warehouse.generation.0 == 2 { GENERATION_2 } else { 1.0 };
+pub fn credits_per_node_second(scenario: &Plan) -> f64 {
+    let credits_per_hour = if scenario.spec.warehouse.generation.0 == 2 {
+        GENERATION_2
+    } else {
+        1.0
+    };
     credits_per_hour / 3600.0
 }
 
-pub fn credits_per_second(scenario: &Scenario) -> f64 {
+pub fn credits_per_second(scenario: &Plan) -> f64 {
     nodes(scenario) * credits_per_node_second(scenario)
 }
 
 /// The credits a day of each demand. A dedicated warehouse's bill is shared by busy time.
-pub fn daily_credits(scenario: &Scenario, demands: &[Demand]) -> Vec<f64> {
+pub fn daily_credits(scenario: &Plan, demands: &[Demand]) -> Vec<f64> {
     let busy = |demand: &Demand| demand.per_day * demand.seconds;
-    let (queries, total) = demands
-        .iter()
-        .fold((0.0, 0.0), |sums, demand| (sums.0 + demand.per_day, sums.1 + busy(demand)));
-    let warehouse = scenario.file.warehouse;
+    let (queries, total) = demands.iter().fold((0.0, 0.0), |sums, demand| {
+        (sums.0 + demand.per_day, sums.1 + busy(demand))
+    });
+    let warehouse = scenario.spec.warehouse;
     let billed = match warehouse.auto_suspend.length() / SECOND as f64 {
         _ if !warehouse.dedicated || queries == 0.0 => total,
         0.0 => DAY_SECONDS,
@@ -47,7 +50,10 @@ pub fn daily_credits(scenario: &Scenario, demands: &[Demand]) -> Vec<f64> {
             demand.per_day / queries.max(f64::MIN_POSITIVE)
         }
     };
-    demands.iter().map(|demand| share(demand) * billed * credits_per_second(scenario)).collect()
+    demands
+        .iter()
+        .map(|demand| share(demand) * billed * credits_per_second(scenario))
+        .collect()
 }
 
 /// The share of time that is billed when Poisson arrivals, `rate` a second, each hold the warehouse
@@ -71,7 +77,7 @@ fn billed_share(rate: f64, hold: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::program::hash32;
+    use crate::expr::program::hash32;
 
     #[test]
     fn the_billed_share_matches_a_simulated_warehouse() {

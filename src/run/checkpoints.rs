@@ -10,26 +10,28 @@ use sha2::{Digest, Sha256};
 
 use super::Options;
 use super::pace::{Attempt, Pace};
-use crate::engine::{Engine, EngineReport, FrameReader, FrameWriter, Tape};
-use crate::results::Manifest;
-use crate::results::folder::{Folder, is_checkpoint, unless_missing};
-use crate::results::tables::EndTables;
-use crate::scenario::{Layout, Scenario};
+use crate::base::text::hex;
+use crate::checkpoint::{FrameReader, FrameWriter, Tape};
+use crate::engine::{Engine, EngineReport};
+use crate::output::results::Manifest;
+use crate::output::results::folder::{Folder, is_checkpoint, unless_missing};
+use crate::output::results::tables::EndTables;
+use crate::plan::{Layout, Plan};
 use crate::simulate::{Moment, Observer, Quantities};
-use crate::table::{Table, hex};
+use crate::table::Table;
 use crate::{Error, Result};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// A checkpoint with this many seconds of work is not thrown away for want of `--resume`.
 const PRECIOUS: f64 = 60.0;
 
-impl Scenario {
+impl Plan {
     /// A hash of all that its results depend on. Comments and spelling do not count.
     pub(crate) fn identity(&self) -> String {
         let layouts: Vec<&String> = self.layouts.iter().map(|layout| &layout.name).collect();
         let parts = serde_json::json!([
             VERSION,
-            self.whole().file,
+            self.whole().spec,
             layouts,
             self.sample.asked(),
             self.replayed
@@ -61,15 +63,21 @@ pub struct Effort {
 
 impl Effort {
     fn with(self, engine: &EngineReport) -> Self {
-        let (engine_seconds, rows_sorted) =
-            (self.engine_seconds + engine.seconds, self.rows_sorted + engine.rows_sorted);
-        Self { engine_seconds, rows_sorted, ..self }
+        let (engine_seconds, rows_sorted) = (
+            self.engine_seconds + engine.seconds,
+            self.rows_sorted + engine.rows_sorted,
+        );
+        Self {
+            engine_seconds,
+            rows_sorted,
+            ..self
+        }
     }
 }
 
 /// With no folder, it only keeps count.
 pub struct Keeper<'a> {
-    scenario: &'a Scenario,
+    scenario: &'a Plan,
     options: &'a Options,
     folder: Option<&'a Folder>,
     label: Label,
@@ -97,11 +105,17 @@ impl Drop for Keeper<'_> {
 
 impl<'a> Keeper<'a> {
     pub fn new(
-        scenario: &'a Scenario,
+        scenario: &'a Plan,
         options: &'a Options,
         folder: Option<&'a Folder>,
     ) -> Result<Self> {
-        let Options { bracket, seeds, dump_rows, progress, .. } = options;
+        let Options {
+            bracket,
+            seeds,
+            dump_rows,
+            progress,
+            ..
+        } = options;
         let tables = folder.map(|folder| EndTables::create(folder, scenario, *dump_rows, progress));
         let mut keeper = Self {
             label: Label {
@@ -150,12 +164,17 @@ impl<'a> Keeper<'a> {
             }
             _ => "it had another --bracket, --seeds or --dump-rows".into(),
         };
-        Err(refuse(&format!("{difference}. Leave out --resume to start over")))
+        Err(refuse(&format!(
+            "{difference}. Leave out --resume to start over"
+        )))
     }
 
     fn resume(&mut self, path: &Path) -> Result<()> {
         let (mut tape, effort) = self.open(path)?;
-        self.effort = Effort { resumes: effort.resumes + 1, ..effort };
+        self.effort = Effort {
+            resumes: effort.resumes + 1,
+            ..effort
+        };
         self.options.progress.set_stage("reading the checkpoint");
         self.options.progress.advance(effort.rows_simulated).ok();
         self.saved = Some(tape.pass((0, 0))?);
@@ -195,7 +214,9 @@ impl<'a> Keeper<'a> {
 
     fn persist(&mut self, tape: &mut Tape) -> Result<()> {
         tape.value(&mut self.trials)?;
-        self.tables.iter_mut().try_for_each(|tables| tables.persist(tape))
+        self.tables
+            .iter_mut()
+            .try_for_each(|tables| tables.persist(tape))
     }
 
     fn now(&self) -> f64 {
@@ -264,7 +285,9 @@ impl<'a> Keeper<'a> {
                     Attempt::GivenUp(bytes)
                 }
                 Some(Err(error @ Error::Write { .. })) => {
-                    self.options.progress.note(format!("warning: {error}; the run goes on"));
+                    self.options
+                        .progress
+                        .note(format!("warning: {error}; the run goes on"));
                     Attempt::NotMade
                 }
                 Some(saved) => saved.map(|()| Attempt::Saved(bytes))?,
@@ -304,8 +327,11 @@ impl<'a> Keeper<'a> {
     pub fn finish(mut self, engine: EngineReport) -> Result<Manifest> {
         self.tables.take().map(EndTables::finish).transpose()?;
         let all = self.effort(&engine);
-        let engine =
-            EngineReport { seconds: all.engine_seconds, rows_sorted: all.rows_sorted, ..engine };
+        let engine = EngineReport {
+            seconds: all.engine_seconds,
+            rows_sorted: all.rows_sorted,
+            ..engine
+        };
         let wall = Duration::from_secs_f64(all.wall_seconds);
         Ok(Manifest {
             checkpoints: all.checkpoints,
@@ -332,7 +358,9 @@ impl Observer for Keeper<'_> {
     }
 
     fn between_steps(&mut self, moment: &mut Moment) -> Result<()> {
-        let Some(folder) = self.folder else { return Ok(()) };
+        let Some(folder) = self.folder else {
+            return Ok(());
+        };
         if self.options.progress.is_stopping() {
             self.options.progress.set_stage("writing a checkpoint");
             let survey = self.survey(moment)?;
@@ -349,9 +377,15 @@ impl Observer for Keeper<'_> {
 
     fn salvage(&mut self, moment: &mut Moment) {
         let is_ahead = self.saved < Some(self.place(moment));
-        let Some(folder) = self.folder.filter(|_| is_ahead) else { return };
-        self.tables.iter_mut().for_each(|tables| tables.truncate(moment.layouts_finished()));
+        let Some(folder) = self.folder.filter(|_| is_ahead) else {
+            return;
+        };
+        self.tables
+            .iter_mut()
+            .for_each(|tables| tables.truncate(moment.layouts_finished()));
         // The failure that led here is the one to report.
-        _ = self.survey(moment).and_then(|survey| self.save(folder, survey, moment, None));
+        _ = self
+            .survey(moment)
+            .and_then(|survey| self.save(folder, survey, moment, None));
     }
 }

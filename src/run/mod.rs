@@ -1,6 +1,7 @@
 //! A whole run: open a device, simulate, price, and write the result.
 
 mod checkpoints;
+pub(crate) mod forecast;
 mod pace;
 
 use std::path::PathBuf;
@@ -8,12 +9,12 @@ use std::time::Duration;
 
 use self::checkpoints::Keeper;
 use crate::engine::{Chosen, Device, Setup};
-use crate::forecast::Machine;
-use crate::results::folder::Folder;
-use crate::results::sampling::SPARSER;
-use crate::results::tables;
-use crate::results::{Findings, Outcome};
-use crate::scenario::Scenario;
+use crate::output::results::folder::Folder;
+use crate::output::results::sampling::SPARSER;
+use crate::output::results::tables;
+use crate::output::results::{Findings, Outcome};
+use crate::plan::Plan;
+use crate::run::forecast::Machine;
 use crate::simulate::simulate;
 use crate::{Error, Progress, Result};
 
@@ -49,19 +50,19 @@ pub struct Options {
 }
 
 /// Simulates `scenario` under each of its layouts.
-pub fn run(scenario: &Scenario, options: &Options) -> Result<Outcome> {
+pub fn run(scenario: &Plan, options: &Options) -> Result<Outcome> {
     run_amended(scenario, options, &|_| {})
 }
 
 /// Lets `amend` add to what was found, before it is priced and written.
-pub(crate) fn run_amended(scenario: &Scenario, options: &Options, amend: Amend) -> Result<Outcome> {
+pub(crate) fn run_amended(scenario: &Plan, options: &Options, amend: Amend) -> Result<Outcome> {
     run_on(&options.device.choose()?, scenario, options, amend)
 }
 
 /// On a device that has been chosen already.
 pub(crate) fn run_on(
     device: &Chosen,
-    scenario: &Scenario,
+    scenario: &Plan,
     options: &Options,
     amend: Amend,
 ) -> Result<Outcome> {
@@ -77,27 +78,30 @@ pub(crate) fn run_on(
 
 type Amend<'a> = &'a (dyn Fn(&mut Findings) + Sync);
 
-fn run_here(
-    device: &Chosen,
-    scenario: &Scenario,
-    options: &Options,
-    amend: Amend,
-) -> Result<Outcome> {
+fn run_here(device: &Chosen, scenario: &Plan, options: &Options, amend: Amend) -> Result<Outcome> {
     let tiers = Machine::new(options, device).tiers(scenario)?;
     let folder = options.out.as_deref().map(Folder::stage).transpose()?;
-    let (progress, mut keeper) =
-        (&options.progress, Keeper::new(scenario, options, folder.as_ref())?);
-    let simulate = |scenario: &Scenario, keeper: &mut Keeper| {
-        let setup = Setup::new(scenario, tiers.clone(), progress.clone());
-        let mut engine = device.open(Setup { profile: options.profile, ..setup })?;
+    let (progress, mut keeper) = (
+        &options.progress,
+        Keeper::new(scenario, options, folder.as_ref())?,
+    );
+    let simulate = |scenario: &Plan, keeper: &mut Keeper| {
+        let setup = scenario.engine_setup(tiers.clone(), progress.clone());
+        let mut engine = device.open(Setup {
+            profile: options.profile,
+            ..setup
+        })?;
         let simulation = simulate(scenario, &mut *engine, progress, keeper)
             .map_err(|error| keeper.explain(error))?;
-        let layouts = simulation.histories.iter().map(|history| history.quantities.clone());
+        let layouts = simulation
+            .histories
+            .iter()
+            .map(|history| history.quantities.clone());
         let findings = Findings::new(scenario, simulation.warnings.clone(), layouts.collect());
         Result::Ok((simulation, findings, engine.report()))
     };
     // Trials go first, so that their memory is free again for the real run.
-    let mut try_out = |trial: &Scenario| {
+    let mut try_out = |trial: &Plan| {
         keeper.trial(|keeper| {
             simulate(trial, keeper).map(|(_, findings, report)| (findings.layouts, report))
         })
@@ -110,11 +114,17 @@ fn run_here(
         let varied = scenario.variant(variant)?;
         Result::Ok((
             variant,
-            if varied.layouts.is_empty() { Vec::new() } else { try_out(&varied)? },
+            if varied.layouts.is_empty() {
+                Vec::new()
+            } else {
+                try_out(&varied)?
+            },
         ))
     };
-    let variants =
-        scenario.variants(options.bracket, options.seeds).map(rerun).collect::<Result<_>>()?;
+    let variants = scenario
+        .variants(options.bracket, options.seeds)
+        .map(rerun)
+        .collect::<Result<_>>()?;
     let (simulation, mut findings, report) = simulate(scenario, &mut keeper)?;
     findings.variants = variants;
     let doubts = sparser.map(|sparser| findings.doubts(&sparser, scenario.whole()));

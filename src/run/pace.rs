@@ -28,13 +28,22 @@ pub struct Pace {
 impl Pace {
     /// With `every`, it keeps to that whatever the cost.
     pub fn new(every: Option<f64>) -> Self {
-        Self { every, last_saved: 0.0, last_looked: 0.0, spent: 0.0, written: GUESS }
+        Self {
+            every,
+            last_saved: 0.0,
+            last_looked: 0.0,
+            spent: 0.0,
+            written: GUESS,
+        }
     }
 
     /// A layout that has just ended leaves little to save, so that is a good time to look.
     pub fn should_look(&self, now: f64, layout_ended: bool) -> bool {
-        now - if layout_ended { self.last_saved } else { self.last_looked }
-            >= self.every.unwrap_or(GAP)
+        now - if layout_ended {
+            self.last_saved
+        } else {
+            self.last_looked
+        } >= self.every.unwrap_or(GAP)
     }
 
     pub fn affords(&self, now: f64, bytes: u64) -> bool {
@@ -44,7 +53,9 @@ impl Pace {
 
     /// When to give up on one that begins `now`, should the disk be slower than it seemed.
     pub fn deadline(&self, now: f64) -> Option<f64> {
-        self.every.is_none().then_some(now + UTMOST_SHARE * now - self.spent)
+        self.every
+            .is_none()
+            .then_some(now + UTMOST_SHARE * now - self.spent)
     }
 
     pub fn looked(&mut self, began: f64, now: f64, attempt: Attempt) {

@@ -4,22 +4,28 @@ use std::path::Path;
 use tempfile::tempdir;
 
 use super::*;
+use crate::checkpoint::{FrameReader, FrameWriter, Tape};
+use crate::engine::Engine;
 use crate::engine::tests::setup;
-use crate::engine::{Engine, FrameReader, FrameWriter, Tape};
-use crate::scenario::Layout;
+use crate::plan::Layout;
 use crate::simulate::{Moment, Observer};
 use crate::table::Table;
 
 /// Its partitions are longer than the stretches of a checkpoint.
-fn scenario(rows: &str) -> Scenario {
+fn scenario(rows: &str) -> Plan {
     let text = "start = 2027-01-01\nend = '1 day'\ntable = { row_bytes = 1, partition_size = '1200 kB' }\n\
         columns = { a = 'uniform(1, 1000000)', b = 'uniform(1, 50)' }\nexisting = { rows = 0, sorted_by = 'b' }\n\
         load = [{ every = '6 hours', rows = 100 }]\nlayout = [{ name = 'one' }, { name = 'two', rebuild = { at = '9 hours', order_by = 'a' } }]";
-    Scenario::parse(text, "test", &[format!("existing.rows={rows}")]).unwrap()
+    Plan::parse(text, "test", &[format!("existing.rows={rows}")]).unwrap()
 }
 
 fn options(out: &Path) -> Options {
-    Options { device: Device::Cpu, out: Some(out.into()), resume: true, ..Options::default() }
+    Options {
+        device: Device::Cpu,
+        out: Some(out.into()),
+        resume: true,
+        ..Options::default()
+    }
 }
 
 /// Stops a run as its second layout begins.
@@ -43,10 +49,12 @@ impl Observer for Stopper<'_> {
     }
 }
 
-fn stopped(scenario: &Scenario, out: &Path) {
+fn stopped(scenario: &Plan, out: &Path) {
     let (options, folder) = (options(out), Folder::stage(out).unwrap());
-    let mut stopper =
-        Stopper(Keeper::new(scenario, &options, Some(&folder)).unwrap(), &options.progress);
+    let mut stopper = Stopper(
+        Keeper::new(scenario, &options, Some(&folder)).unwrap(),
+        &options.progress,
+    );
     let mut engine = Chosen::CPU.open(setup(scenario)).unwrap();
     assert!(simulate(scenario, &mut *engine, &options.progress, &mut stopper).is_err());
 }
@@ -56,8 +64,9 @@ fn long_partitions_go_in_stretches_and_are_not_sorted_again() {
     let (folder, scenario) = (tempdir().unwrap(), scenario("2400000"));
     let outs = ["resumed", "unbroken"].map(|name| folder.path().join(name));
     stopped(&scenario, &outs[0]);
-    let [resumed, unbroken] =
-        outs.each_ref().map(|out| run(&scenario, &options(out)).unwrap().manifest);
+    let [resumed, unbroken] = outs
+        .each_ref()
+        .map(|out| run(&scenario, &options(out)).unwrap().manifest);
     for name in ["quantities.json", "partitions.parquet", "timeline.parquet"] {
         assert!(fs::read(outs[0].join(name)).unwrap() == fs::read(outs[1].join(name)).unwrap());
     }
@@ -67,10 +76,16 @@ fn long_partitions_go_in_stretches_and_are_not_sorted_again() {
 #[test]
 fn a_checkpoint_that_is_damaged_anywhere_is_refused() {
     let (folder, scenario) = (tempdir().unwrap(), scenario("500"));
-    let (out, path) = (folder.path().join("out"), folder.path().join("out.checkpoint"));
+    let (out, path) = (
+        folder.path().join("out"),
+        folder.path().join("out.checkpoint"),
+    );
     stopped(&scenario, &out);
     let whole = fs::read(&path).unwrap();
-    for at in (0..whole.len()).step_by(whole.len() / 150).chain([whole.len() - 1]) {
+    for at in (0..whole.len())
+        .step_by(whole.len() / 150)
+        .chain([whole.len() - 1])
+    {
         let mut flipped = whole.clone();
         flipped[at] ^= 1 << (at % 8);
         for damaged in [&flipped[..], &whole[..at]] {
@@ -78,7 +93,9 @@ fn a_checkpoint_that_is_damaged_anywhere_is_refused() {
             let error = run(&scenario, &options(&out)).unwrap_err();
             assert!(
                 error.exit_code() == 2
-                    && error.to_string().contains("out.checkpoint is damaged near byte"),
+                    && error
+                        .to_string()
+                        .contains("out.checkpoint is damaged near byte"),
                 "{error}"
             );
             assert!(fs::read(&path).unwrap() == damaged && !out.exists());
@@ -104,22 +121,46 @@ fn a_checkpoint_that_misses_its_deadline_leaves_the_last_one() {
 #[test]
 fn only_a_short_run_is_started_over_for_want_of_resume() {
     let (folder, scenario) = (tempdir().unwrap(), scenario("500"));
-    let (out, path) = (folder.path().join("out"), folder.path().join("out.checkpoint"));
-    let afresh = Options { resume: false, ..options(&out) };
+    let (out, path) = (
+        folder.path().join("out"),
+        folder.path().join("out.checkpoint"),
+    );
+    let afresh = Options {
+        resume: false,
+        ..options(&out)
+    };
     stopped(&scenario, &out);
     let short = fs::read(&path).unwrap();
 
     let mut reading = Tape::reading(FrameReader::open(&path).unwrap());
     let label = reading.pass(checkpoints::Label::default()).unwrap();
-    let mut writing =
-        Tape::default().writing(FrameWriter::new(fs::File::create(&path).unwrap(), &path, None));
+    let mut writing = Tape::default().writing(FrameWriter::new(
+        fs::File::create(&path).unwrap(),
+        &path,
+        None,
+    ));
     writing.pass(label).unwrap();
-    writing.pass(checkpoints::Effort { wall_seconds: 7200.0, ..Default::default() }).unwrap();
+    writing
+        .pass(checkpoints::Effort {
+            wall_seconds: 7200.0,
+            ..Default::default()
+        })
+        .unwrap();
     writing.finish().unwrap();
-    assert!(run(&scenario, &afresh).unwrap_err().to_string().contains("holds 2 hours of this run"));
+    assert!(
+        run(&scenario, &afresh)
+            .unwrap_err()
+            .to_string()
+            .contains("holds 2 hours of this run")
+    );
 
     fs::write(&path, "my notes").unwrap();
-    assert!(run(&scenario, &afresh).unwrap_err().to_string().contains("is in the way"));
+    assert!(
+        run(&scenario, &afresh)
+            .unwrap_err()
+            .to_string()
+            .contains("is in the way")
+    );
     fs::write(&path, short).unwrap();
     assert!(run(&scenario, &afresh).unwrap().manifest.resumes == 0 && !path.exists());
 }
@@ -127,14 +168,22 @@ fn only_a_short_run_is_started_over_for_want_of_resume() {
 #[test]
 fn a_folder_has_one_writer_and_what_a_killed_one_left_is_put_right() {
     let (folder, scenario) = (tempdir().unwrap(), scenario("500"));
-    let (out, workspace) = (folder.path().join("out"), folder.path().join(".out.clustersim"));
+    let (out, workspace) = (
+        folder.path().join("out"),
+        folder.path().join(".out.clustersim"),
+    );
     run(&scenario, &options(&out)).unwrap();
     // As if it had been killed between two renames, on a file system that cannot exchange.
     fs::create_dir_all(workspace.join("new/half")).unwrap();
     fs::rename(&out, workspace.join("earlier")).unwrap();
     let first = Folder::stage(&out).unwrap();
     assert!(Outcome::read(&out, &[]).is_ok() && !workspace.join("new/half").exists());
-    assert!(run(&scenario, &options(&out)).unwrap_err().to_string().contains("another run"));
+    assert!(
+        run(&scenario, &options(&out))
+            .unwrap_err()
+            .to_string()
+            .contains("another run")
+    );
     drop(first);
     assert!(!workspace.exists());
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::scenario::{Cadence, Layout, Scenario};
+use crate::plan::{Cadence, Layout, Plan};
 
 /// Loads that are written together.
 #[derive(Clone, Debug)]
@@ -49,7 +49,7 @@ pub struct Agenda {
 }
 
 impl Agenda {
-    pub fn new(scenario: &Scenario, layout: &Layout) -> Self {
+    pub fn new(scenario: &Plan, layout: &Layout) -> Self {
         let mut events: Vec<(i64, Turn, Action)> = Vec::new();
         events.extend(
             layout
@@ -69,7 +69,10 @@ impl Agenda {
                 firings.map(|(k, (time, _))| (time, Turn::Statements, Action::Statement(index, k))),
             );
         }
-        let rebuilds = layout.rebuild.iter().flat_map(|rebuild| rebuild.schedule.firings());
+        let rebuilds = layout
+            .rebuild
+            .iter()
+            .flat_map(|rebuild| rebuild.schedule.firings());
         events.extend(
             rebuilds.map(|(time, cadence)| (time, Turn::Rebuilds, Action::Rebuild(cadence))),
         );
@@ -79,9 +82,14 @@ impl Agenda {
             .iter()
             .filter(|event| event.1 == Turn::Statements)
             .map(|event| (event.0, Turn::HeldLoads));
-        let rebuilds = events.iter().filter(|event| event.1 == Turn::Rebuilds).map(|event| event.0);
-        let batches =
-            layout.batches.iter().flat_map(|batches| batches.firings().map(|(time, _)| time));
+        let rebuilds = events
+            .iter()
+            .filter(|event| event.1 == Turn::Rebuilds)
+            .map(|event| event.0);
+        let batches = layout
+            .batches
+            .iter()
+            .flat_map(|batches| batches.firings().map(|(time, _)| time));
         let mut releases: Vec<(i64, Turn)> = rebuilds
             .chain(batches)
             .chain([scenario.clock.end])
@@ -91,14 +99,20 @@ impl Agenda {
         releases.sort_unstable();
 
         let (mut commits, mut last) = (Vec::<Commit>::new(), None);
-        for (index, load) in
-            scenario.loads.iter().enumerate().filter(|(_, load)| load.feed.is_some())
+        for (index, load) in scenario
+            .loads
+            .iter()
+            .enumerate()
+            .filter(|(_, load)| load.feed.is_some())
         {
             let arrives = (load.commit, Turn::Loads);
             let release = layout
                 .batches
                 .map(|_| releases[releases.partition_point(|&release| release < arrives)]);
-            match commits.last_mut().filter(|_| release.is_some() && release == last) {
+            match commits
+                .last_mut()
+                .filter(|_| release.is_some() && release == last)
+            {
                 Some(held) => {
                     (held.loads.end, held.ids.end, held.writers) =
                         (index + 1, load.ids.end, held.writers.max(load.writers))
@@ -125,11 +139,19 @@ impl Agenda {
         }
         events.retain(|&(time, ..)| time <= scenario.clock.end);
         events.sort_by_key(|&(time, turn, _)| (time, turn));
-        let readers = events.iter().filter(|(.., action)| !matches!(action, Action::Load));
+        let readers = events
+            .iter()
+            .filter(|(.., action)| !matches!(action, Action::Load));
         Self {
             instants: events.chunk_by(|a, b| a.0 == b.0).count(),
-            horizons: readers.map(|&(time, ..)| time).chain([scenario.clock.end + 1]).collect(),
-            events: events.into_iter().map(|(time, _, action)| (time, action)).collect(),
+            horizons: readers
+                .map(|&(time, ..)| time)
+                .chain([scenario.clock.end + 1])
+                .collect(),
+            events: events
+                .into_iter()
+                .map(|(time, _, action)| (time, action))
+                .collect(),
             commits,
         }
     }

@@ -7,9 +7,9 @@ use super::upkeep::pro_rata;
 use super::usage::Usage;
 
 use crate::engine::{Job, Measure, Reducer, Rewrite, Rows, write};
-use crate::program::lanes::Plan;
-use crate::program::{Node, hash64};
-use crate::scenario::{Effect, Reach, Sample, uniforms};
+use crate::expr::program::lanes::Routine;
+use crate::expr::program::{Node, hash64};
+use crate::plan::{Effect, Reach, Sample, uniforms};
 use crate::table::{Partition, PartitionId};
 
 use crate::{Error, Result};
@@ -43,10 +43,14 @@ impl Life<'_, '_> {
     pub fn count(&mut self, ids: &[PartitionId], test: Node, uniforms: &[i64]) -> Result<Vec<u64>> {
         let partitions = ids.iter().map(|&id| self.upkeep.table.get(id));
         if let Some(always) = self.scenario.program.as_constant(test) {
-            return Ok(partitions.map(|partition| always as u64 * partition.count).collect());
+            return Ok(partitions
+                .map(|partition| always as u64 * partition.count)
+                .collect());
         }
-        let (sets, mut measure): (Vec<Rows>, _) =
-            (partitions.map(|partition| partition.rows.clone()).collect(), Measure::default());
+        let (sets, mut measure): (Vec<Rows>, _) = (
+            partitions.map(|partition| partition.rows.clone()).collect(),
+            Measure::default(),
+        );
         measure.add(Reducer::Sum(test));
         Ok(self
             .engine
@@ -57,14 +61,18 @@ impl Life<'_, '_> {
     }
 
     pub fn select(&self, test: Node, uniforms: &[i64]) -> Vec<PartitionId> {
-        self.upkeep.table.select(&Plan::new(&self.scenario.program, &[test]), uniforms)
+        self.upkeep
+            .table
+            .select(&Routine::new(&self.scenario.program, &[test]), uniforms)
     }
 
     /// The uniforms and the fraction of the next firing, which the first layout to reach it works out.
     fn next_firing(&mut self, time: i64, index: usize, k: u64) -> Result<(Vec<i64>, f64)> {
         if self.firings == self.ledger.firings.len() {
-            let (statement, mut firing) =
-                (&self.scenario.statements[index], self.ledger.prepare(index, time, k));
+            let (statement, mut firing) = (
+                &self.scenario.statements[index],
+                self.ledger.prepare(index, time, k),
+            );
             firing.fraction = match statement.reach {
                 Reach::Fraction(fraction) => fraction,
                 Reach::Rows(rows) => {
@@ -96,7 +104,9 @@ impl Life<'_, '_> {
         if sample != Sample::ALL {
             // A partition is touched if any real row is hit, though none in the sample may be.
             let matches = self.count(&ids, statement.matches, uniforms)?;
-            matches.into_iter().for_each(|matches| self.sightings[index].note(matches));
+            matches
+                .into_iter()
+                .for_each(|matches| self.sightings[index].note(matches));
             self.check_sightings(100)?;
             let mut wider = uniforms.to_vec();
             wider[uniforms::THRESHOLD] = threshold(sample.any_hit(fraction));
@@ -132,21 +142,31 @@ impl Life<'_, '_> {
     pub fn run_statement(&mut self, time: i64, index: usize, k: u64) -> Result<()> {
         let (scenario, (uniforms, fraction)) = (self.scenario, &self.next_firing(time, index, k)?);
         let (statement, storage) = (&scenario.statements[index], scenario.storage);
-        let scan =
-            self.upkeep.table.scan(&Plan::new(&scenario.program, &[statement.scans]), uniforms);
+        let scan = self.upkeep.table.scan(
+            &Routine::new(&scenario.program, &[statement.scans]),
+            uniforms,
+        );
         let hits = self.touched(index, uniforms, *fraction)?.into_iter();
-        let mut touched: Vec<(Partition, u64)> =
-            hits.map(|(id, hits)| (self.upkeep.remove(id), hits)).collect();
-        let (rows_touched, rows_hit) = touched
+        let mut touched: Vec<(Partition, u64)> = hits
+            .map(|(id, hits)| (self.upkeep.remove(id), hits))
+            .collect();
+        let (rows_touched, rows_hit) = touched.iter().fold((0, 0), |sums, (partition, hits)| {
+            (sums.0 + partition.count, sums.1 + hits)
+        });
+
+        let unsorted = touched
             .iter()
-            .fold((0, 0), |sums, (partition, hits)| (sums.0 + partition.count, sums.1 + hits));
+            .map(|(partition, _)| partition.unsorted_rows())
+            .sum();
 
-        let unsorted = touched.iter().map(|(partition, _)| partition.unsorted_rows()).sum();
-
-        let change =
-            if let Effect::Update(lanes) = &statement.effect { Some(&lanes[..]) } else { None };
-        let emptied = touched
-            .extract_if(.., |(partition, hits)| change.is_none() && partition.count == *hits);
+        let change = if let Effect::Update(lanes) = &statement.effect {
+            Some(&lanes[..])
+        } else {
+            None
+        };
+        let emptied = touched.extract_if(.., |(partition, hits)| {
+            change.is_none() && partition.count == *hits
+        });
         let mut removed: Rows = emptied.map(|(partition, _)| partition.rows).collect();
         let (least_id, salt) = (
             scenario.schema.least_id.expect("statements track it"),
@@ -163,8 +183,10 @@ impl Life<'_, '_> {
                     .collect(),
                 sizes: Vec::new(),
             };
-            let deleted: u64 =
-                group.iter().map(|&(_, hits)| if change.is_none() { hits } else { 0 }).sum();
+            let deleted: u64 = group
+                .iter()
+                .map(|&(_, hits)| if change.is_none() { hits } else { 0 })
+                .sum();
             job.sizes = write::sizes(job.rows.count() - deleted, 1, storage.capacity);
             job.sizes.extend((deleted > 0).then_some(deleted));
             // An updated row is unbilled again. Its neighbours stay as they were.
@@ -174,8 +196,10 @@ impl Life<'_, '_> {
             };
             (job, (group.iter().map(unbilled).sum::<u64>(), deleted))
         };
-        let (jobs, counts): (Vec<Job>, Vec<(u64, u64)>) =
-            touched.chunks_mut(statement.mixing as usize).map(group).unzip();
+        let (jobs, counts): (Vec<Job>, Vec<(u64, u64)>) = touched
+            .chunks_mut(statement.mixing as usize)
+            .map(group)
+            .unzip();
         let how = Rewrite {
             order: &statement.order,
             change: change.unwrap_or_default(),
@@ -183,17 +207,24 @@ impl Life<'_, '_> {
             uniforms,
         };
         let mut partitions_written = 0;
-        for (mut pieces, (unbilled, deleted)) in
-            write::rewrite(self.engine, jobs, how)?.into_iter().zip(counts)
+        for (mut pieces, (unbilled, deleted)) in write::rewrite(self.engine, jobs, how)?
+            .into_iter()
+            .zip(counts)
         {
-            removed
-                .append(pieces.pop_if(|_| deleted > 0).map(|piece| piece.rows).unwrap_or_default());
+            removed.append(
+                pieces
+                    .pop_if(|_| deleted > 0)
+                    .map(|piece| piece.rows)
+                    .unwrap_or_default(),
+            );
             partitions_written += pieces.len();
             self.upkeep.write(time, pieces, None, unbilled);
         }
 
-        let (cadence, rows_written) =
-            (statement.schedule.cadence(k), rows_touched - removed.count());
+        let (cadence, rows_written) = (
+            statement.schedule.cadence(k),
+            rows_touched - removed.count(),
+        );
         let (change_written, replaced) = (
             storage.written_bytes(rows_written, false),
             storage.mixed_bytes(rows_touched, unsorted),
@@ -221,7 +252,15 @@ impl Life<'_, '_> {
             )?
             .remove(0);
             partitions_written += pieces.len();
-            self.load(time, pieces, [LoadedRows { feed: None, cadence, rows: rows_hit }]);
+            self.load(
+                time,
+                pieces,
+                [LoadedRows {
+                    feed: None,
+                    cadence,
+                    rows: rows_hit,
+                }],
+            );
         }
         let totals = &mut self.history.quantities.statements[index];
         totals.rows_hit += scenario.sample.real(rows_hit);

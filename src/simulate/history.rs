@@ -11,9 +11,11 @@ use super::timeline::{Phase, Snapshot, Timeline};
 use super::upkeep::{Upkeep, Work};
 use super::usage::{Meter, Usage};
 use super::written::{Reader, Written};
-use crate::engine::{Engine, Piece, Tape, persist};
-use crate::program::lanes::Plan;
-use crate::scenario::{Cadence, Key, Layout, Loader, Scenario};
+use crate::checkpoint::{Tape, persist};
+use crate::engine::{Engine, Piece};
+use crate::expr::program::lanes::Routine;
+use crate::plan::{Cadence, Key, Layout, Plan};
+use crate::spec::Loader;
 use crate::table::{Scan, Table};
 use crate::{Progress, Result};
 
@@ -55,7 +57,7 @@ pub struct LoadedRows {
 
 /// A layout's run in progress. `changes.rs`, `rebuilds.rs` and `ending.rs` hold more of its steps.
 pub struct Life<'a, 'l> {
-    pub scenario: &'a Scenario,
+    pub scenario: &'a Plan,
     pub layout: &'a Layout,
     pub engine: &'l mut dyn Engine,
     pub ledger: &'l mut Ledger<'a>,
@@ -78,7 +80,7 @@ pub struct Life<'a, 'l> {
     /// For each statement.
     pub sightings: Vec<Sightings>,
     /// The pruning test of each query.
-    tests: Vec<Plan>,
+    tests: Vec<Routine>,
     /// Whether the last sampled instant still needs its second snapshot.
     awaiting_rest: bool,
     /// Whether the service is suspended, with work to come back to.
@@ -88,7 +90,7 @@ pub struct Life<'a, 'l> {
 
 impl<'a, 'l> Life<'a, 'l> {
     pub fn new(
-        scenario: &'a Scenario,
+        scenario: &'a Plan,
         layout: &'a Layout,
         engine: &'l mut dyn Engine,
         ledger: &'l mut Ledger<'a>,
@@ -97,12 +99,18 @@ impl<'a, 'l> Life<'a, 'l> {
         let is_derived =
             |view: Option<usize>| layout.derived.iter().any(|&(own, _)| Some(own) == view);
         let tests = scenario.queries.iter().map(|query| {
-            Plan::new(&scenario.program, &[query.scans[usize::from(!is_derived(query.view))]])
+            Routine::new(
+                &scenario.program,
+                &[query.scans[usize::from(!is_derived(query.view))]],
+            )
         });
-        let statements = scenario.statements.iter().map(|statement| StatementSummary {
-            name: statement.name.clone(),
-            ..Default::default()
-        });
+        let statements = scenario
+            .statements
+            .iter()
+            .map(|statement| StatementSummary {
+                name: statement.name.clone(),
+                ..Default::default()
+            });
         let quantities = Quantities {
             name: layout.name.clone(),
             statements: statements.collect(),
@@ -118,7 +126,10 @@ impl<'a, 'l> Life<'a, 'l> {
             derived: scenario.views.iter().map(|_| None).collect(),
             last_sort: scenario.sorted_by.as_ref(),
             meter: Meter::new(scenario.clock, scenario.storage.retention),
-            history: History { quantities, ..History::default() },
+            history: History {
+                quantities,
+                ..History::default()
+            },
             timeline: Timeline::default(),
             firings: 0,
             sightings: vec![Sightings::default(); scenario.statements.len()],
@@ -159,10 +170,28 @@ impl<'a, 'l> Life<'a, 'l> {
             paused,
             last_rest,
         } = self;
-        persist!(tape, &mut ledger.firings, &mut ledger.draws, stage, passed, meter, history)?;
-        persist!(tape, timeline, firings, sightings, awaiting_rest, paused, last_rest)?;
+        persist!(
+            tape,
+            &mut ledger.firings,
+            &mut ledger.draws,
+            stage,
+            passed,
+            meter,
+            history
+        )?;
+        persist!(
+            tape,
+            timeline,
+            firings,
+            sightings,
+            awaiting_rest,
+            paused,
+            last_rest
+        )?;
         let rebuilds = layout.rebuild.iter().flat_map(|rebuild| &rebuild.order_by);
-        let sort_keys = rebuilds.chain(&layout.sort_on_load).chain(&scenario.sorted_by);
+        let sort_keys = rebuilds
+            .chain(&layout.sort_on_load)
+            .chain(&scenario.sorted_by);
         *last_sort = tape.choice(*last_sort, sort_keys)?;
         for (view, own) in &layout.derived {
             if tape.pass(derived[*view].is_some())? {
@@ -191,7 +220,11 @@ impl<'a, 'l> Life<'a, 'l> {
                 self.stage = Stage::Living;
             }
             Stage::Living => {
-                let next = self.agenda.events.get(self.passed.events).map(|&(time, _)| time);
+                let next = self
+                    .agenda
+                    .events
+                    .get(self.passed.events)
+                    .map(|&(time, _)| time);
                 match next {
                     _ if self.advance(next.unwrap_or(self.scenario.clock.end + 1))? => {}
                     Some(time) => self.act_all(time, written)?,
@@ -207,13 +240,31 @@ impl<'a, 'l> Life<'a, 'l> {
     }
 
     fn start(&mut self, existing: Vec<Piece>) -> Result<()> {
-        let (Scenario { clock, paid_key, .. }, rows) =
-            (self.scenario, self.scenario.existing().map_or(0, |existing| existing.rows()));
-        let paid_for =
-            self.upkeep.key().zip(paid_key.as_ref()).is_some_and(|(own, paid)| own.is(paid));
-        self.upkeep.write(clock.start, existing, self.last_sort, if paid_for { 0 } else { rows });
+        let (
+            Plan {
+                clock, paid_key, ..
+            },
+            rows,
+        ) = (
+            self.scenario,
+            self.scenario
+                .existing()
+                .map_or(0, |existing| existing.rows()),
+        );
+        let paid_for = self
+            .upkeep
+            .key()
+            .zip(paid_key.as_ref())
+            .is_some_and(|(own, paid)| own.is(paid));
+        self.upkeep.write(
+            clock.start,
+            existing,
+            self.last_sort,
+            if paid_for { 0 } else { rows },
+        );
         self.note_unbilled(if paid_for { 0 } else { rows });
-        self.meter.charge(clock.start, Cadence::Once, self.indexing(rows));
+        self.meter
+            .charge(clock.start, Cadence::Once, self.indexing(rows));
         self.meter.disturb(clock.start, Cadence::Once, rows);
         (0..self.layout.derived.len())
             .try_for_each(|index| self.derive(clock.start, index).map(drop))?;
@@ -222,8 +273,11 @@ impl<'a, 'l> Life<'a, 'l> {
 
     /// Takes every event of one instant.
     fn act_all(&mut self, time: i64, written: &Written) -> Result<()> {
-        while let Some(&(_, action)) =
-            self.agenda.events.get(self.passed.events).filter(|event| event.0 == time)
+        while let Some(&(_, action)) = self
+            .agenda
+            .events
+            .get(self.passed.events)
+            .filter(|event| event.0 == time)
         {
             self.act(time, action, written)?;
             self.passed.events += 1;
@@ -232,21 +286,34 @@ impl<'a, 'l> Life<'a, 'l> {
         let share = |index: usize| index * self.sampled / self.agenda.instants;
         let is_sampled = share(self.passed.instants) != share(self.passed.instants + 1);
         self.passed.instants += 1;
-        if is_sampled { self.snapshot(time, Phase::Before) } else { Ok(()) }
+        if is_sampled {
+            self.snapshot(time, Phase::Before)
+        } else {
+            Ok(())
+        }
     }
 
     fn act(&mut self, time: i64, action: Action, written: &Written) -> Result<()> {
         match action {
             Action::Rekey(index) => {
-                let (key, rows) = (self.layout.rekeys[index].1.as_ref(), self.upkeep.table.rows());
-                if !self.upkeep.key().zip(key).is_some_and(|(old, new)| old.is(new)) {
+                let (key, rows) = (
+                    self.layout.rekeys[index].1.as_ref(),
+                    self.upkeep.table.rows(),
+                );
+                if !self
+                    .upkeep
+                    .key()
+                    .zip(key)
+                    .is_some_and(|(old, new)| old.is(new))
+                {
                     self.upkeep.set_key(time, key);
                     self.note_unbilled(rows);
                     self.meter.disturb(time, Cadence::Once, rows);
                 }
             }
             Action::Suspend(_) | Action::Resume => {
-                self.upkeep.set_suspended(time, matches!(action, Action::Suspend(_)));
+                self.upkeep
+                    .set_suspended(time, matches!(action, Action::Suspend(_)));
                 self.meter.disturb(time, Cadence::Once, 0);
                 self.paused = matches!(action, Action::Suspend(true));
             }
@@ -259,9 +326,13 @@ impl<'a, 'l> Life<'a, 'l> {
                     &self.upkeep.table.measure,
                     commits,
                 )?;
-                let shares = self.scenario.loads[commits[0].loads.clone()].iter().map(|load| {
-                    LoadedRows { feed: load.feed, cadence: load.cadence, rows: load.rows() }
-                });
+                let shares = self.scenario.loads[commits[0].loads.clone()]
+                    .iter()
+                    .map(|load| LoadedRows {
+                        feed: load.feed,
+                        cadence: load.cadence,
+                        rows: load.rows(),
+                    });
                 self.load(time, pieces, shares);
             }
             Action::Statement(index, k) => self.run_statement(time, index, k)?,
@@ -297,7 +368,9 @@ impl<'a, 'l> Life<'a, 'l> {
     /// What one load writes: straight into the table, or first into a staging table.
     fn loading(&self, load: &LoadedRows) -> Usage {
         let is_sorted = self.layout.sort_on_load.is_some();
-        let loader = load.feed.map_or(Loader::Insert, |feed| self.scenario.loader(feed));
+        let loader = load
+            .feed
+            .map_or(Loader::Insert, |feed| self.scenario.loader(feed));
         let bytes = |sorted: bool| self.scenario.storage.written_bytes(load.rows, sorted);
 
         let mut usage = self.indexing(load.rows);
@@ -316,7 +389,10 @@ impl<'a, 'l> Life<'a, 'l> {
     /// What search optimization makes of rows that are written.
     pub fn indexing(&self, rows: u64) -> Usage {
         let values = self.scenario.sample.real(rows) as f64 * self.layout.searched.len() as f64;
-        Usage { indexed: values, ..Usage::default() }
+        Usage {
+            indexed: values,
+            ..Usage::default()
+        }
     }
 
     pub fn note_unbilled(&mut self, rows: u64) {
@@ -329,25 +405,44 @@ impl<'a, 'l> Life<'a, 'l> {
             storage.mixed_bytes(work.rows_rewritten, work.rows_unsorted),
             storage.bytes(work.rows_billed),
         );
-        Usage { rewritten, billed, replaced: rewritten, ..self.indexing(work.rows_rewritten) }
+        Usage {
+            rewritten,
+            billed,
+            replaced: rewritten,
+            ..self.indexing(work.rows_rewritten)
+        }
     }
 
     /// Takes the next tick, commit or draw, and says whether there was one before `limit`.
     fn advance(&mut self, limit: i64) -> Result<bool> {
         let (until, horizon) = (limit - 1, self.agenda.horizon(limit));
         let next_draw = self.history.scans.len();
-        let draw_time =
-            self.ledger.draws.get(next_draw).map(|draw| draw.time).filter(|&time| time <= until);
-        match self.upkeep.next_event().filter(|&time| time <= draw_time.unwrap_or(until).into()) {
+        let draw_time = self
+            .ledger
+            .draws
+            .get(next_draw)
+            .map(|draw| draw.time)
+            .filter(|&time| time <= until);
+        match self
+            .upkeep
+            .next_event()
+            .filter(|&time| time <= draw_time.unwrap_or(until).into())
+        {
             Some(time) => {
                 let (time, work) = (time as i64, self.upkeep.step(self.engine, horizon.into())?);
                 self.history.quantities.rows_rewritten += work.rows_rewritten;
-                let (rows, usage) =
-                    (self.scenario.sample.real(work.rows_rewritten), self.usage_of(work));
+                let (rows, usage) = (
+                    self.scenario.sample.real(work.rows_rewritten),
+                    self.usage_of(work),
+                );
                 self.history.quantities.note_work(time, rows, usage);
                 self.meter.charge_service(time, usage);
                 if self.upkeep.is_idle() && !self.paused {
-                    let unseen = if self.upkeep.is_at_rest() { 0 } else { self.upkeep.delay() };
+                    let unseen = if self.upkeep.is_at_rest() {
+                        0
+                    } else {
+                        self.upkeep.delay()
+                    };
                     self.meter.rest(time, unseen);
                     self.last_rest = time;
                 }
@@ -378,8 +473,15 @@ impl<'a, 'l> Life<'a, 'l> {
         let [rows, rows_rewritten] = [table.rows(), self.history.quantities.rows_rewritten]
             .map(|rows| self.scenario.sample.real(rows));
         let usage = self.meter.total;
-        let snapshot =
-            Snapshot { time, phase, rows, partitions, clustering: None, rows_rewritten, usage };
+        let snapshot = Snapshot {
+            time,
+            phase,
+            rows,
+            partitions,
+            clustering: None,
+            rows_rewritten,
+            usage,
+        };
         self.awaiting_rest = phase == Phase::Before;
         self.timeline.push(snapshot, table, self.engine)
     }

@@ -6,11 +6,11 @@
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::program::lanes::{BATCH, Evaluator, Input, Plan};
-use crate::program::{Binary, Node, hash64, stream};
-use crate::scenario::{Effect, Params, Query, Scenario, uniforms};
-use crate::sql::{Blank, Datum};
-use crate::time::DAY;
+use crate::base::time::DAY;
+use crate::expr::program::lanes::{BATCH, Evaluator, Input, Routine};
+use crate::expr::program::{Binary, Node, hash64, stream};
+use crate::expr::sql::{Blank, Datum};
+use crate::plan::{Effect, Params, Plan, Query, uniforms};
 
 /// Batches of random rows to try, for one that is live and can give the parameters.
 const MAX_BATCHES: usize = 256;
@@ -43,11 +43,11 @@ pub struct Draw {
 }
 
 pub struct Ledger<'a> {
-    scenario: &'a Scenario,
+    scenario: &'a Plan,
     /// For each statement: whether it hits a row, and then the row's new lanes.
-    effects: Vec<Plan>,
+    effects: Vec<Routine>,
     /// For each query: whether a row is unusable, and then the parameters that it gives.
-    sources: Vec<Plan>,
+    sources: Vec<Routine>,
     pub firings: Vec<Firing>,
     /// In time order.
     pub draws: Vec<Draw>,
@@ -70,8 +70,9 @@ impl Cohort<'_> {
 
     pub fn advance(&mut self, epoch: usize) {
         let oldest = self.ids.iter().min().map_or(u64::MAX, |&id| id as u64);
-        for firing in
-            self.ledger.firings[self.epoch..epoch].iter().filter(|firing| oldest < firing.born)
+        for firing in self.ledger.firings[self.epoch..epoch]
+            .iter()
+            .filter(|firing| oldest < firing.born)
         {
             let effect = &self.ledger.scenario.statements[firing.statement].effect;
             let lanes_changed = match effect {
@@ -97,11 +98,13 @@ impl Cohort<'_> {
     }
 }
 
-fn sources(scenario: &Scenario, params: &Params) -> Plan {
+fn sources(scenario: &Plan, params: &Params) -> Routine {
     let nodes = params.each.iter().flat_map(|param| param.source.nodes());
-    Plan::new(
+    Routine::new(
         &scenario.program,
-        &std::iter::once(params.row_is_unusable).chain(nodes).collect::<Vec<Node>>(),
+        &std::iter::once(params.row_is_unusable)
+            .chain(nodes)
+            .collect::<Vec<Node>>(),
     )
 }
 
@@ -109,10 +112,12 @@ fn sources(scenario: &Scenario, params: &Params) -> Plan {
 type Drawn = Vec<IndexSet<Vec<i64>>>;
 
 impl<'a> Ledger<'a> {
-    pub fn new(scenario: &'a Scenario) -> Self {
+    pub fn new(scenario: &'a Plan) -> Self {
         let instants = |(index, query): (usize, &'a Query)| {
-            let (span, instants) =
-                (query.window.end - query.window.start, stream(query.params.stream, "instant"));
+            let (span, instants) = (
+                query.window.end - query.window.start,
+                stream(query.params.stream, "instant"),
+            );
             (0..query.draws as i64).map(move |occurrence| {
                 // One random instant in each equal stretch of the window.
                 let within = Binary::MulHigh64.apply(hash64(instants, occurrence), span);
@@ -126,20 +131,34 @@ impl<'a> Ledger<'a> {
                 }
             })
         };
-        let mut draws: Vec<Draw> = scenario.queries.iter().enumerate().flat_map(instants).collect();
+        let mut draws: Vec<Draw> = scenario
+            .queries
+            .iter()
+            .enumerate()
+            .flat_map(instants)
+            .collect();
         draws.sort_by_key(|draw| draw.time);
-        Self { draws, ..Self::without_draws(scenario) }
+        Self {
+            draws,
+            ..Self::without_draws(scenario)
+        }
     }
 
-    pub fn without_draws(scenario: &'a Scenario) -> Self {
+    pub fn without_draws(scenario: &'a Plan) -> Self {
         let effects = scenario.statements.iter().map(|statement| {
-            let lanes =
-                if let Effect::Update(lanes) = &statement.effect { &lanes[..] } else { &[] };
-            Plan::new(&scenario.program, &[&[statement.hit], lanes].concat())
+            let lanes = if let Effect::Update(lanes) = &statement.effect {
+                &lanes[..]
+            } else {
+                &[]
+            };
+            Routine::new(&scenario.program, &[&[statement.hit], lanes].concat())
         });
 
-        let sources =
-            scenario.queries.iter().map(|query| sources(scenario, &query.params)).collect();
+        let sources = scenario
+            .queries
+            .iter()
+            .map(|query| sources(scenario, &query.params))
+            .collect();
         Self {
             scenario,
             effects: effects.collect(),
@@ -153,8 +172,19 @@ impl<'a> Ledger<'a> {
     pub fn cohort(&self, ids: Vec<i64>) -> Cohort<'_> {
         let mut lanes = vec![vec![0; ids.len()]; self.scenario.format.lanes()];
         lanes[0].clone_from(&ids);
-        let effects = self.effects.iter().map(|plan| plan.evaluator(&[])).collect();
-        Cohort { ledger: self, effects, epoch: 0, alive: vec![true; ids.len()], ids, lanes }
+        let effects = self
+            .effects
+            .iter()
+            .map(|plan| plan.evaluator(&[]))
+            .collect();
+        Cohort {
+            ledger: self,
+            effects,
+            epoch: 0,
+            alive: vec![true; ids.len()],
+            ids,
+            lanes,
+        }
     }
 
     /// The existing rows, and those of the loads up to and including `time`.
@@ -167,19 +197,32 @@ impl<'a> Ledger<'a> {
 
     /// A statement's next firing, with its parameters but not yet its fraction.
     pub fn prepare(&self, statement: usize, time: i64, occurrence: u64) -> Firing {
-        let (params, born) = (&self.scenario.statements[statement].params, self.born(time - 1));
+        let (params, born) = (
+            &self.scenario.statements[statement].params,
+            self.born(time - 1),
+        );
         let (uniforms, ..) = self.draw_params(
             params,
             &sources(self.scenario, params),
             [time, occurrence as i64],
             born,
         );
-        Firing { statement, born, uniforms, fraction: 1.0 }
+        Firing {
+            statement,
+            born,
+            uniforms,
+            fraction: 1.0,
+        }
     }
 
     /// Every earlier firing must have been recorded.
     pub fn draw(&mut self, index: usize) -> &Draw {
-        let Draw { query, time, occurrence, .. } = self.draws[index];
+        let Draw {
+            query,
+            time,
+            occurrence,
+            ..
+        } = self.draws[index];
         if self.draws[index].uniforms.is_empty() {
             let (own, born) = (&self.scenario.queries[query], self.born(time));
             let (uniforms, drawn, found) =
@@ -188,17 +231,31 @@ impl<'a> Ledger<'a> {
                 Blank::Now => Datum::Timestamp(time).to_sql(),
                 Blank::Today => Datum::Date(time.div_euclid(DAY)).to_sql(),
                 Blank::Param(name) => {
-                    let named =
-                        own.params.each.iter().zip(&drawn).filter(|(param, _)| param.name == *name);
+                    let named = own
+                        .params
+                        .each
+                        .iter()
+                        .zip(&drawn)
+                        .filter(|(param, _)| param.name == *name);
                     let values = named.flat_map(|(param, values)| {
-                        values.iter().map(|value| param.source.ty.decode_nullable(value).to_sql())
+                        values
+                            .iter()
+                            .map(|value| param.source.ty.decode_nullable(value).to_sql())
                     });
                     values.collect::<Vec<_>>().join(", ")
                 }
             });
             let (epoch, missed) = (self.firings.len(), born > 0 && !found);
-            self.draws[index] =
-                Draw { query, time, occurrence, epoch, born, uniforms, sql, missed };
+            self.draws[index] = Draw {
+                query,
+                time,
+                occurrence,
+                epoch,
+                born,
+                uniforms,
+                sql,
+                missed,
+            };
         }
         &self.draws[index]
     }
@@ -208,18 +265,22 @@ impl<'a> Ledger<'a> {
     fn draw_params(
         &self,
         params: &Params,
-        sources: &Plan,
+        sources: &Routine,
         [time, occurrence]: [i64; 2],
         born: u64,
     ) -> (Vec<i64>, Drawn, bool) {
         let mut given = vec![0; uniforms::PARAMS];
         (given[uniforms::NOW], given[uniforms::OCCURRENCE]) = (time, occurrence);
-        let (mut evaluator, mut drawn) =
-            (sources.evaluator(&given), vec![IndexSet::new(); params.each.len()]);
+        let (mut evaluator, mut drawn) = (
+            sources.evaluator(&given),
+            vec![IndexSet::new(); params.each.len()],
+        );
         let take = |drawn: &mut Drawn, row: Vec<i64>, even_null: bool| {
             let mut rest = &row[1..];
             for (param, values) in params.each.iter().zip(drawn) {
-                let value = rest.split_off(..=param.source.words.len()).unwrap_or_default();
+                let value = rest
+                    .split_off(..=param.source.words.len())
+                    .unwrap_or_default();
                 let wanted = param.count.map_or(values.is_empty(), |count| {
                     values.len() < count && value.last() == Some(&0)
                 });
@@ -233,7 +294,12 @@ impl<'a> Ledger<'a> {
                 .zip(drawn)
                 .all(|(param, values)| values.len() == param.count.unwrap_or(1))
         };
-        let longest = params.each.iter().filter_map(|param| param.count).max().unwrap_or(0);
+        let longest = params
+            .each
+            .iter()
+            .filter_map(|param| param.count)
+            .max()
+            .unwrap_or(0);
         let (rows, mut served) = (hash64(stream(params.stream, "row"), occurrence) as u64, 0);
         for batch in 0..MAX_BATCHES.min(born as usize) {
             // A column may have fewer values than a list wants.

@@ -10,7 +10,6 @@ mod probe;
 mod quantities;
 mod rebuilds;
 mod search;
-mod service;
 mod timeline;
 mod upkeep;
 mod usage;
@@ -26,8 +25,10 @@ pub use usage::Usage;
 use self::history::Life;
 use self::ledger::Ledger;
 use self::written::Written;
-use crate::engine::{Engine, Tape};
-use crate::scenario::{Layout, Scenario};
+use crate::checkpoint::Tape;
+use crate::engine::Engine;
+use crate::formats::snowflake::service;
+use crate::plan::{Layout, Plan};
 use crate::table::Table;
 use crate::{Error, Progress, Result};
 
@@ -62,7 +63,7 @@ pub struct Moment<'m, 'a, 'l> {
 }
 
 impl Moment<'_, '_, '_> {
-    pub fn scenario(&self) -> &Scenario {
+    pub fn scenario(&self) -> &Plan {
         self.life.scenario
     }
 
@@ -90,7 +91,8 @@ impl Moment<'_, '_, '_> {
 
     /// Takes all of the layout's steps, from the start or from where `tape` left off.
     fn live(mut self, tape: Option<Tape>, observer: &mut dyn Observer) -> Result<()> {
-        tape.into_iter().try_for_each(|mut tape| self.persist_layout(&mut tape))?;
+        tape.into_iter()
+            .try_for_each(|mut tape| self.persist_layout(&mut tape))?;
         loop {
             observer.between_steps(&mut self)?;
             if !self.life.step(self.written, observer)? {
@@ -109,26 +111,35 @@ pub struct Simulation {
 
 /// Layouts run one after another, so only one holds rows at a time.
 pub fn simulate(
-    scenario: &Scenario,
+    scenario: &Plan,
     engine: &mut dyn Engine,
     progress: &Progress,
     observer: &mut dyn Observer,
 ) -> Result<Simulation> {
     let (mut ledger, mut written) = (Ledger::new(scenario), Written::new(scenario));
     let (mut histories, mut tape) = (Vec::new(), observer.resumed());
-    tape.iter_mut().try_for_each(|tape| tape.value(&mut histories))?;
+    tape.iter_mut()
+        .try_for_each(|tape| tape.value(&mut histories))?;
     while let Some(layout) = scenario.layouts.get(histories.len()) {
         progress.set_stage(&layout.name);
         progress.expect_more(rows_left(scenario, histories.len()));
         let mut life = Life::new(scenario, layout, engine, &mut ledger, progress);
-        let moment = Moment { histories: &mut histories, written: &mut written, life: &mut life };
+        let moment = Moment {
+            histories: &mut histories,
+            written: &mut written,
+            life: &mut life,
+        };
         let ended = moment.live(tape.take(), observer);
         match ended.and_then(move |()| life.finish()) {
             Ok(history) => histories.push(history),
             Err(error @ (Error::Device(_) | Error::Interrupted)) => {
                 let life = &mut Life::new(scenario, layout, engine, &mut ledger, progress);
                 let written = &mut Written::new(scenario);
-                observer.salvage(&mut Moment { histories: &mut histories, written, life });
+                observer.salvage(&mut Moment {
+                    histories: &mut histories,
+                    written,
+                    life,
+                });
                 return Err(error);
             }
             Err(error) => return Err(error),
@@ -136,20 +147,32 @@ pub fn simulate(
     }
     progress.expect_more(0);
     let warnings = warnings(scenario, &histories, &ledger.draws);
-    Ok(Simulation { draws: ledger.draws, histories, warnings })
+    Ok(Simulation {
+        draws: ledger.draws,
+        histories,
+        warnings,
+    })
 }
 
 /// A first guess, for the progress bar: a key rewrites each row twice, and a rebuild once.
-fn rows_left(scenario: &Scenario, layouts_finished: usize) -> u64 {
+fn rows_left(scenario: &Plan, layouts_finished: usize) -> u64 {
     let passes = |layout: &Layout| {
         2 * layout.clustering_keys().count() as u64
-            + layout.writes().map(|write| write.schedule.in_run).sum::<u64>()
+            + layout
+                .writes()
+                .map(|write| write.schedule.in_run)
+                .sum::<u64>()
     };
-    let passes: u64 = scenario.layouts[layouts_finished..].iter().map(passes).sum();
-    (passes + u64::from(layouts_finished == 0)).saturating_mul(scenario.rows_loaded()).min(1 << 62)
+    let passes: u64 = scenario.layouts[layouts_finished..]
+        .iter()
+        .map(passes)
+        .sum();
+    (passes + u64::from(layouts_finished == 0))
+        .saturating_mul(scenario.rows_loaded())
+        .min(1 << 62)
 }
 
-fn warnings(scenario: &Scenario, histories: &[History], draws: &[Draw]) -> Vec<String> {
+fn warnings(scenario: &Plan, histories: &[History], draws: &[Draw]) -> Vec<String> {
     let mut warnings = scenario.warnings();
     for (layout, history) in scenario.layouts.iter().zip(histories) {
         let mut warn = |text: &str| warnings.push(format!("layout `{}`: {text}", layout.name));
@@ -171,7 +194,10 @@ fn warnings(scenario: &Scenario, histories: &[History], draws: &[Draw]) -> Vec<S
         }
     }
     for (index, query) in scenario.queries.iter().enumerate() {
-        let missed = draws.iter().filter(|draw| draw.query == index && draw.missed).count();
+        let missed = draws
+            .iter()
+            .filter(|draw| draw.query == index && draw.missed)
+            .count();
         warnings.extend((missed > 0).then(|| {
             format!("query `{}`: {missed} draws found no live row to take their parameters from. Give those under `params`", query.name)
         }));

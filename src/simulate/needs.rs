@@ -1,7 +1,7 @@
 //! The memory that a run will take, worked out without running it.
 
 use crate::engine::share_set_aside;
-use crate::scenario::{Layout, Load, Scenario, Write};
+use crate::plan::{Layout, Load, Plan, Write};
 
 /// The program, its libraries and its buffers.
 const BASE_BYTES: u64 = 18 << 20;
@@ -27,22 +27,33 @@ impl Needs {
         let [row_bytes, packed_bytes, largest_job_bytes] =
             [self.row_bytes, self.packed_bytes, self.largest_job_bytes]
                 .map(|bytes| (bytes as f64 / one_in) as u64);
-        Self { row_bytes, packed_bytes, largest_job_bytes, ..self }
+        Self {
+            row_bytes,
+            packed_bytes,
+            largest_job_bytes,
+            ..self
+        }
     }
 }
 
-impl Scenario {
+impl Plan {
     pub(crate) fn needs(&self) -> Needs {
         let changed = self.chances_changed();
         let peaks = self.layouts.iter().enumerate().map(|(index, layout)| {
             self.peak_stored_rows(layout, &changed, index + 1 == self.layouts.len())
         });
         let (rows, job) = peaks.fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
-        let key_words: usize =
-            self.layouts.iter().flat_map(Layout::keys).map(|key| key.tuple.len()).sum();
+        let key_words: usize = self
+            .layouts
+            .iter()
+            .flat_map(Layout::keys)
+            .map(|key| key.tuple.len())
+            .sum();
         let record_bytes = 8 * (self.schema.measure.width() + 2 * key_words) as u64;
         // Packing leaves partitions at least half full, but a running service gets to them first.
-        let live = self.partitions_loaded().min(4 * self.rows_loaded() / self.storage.capacity);
+        let live = self
+            .partitions_loaded()
+            .min(4 * self.rows_loaded() / self.storage.capacity);
         let draws = self.queries.iter().map(|query| {
             let words = query
                 .params
@@ -68,13 +79,27 @@ impl Scenario {
     /// the largest job.
     fn peak_stored_rows(&self, layout: &Layout, changed: &[f64], is_last: bool) -> (u64, u64) {
         let (all, existing) = (self.rows_loaded(), self.existing().map_or(0, Load::rows));
-        let sorted = if self.sorted_by.is_some() { existing } else { 0 };
+        let sorted = if self.sorted_by.is_some() {
+            existing
+        } else {
+            0
+        };
         let changes = !self.statements.is_empty();
-        let rebuilt =
-            layout.rebuild.as_ref().is_some_and(|rebuild| changes || rebuild.order_by.is_some());
-        let rewritten = if rebuilt { all } else { self.rows_rewritten(layout, changed) };
+        let rebuilt = layout
+            .rebuild
+            .as_ref()
+            .is_some_and(|rebuild| changes || rebuild.order_by.is_some());
+        let rewritten = if rebuilt {
+            all
+        } else {
+            self.rows_rewritten(layout, changed)
+        };
         // The last layout frees the sorted table as it rewrites it.
-        let stored = if is_last { (sorted + rewritten).min(all) } else { sorted + rewritten };
+        let stored = if is_last {
+            (sorted + rewritten).min(all)
+        } else {
+            sorted + rewritten
+        };
         let set_aside =
             |rows: u64, capacity: u64| (rows as f64 * share_set_aside(rows / capacity)) as u64;
         let capacity = self.storage.capacity;
@@ -86,14 +111,28 @@ impl Scenario {
             rewritten / 4
         })
         .min(layout.policy.job_size.saturating_mul(capacity));
-        let rebuilding =
-            if rebuilt { set_aside(all, capacity) + if changes { all } else { 0 } } else { 0 };
+        let rebuilding = if rebuilt {
+            set_aside(all, capacity) + if changes { all } else { 0 }
+        } else {
+            0
+        };
         let deriving = |(view, write): &(usize, Write)| {
             let rows = (all as f64 * self.share_in(&self.views[*view])) as u64;
             rows + rows.min(all - rows) + set_aside(rows, write.storage.capacity)
         };
-        let in_flight = layout.derived.iter().map(deriving).fold(job.max(rebuilding), u64::max);
-        let whole = if rebuilt || !layout.derived.is_empty() { all } else { sorted };
-        ((stored + in_flight).max(sorted + set_aside(sorted, capacity)), job.max(whole))
+        let in_flight = layout
+            .derived
+            .iter()
+            .map(deriving)
+            .fold(job.max(rebuilding), u64::max);
+        let whole = if rebuilt || !layout.derived.is_empty() {
+            all
+        } else {
+            sorted
+        };
+        (
+            (stored + in_flight).max(sorted + set_aside(sorted, capacity)),
+            job.max(whole),
+        )
     }
 }

@@ -1,9 +1,9 @@
 //! Judges, from a few rows, what share of a table will be rewritten or copied.
 
 use super::ledger::Ledger;
-use crate::program::Node;
-use crate::program::lanes::{BATCH, Input, Plan};
-use crate::scenario::{Effect, Key, Layout, Reach, Scenario, Statement, View, uniforms};
+use crate::expr::program::Node;
+use crate::expr::program::lanes::{BATCH, Input, Routine};
+use crate::plan::{Effect, Key, Layout, Plan, Reach, Statement, View, uniforms};
 
 /// Places in the table that are looked at, and rows of the partition at each.
 const PLACES: u64 = 64;
@@ -16,15 +16,20 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     values.sum::<f64>() / count as f64
 }
 
-impl Scenario {
+impl Plan {
     /// The first id of each place, and the size of the partitions that its load writes.
     fn places(&self) -> impl ExactSizeIterator<Item = (u64, u64)> + Clone {
-        (0..if self.loads.is_empty() { 0 } else { PLACES as u32 }).map(|place| {
-            let id = (2 * u64::from(place) + 1) * self.rows_loaded() / (2 * PLACES);
-            let load = &self.loads[self.loads.partition_point(|load| load.ids.end <= id)];
-            let size = load.rows() / load.partitions(self.storage.capacity);
-            (id - (id - load.ids.start) % size, size)
+        (0..if self.loads.is_empty() {
+            0
+        } else {
+            PLACES as u32
         })
+            .map(|place| {
+                let id = (2 * u64::from(place) + 1) * self.rows_loaded() / (2 * PLACES);
+                let load = &self.loads[self.loads.partition_point(|load| load.ids.end <= id)];
+                let size = load.rows() / load.partitions(self.storage.capacity);
+                (id - (id - load.ids.start) % size, size)
+            })
     }
 
     /// Evenly spaced over `size` ids, from the first to the last.
@@ -35,12 +40,14 @@ impl Scenario {
 
     /// For each place, the share of its rows that are born and pass a test.
     fn passing(&self, test: Node, uniforms: &[i64], born: u64) -> Vec<f64> {
-        let ids: Vec<i64> =
-            self.places().flat_map(|(first, size)| self.ids_from(first, size)).collect();
+        let ids: Vec<i64> = self
+            .places()
+            .flat_map(|(first, size)| self.ids_from(first, size))
+            .collect();
         if ids.is_empty() {
             return Vec::new();
         }
-        let plan = Plan::new(&self.program, &[test]);
+        let plan = Routine::new(&self.program, &[test]);
         let mut evaluator = plan.evaluator(uniforms);
         evaluator.run(&[Input::Wide(&ids)], ids.len());
         let passes =
@@ -61,8 +68,16 @@ impl Scenario {
     /// For each place, the chance that a statement rewrites it while it lies as it was loaded.
     pub(super) fn chances_changed(&self) -> Vec<f64> {
         let (ledger, mut hits) = (Ledger::without_draws(self), vec![0.0; self.places().len()]);
-        for (index, Statement { schedule, matches, reach, effect, .. }) in
-            self.statements.iter().enumerate()
+        for (
+            index,
+            Statement {
+                schedule,
+                matches,
+                reach,
+                effect,
+                ..
+            },
+        ) in self.statements.iter().enumerate()
         {
             let looked_at = schedule.in_run.min(FIRINGS);
             for k in (1..=looked_at).map(|at| at * schedule.in_run / looked_at) {
@@ -81,7 +96,11 @@ impl Scenario {
                 for (hits, share) in hits.iter_mut().zip(shares) {
                     // A partition that is emptied is not written.
                     let emptied = matches!(effect, Effect::Delete) && share * fraction == 1.0;
-                    *hits += if emptied { 0.0 } else { share * fraction * rows };
+                    *hits += if emptied {
+                        0.0
+                    } else {
+                        share * fraction * rows
+                    };
                 }
             }
         }
@@ -90,7 +109,10 @@ impl Scenario {
 
     /// For each place, whether enough partitions overlap it for the service to rewrite it.
     fn piled(&self, key: &Key, layout: &Layout) -> Vec<bool> {
-        let (plan, depth) = (Plan::new(&self.program, &key.tuple), layout.policy.depth_threshold);
+        let (plan, depth) = (
+            Routine::new(&self.program, &key.tuple),
+            layout.policy.depth_threshold,
+        );
         let mut evaluator = plan.evaluator(&[]);
         let mut extent = |first: u64, size: u64| {
             evaluator.run(
@@ -100,9 +122,14 @@ impl Scenario {
             let keys = (0..ROWS as usize).map(|lane| evaluator.row(lane));
             (keys.clone().min(), keys.max())
         };
-        let extents: Vec<_> =
-            self.places().map(|(first, size)| (first, extent(first, size))).collect();
-        let (reach, existing) = (depth.min(PLACES), self.existing().map_or(0, |load| load.ids.end));
+        let extents: Vec<_> = self
+            .places()
+            .map(|(first, size)| (first, extent(first, size)))
+            .collect();
+        let (reach, existing) = (
+            depth.min(PLACES),
+            self.existing().map_or(0, |load| load.ids.end),
+        );
         let far_weight = self.partitions_loaded() / PLACES;
         let piled = |((first, size), (_, own)): ((u64, u64), &(u64, (_, _)))| {
             if let Some(order) = self.sorted_by.as_ref().filter(|_| first < existing) {
@@ -124,11 +151,17 @@ impl Scenario {
 
     /// The rows that have been rewritten by the end, given [`Self::chances_changed`].
     pub(super) fn rows_rewritten(&self, layout: &Layout, changed: &[f64]) -> u64 {
-        let piles: Vec<Vec<bool>> =
-            layout.clustering_keys().map(|key| self.piled(key, layout)).collect();
+        let piles: Vec<Vec<bool>> = layout
+            .clustering_keys()
+            .map(|key| self.piled(key, layout))
+            .collect();
         let existing = self.existing().map_or(0, |load| load.ids.end);
         // Sorting scatters the rows that a statement hits over every partition.
-        let scattered = if changed.iter().any(|&chance| chance > 0.5) { 1.0 } else { 0.0 };
+        let scattered = if changed.iter().any(|&chance| chance > 0.5) {
+            1.0
+        } else {
+            0.0
+        };
         let chance = |(place, (first, _)): (usize, (u64, u64))| match first < existing {
             _ if piles.iter().any(|piled| piled[place]) => 1.0,
             true if self.sorted_by.is_some() => changed[place].max(scattered),

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Picture, Snapshot, Usage};
+use crate::base::time::HOUR;
 use crate::table::{ClusteringInformation, Scan};
-use crate::time::HOUR;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Quantities {
@@ -48,7 +48,11 @@ pub struct Hour {
 
 impl Hour {
     pub fn usage(self) -> Usage {
-        Usage { rewritten: self.rewritten, billed: self.billed, ..Usage::default() }
+        Usage {
+            rewritten: self.rewritten,
+            billed: self.billed,
+            ..Usage::default()
+        }
     }
 }
 
@@ -56,15 +60,28 @@ impl Quantities {
     pub fn note_work(&mut self, time: i64, rows: u64, usage: Usage) {
         let start = time - time.rem_euclid(HOUR);
         if rows > 0 {
-            let last = self.hours.pop_if(|last| last.start == start).unwrap_or_default();
-            let Usage { rewritten, billed, .. } = last.usage() + usage;
-            self.hours.push(Hour { start, rows: last.rows + rows, rewritten, billed });
+            let last = self
+                .hours
+                .pop_if(|last| last.start == start)
+                .unwrap_or_default();
+            let Usage {
+                rewritten, billed, ..
+            } = last.usage() + usage;
+            self.hours.push(Hour {
+                start,
+                rows: last.rows + rows,
+                rewritten,
+                billed,
+            });
         }
     }
 
     /// The average depth at each snapshot.
     pub fn depths(&self) -> Vec<f64> {
-        self.timeline.iter().filter_map(|snapshot| Some(snapshot.clustering?.0)).collect()
+        self.timeline
+            .iter()
+            .filter_map(|snapshot| Some(snapshot.clustering?.0))
+            .collect()
     }
 }
 
@@ -110,15 +127,20 @@ impl MeanScan {
     }
 
     pub fn share(self) -> f64 {
-        if self.partitions_total > 0.0 { self.partitions / self.partitions_total } else { 0.0 }
+        if self.partitions_total > 0.0 {
+            self.partitions / self.partitions_total
+        } else {
+            0.0
+        }
     }
 }
 
 impl Scans {
     /// From each draw's time and scan, in order. At least the last twentieth count as settled.
     pub fn new(mut scans: Vec<(i64, Scan)>, settled_from: i64) -> Self {
-        let early =
-            scans.partition_point(|&(time, _)| time < settled_from).min(scans.len() * 19 / 20);
+        let early = scans
+            .partition_point(|&(time, _)| time < settled_from)
+            .min(scans.len() * 19 / 20);
         let (mean, settled) = (MeanScan::of(&scans), MeanScan::of(&scans[early..]));
         scans.sort_by_key(|(_, scan)| scan.partitions);
         Self {

@@ -7,9 +7,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::ledger::Ledger;
-use crate::program::lanes::{BATCH, Input, Lanes, Plan, with_lanes};
-use crate::scenario::{Column, Lookup, Scenario};
-use crate::sql::Value;
+use crate::expr::program::lanes::{BATCH, Input, Lanes, Routine, with_lanes};
+use crate::expr::sql::Value;
+use crate::plan::{Column, Lookup, Plan};
 use crate::table::Scan;
 use crate::{Progress, Result};
 
@@ -24,9 +24,10 @@ struct Probe {
 fn equalities<'a>(lookup: &'a Lookup, searched: &[String]) -> Vec<(&'a String, &'a Value)> {
     match lookup {
         Lookup::Equal { column, value } if searched.contains(column) => vec![(column, value)],
-        Lookup::All(terms) | Lookup::Any(terms) => {
-            terms.iter().flat_map(|term| equalities(term, searched)).collect()
-        }
+        Lookup::All(terms) | Lookup::Any(terms) => terms
+            .iter()
+            .flat_map(|term| equalities(term, searched))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -35,32 +36,40 @@ fn equalities<'a>(lookup: &'a Lookup, searched: &[String]) -> Vec<(&'a String, &
 fn limit(lookup: &Lookup, searched: &[String], matches: &mut impl Iterator<Item = u64>) -> u64 {
     match lookup {
         Lookup::Equal { column, .. } if searched.contains(column) => matches.next().unwrap_or(0),
-        Lookup::All(terms) => {
-            terms.iter().map(|term| limit(term, searched, matches)).fold(u64::MAX, u64::min)
-        }
-        Lookup::Any(terms) => {
-            terms.iter().map(|term| limit(term, searched, matches)).fold(0, u64::saturating_add)
-        }
+        Lookup::All(terms) => terms
+            .iter()
+            .map(|term| limit(term, searched, matches))
+            .fold(u64::MAX, u64::min),
+        Lookup::Any(terms) => terms
+            .iter()
+            .map(|term| limit(term, searched, matches))
+            .fold(0, u64::saturating_add),
         _ => u64::MAX,
     }
 }
 
 /// Lowers the `scans` of the draws that `applies` to.
 pub fn narrow<'a>(
-    (scenario, ledger, progress): (&'a Scenario, &Ledger, &Progress),
+    (scenario, ledger, progress): (&'a Plan, &Ledger, &Progress),
     searched: &[String],
     scans: &mut [Scan],
     applies: impl Fn(usize) -> bool,
 ) -> Result<()> {
-    let terms: Vec<_> =
-        scenario.queries.iter().map(|query| equalities(&query.lookup, searched)).collect();
+    let terms: Vec<_> = scenario
+        .queries
+        .iter()
+        .map(|query| equalities(&query.lookup, searched))
+        .collect();
     let plans = terms.iter().map(|terms| {
-        Plan::new(
+        Routine::new(
             &scenario.program,
-            &terms.iter().flat_map(|(_, value)| value.nodes()).collect::<Vec<_>>(),
+            &terms
+                .iter()
+                .flat_map(|(_, value)| value.nodes())
+                .collect::<Vec<_>>(),
         )
     });
-    let plans: Vec<Plan> = plans.collect();
+    let plans: Vec<Routine> = plans.collect();
     let mut probes: HashMap<&String, Vec<Probe>> = HashMap::new();
     // For each draw and equality: its column and its probe. A repeated or impossible value has none.
     let mut asked: Vec<(usize, Vec<_>)> = Vec::new();
@@ -70,35 +79,55 @@ pub fn narrow<'a>(
         .enumerate()
         .filter(|(_, draw)| applies(draw.query) && !terms[draw.query].is_empty())
     {
-        let (values, mut seen) =
-            (plans[draw.query].evaluator(&draw.uniforms).single(&[]), HashSet::new());
+        let (values, mut seen) = (
+            plans[draw.query].evaluator(&draw.uniforms).single(&[]),
+            HashSet::new(),
+        );
         let mut rest = &values[..];
         let probe = |&(column, value): &(&'a String, &Value)| {
-            let datum = value.ty.decode_nullable(rest.split_off(..=value.words.len())?);
+            let datum = value
+                .ty
+                .decode_nullable(rest.split_off(..=value.words.len())?);
             let words = scenario.columns[column]
                 .value
                 .ty
                 .encode(&datum)
                 .filter(|words| seen.insert((column, words.clone())))?;
             let probes = probes.entry(column).or_default();
-            probes.push(Probe { draw: index, words, found: 0 });
+            probes.push(Probe {
+                draw: index,
+                words,
+                found: 0,
+            });
             Some((column, probes.len() - 1))
         };
         asked.push((index, terms[draw.query].iter().map(probe).collect()));
     }
     for (name, probes) in &mut probes {
-        count((scenario, ledger, progress), &scenario.columns[*name], probes, scans)?;
+        count(
+            (scenario, ledger, progress),
+            &scenario.columns[*name],
+            probes,
+            scans,
+        )?;
     }
     // The value was most likely taken from a row of the sample, which stands for itself alone.
-    let real =
-        |found: u64| found.checked_sub(1).map_or(0, |others| 1 + scenario.sample.real(others));
+    let real = |found: u64| {
+        found
+            .checked_sub(1)
+            .map_or(0, |others| 1 + scenario.sample.real(others))
+    };
     for (index, own) in asked {
         let mut matches = own
             .into_iter()
             .map(|probe| probe.map_or(0, |(column, at)| real(probes[column][at].found)));
         let (scan, most) = (
             &mut scans[index],
-            limit(&scenario.queries[ledger.draws[index].query].lookup, searched, &mut matches),
+            limit(
+                &scenario.queries[ledger.draws[index].query].lookup,
+                searched,
+                &mut matches,
+            ),
         );
         if most < scan.partitions {
             *scan = Scan {
@@ -131,20 +160,24 @@ impl Sieve {
 
 /// Counting stops for a probe once it has as many rows as its draw scans partitions.
 fn count(
-    (scenario, ledger, progress): (&Scenario, &Ledger, &Progress),
+    (scenario, ledger, progress): (&Plan, &Ledger, &Progress),
     column: &Column,
     probes: &mut [Probe],
     scans: &[Scan],
 ) -> Result<()> {
-    let plan = Plan::new(&scenario.program, &column.value.nodes().collect::<Vec<_>>());
+    let plan = Routine::new(&scenario.program, &column.value.nodes().collect::<Vec<_>>());
     let mut start = 0;
     loop {
         progress.check()?;
-        let (mut open, mut sieve) =
-            (HashMap::<(&[i64], usize), Vec<usize>>::new(), Sieve(vec![false; 1 << Sieve::BITS]));
+        let (mut open, mut sieve) = (
+            HashMap::<(&[i64], usize), Vec<usize>>::new(),
+            Sieve(vec![false; 1 << Sieve::BITS]),
+        );
         for (at, Probe { draw, words, found }) in probes.iter().enumerate() {
             if *found < scans[*draw].partitions && start < ledger.draws[*draw].born {
-                open.entry((words, ledger.draws[*draw].epoch)).or_default().push(at);
+                open.entry((words, ledger.draws[*draw].epoch))
+                    .or_default()
+                    .push(at);
                 sieve.0[Sieve::slot(words[0])] = true;
             }
         }
@@ -169,7 +202,9 @@ fn count(
                 } else {
                     sieve.passing(evaluator.output(0))
                 };
-                lanes.into_iter().map(move |lane| first as i64 + lane as i64)
+                lanes
+                    .into_iter()
+                    .map(move |lane| first as i64 + lane as i64)
             },
         );
         let candidates: Vec<i64> = candidates.flatten_iter().collect();
@@ -199,7 +234,10 @@ fn count(
             }
             matches
         });
-        matches.collect::<Vec<usize>>().into_iter().for_each(|at| probes[at].found += 1);
+        matches
+            .collect::<Vec<usize>>()
+            .into_iter()
+            .for_each(|at| probes[at].found += 1);
         start = end;
     }
 }

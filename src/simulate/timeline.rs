@@ -79,20 +79,35 @@ impl Timeline {
         self.intervals += census.as_ref().map_or(0, |census| census.unsettled.len());
         self.snapshots.push(snapshot);
         self.waiting.push(census);
-        if self.intervals < INTERVALS_PER_SWEEP { Ok(()) } else { self.sweep(engine) }
+        if self.intervals < INTERVALS_PER_SWEEP {
+            Ok(())
+        } else {
+            self.sweep(engine)
+        }
     }
 
     fn sweep(&mut self, engine: &mut dyn Engine) -> Result<()> {
-        let tables: Vec<_> =
-            self.waiting.iter().flatten().map(|census| &census.unsettled[..]).collect();
-        let (mut swept, first) =
-            (engine.sweep(&tables)?.into_iter(), self.snapshots.len() - self.waiting.len());
-        for (snapshot, census) in self.snapshots[first..].iter_mut().zip(self.waiting.drain(..)) {
+        let tables: Vec<_> = self
+            .waiting
+            .iter()
+            .flatten()
+            .map(|census| &census.unsettled[..])
+            .collect();
+        let (mut swept, first) = (
+            engine.sweep(&tables)?.into_iter(),
+            self.snapshots.len() - self.waiting.len(),
+        );
+        for (snapshot, census) in self.snapshots[first..]
+            .iter_mut()
+            .zip(self.waiting.drain(..))
+        {
             if let Some((census, found)) = census.and_then(|census| Some((census, swept.next()?))) {
                 self.latest = Some(ClusteringInformation::new(census, &found));
             }
-            snapshot.clustering =
-                self.latest.as_ref().map(|found| (found.average_depth, found.average_overlaps));
+            snapshot.clustering = self
+                .latest
+                .as_ref()
+                .map(|found| (found.average_depth, found.average_overlaps));
         }
         self.intervals = 0;
         Ok(())
@@ -109,8 +124,15 @@ impl Timeline {
     fn pictures(&self) -> Vec<Picture> {
         let step = 2 * (self.outlines.len() / 2).div_ceil(PICTURED_INSTANTS).max(1);
         let is_kept = |at: usize| at == 0 || (at - 1) % step < 2 || at + 1 == self.outlines.len();
-        let kept = self.outlines.iter().enumerate().filter(|(at, _)| is_kept(*at));
-        let ends = kept.clone().flat_map(|(_, ranges)| ranges.as_flattened()).copied();
+        let kept = self
+            .outlines
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| is_kept(*at));
+        let ends = kept
+            .clone()
+            .flat_map(|(_, ranges)| ranges.as_flattened())
+            .copied();
         let Some((least, greatest)) = ends.clone().reduce(f64::min).zip(ends.reduce(f64::max))
         else {
             return Vec::new();

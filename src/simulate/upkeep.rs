@@ -4,12 +4,15 @@ use std::collections::{BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::service::Service;
 use crate::Result;
-use crate::engine::{Engine, Job, Piece, Rewrite, Rows, Tape, batches, persist, write};
-use crate::scenario::{Key, Layout, Policy, Scenario};
-use crate::table::{Extent, Partition, PartitionId, Table};
-use crate::time::SECOND;
+use crate::base::time::SECOND;
+use crate::checkpoint::{Tape, persist};
+use crate::engine::{Engine, Job, Piece, Rewrite, Rows, batches, write};
+use crate::formats::snowflake::service::Service;
+use crate::plan::Extent;
+use crate::plan::{Key, Layout, Plan};
+use crate::spec::Policy;
+use crate::table::{Partition, PartitionId, Table};
 
 /// A step sorts about this many rows at most, so that a checkpoint need not wait for a whole round.
 const STEP_ROWS: u64 = 1 << 28;
@@ -51,7 +54,7 @@ pub struct Upkeep<'a> {
 }
 
 impl<'a> Upkeep<'a> {
-    pub fn new(scenario: &'a Scenario, layout: &'a Layout) -> Self {
+    pub fn new(scenario: &'a Plan, layout: &'a Layout) -> Self {
         let (table, start) = (Table::new(scenario, layout), scenario.clock.start);
         let (small, pending, policy) = (BTreeSet::new(), VecDeque::new(), layout.policy);
         let (first_tick, free_at) = (start.into(), start.into());
@@ -89,14 +92,24 @@ impl<'a> Upkeep<'a> {
             idle,
         } = self;
         table.persist(tape)?;
-        service.iter_mut().try_for_each(|(_, service)| service.persist(tape))?;
+        service
+            .iter_mut()
+            .try_for_each(|(_, service)| service.persist(tape))?;
         persist!(tape, suspended, unseen, small, pending, free_at, idle)?;
-        tape.rows(pending.iter_mut().flat_map(|job| &mut job.outputs).map(|piece| &mut piece.rows))
+        tape.rows(
+            pending
+                .iter_mut()
+                .flat_map(|job| &mut job.outputs)
+                .map(|piece| &mut piece.rows),
+        )
     }
 
     fn service_on(&mut self, key: &'a Key) -> (&'a Key, Service) {
         let extent = Extent::add(&mut self.table.measure, key);
-        (key, Service::new(self.policy, self.table.storage.capacity, extent))
+        (
+            key,
+            Service::new(self.policy, self.table.storage.capacity, extent),
+        )
     }
 
     pub fn key(&self) -> Option<&'a Key> {
@@ -131,7 +144,9 @@ impl<'a> Upkeep<'a> {
         if !self.pending.is_empty() {
             self.free_at = time.into();
         }
-        std::mem::take(&mut self.pending).into_iter().for_each(|job| self.give_up(job));
+        std::mem::take(&mut self.pending)
+            .into_iter()
+            .for_each(|job| self.give_up(job));
         self.wake(time);
     }
 
@@ -142,32 +157,49 @@ impl<'a> Upkeep<'a> {
 
     /// Adds a write's partitions, and shares its `unbilled` rows among them.
     pub fn write(&mut self, time: i64, pieces: Vec<Piece>, sorted_by: Option<&Key>, unbilled: u64) {
-        let on_own_key = self.key().zip(sorted_by).is_some_and(|(own, key)| own.is(key));
-        let order = (u32::from(on_own_key && pieces.len() > 1), sorted_by.is_some());
+        let on_own_key = self
+            .key()
+            .zip(sorted_by)
+            .is_some_and(|(own, key)| own.is(key));
+        let order = (
+            u32::from(on_own_key && pieces.len() > 1),
+            sorted_by.is_some(),
+        );
         let seen = i128::from(time) + i128::from(self.delay());
         let (total, mut before) = (pieces.iter().map(|piece| piece.rows.count()).sum(), 0);
         for piece in pieces {
             let after = before + piece.rows.count();
             let unbilled = pro_rata(unbilled, after, total) - pro_rata(unbilled, before, total);
-            self.unseen.push_back((seen, self.table.add(piece, order, unbilled)));
+            self.unseen
+                .push_back((seen, self.table.add(piece, order, unbilled)));
             before = after;
         }
     }
 
     /// From a write until upkeep sees it. Packing alone does not wait.
     pub fn delay(&self) -> i64 {
-        if self.service.is_some() { self.policy.delay } else { 0 }
+        if self.service.is_some() {
+            self.policy.delay
+        } else {
+            0
+        }
     }
 
     /// When the next job commits or the next round starts. Ticks that would find nothing are skipped.
     pub fn next_event(&self) -> Option<i128> {
         let (start, tick) = (self.first_tick, i128::from(self.policy.tick));
         let next_tick = || {
-            let from =
-                if self.idle { self.unseen.front()?.0.max(self.free_at) } else { self.free_at };
+            let from = if self.idle {
+                self.unseen.front()?.0.max(self.free_at)
+            } else {
+                self.free_at
+            };
             Some(start + (from - start + tick - 1) / tick * tick)
         };
-        self.pending.front().map(|job| job.commit).or_else(next_tick)
+        self.pending
+            .front()
+            .map(|job| job.commit)
+            .or_else(next_tick)
     }
 
     /// Takes the next event. The rows of the table may be read at `horizon`, but not before it.
@@ -182,7 +214,11 @@ impl<'a> Upkeep<'a> {
             }
             _ => {}
         }
-        Ok(self.pending.pop_front().map(|job| self.commit(job)).unwrap_or_default())
+        Ok(self
+            .pending
+            .pop_front()
+            .map(|job| self.commit(job))
+            .unwrap_or_default())
     }
 
     fn tick(&mut self, time: i128) {
@@ -192,8 +228,11 @@ impl<'a> Upkeep<'a> {
             }
         }
         let running = self.service.as_mut().filter(|_| !self.suspended);
-        let (jobs, mut rows, mut unsorted) =
-            (running.map_or(Vec::new(), |(_, service)| service.round(&self.table)), 0, 0);
+        let (jobs, mut rows, mut unsorted) = (
+            running.map_or(Vec::new(), |(_, service)| service.round(&self.table)),
+            0,
+            0,
+        );
         self.free_at = time + 1;
         for inputs in jobs {
             for input in inputs.iter().map(|&id| self.table.get(id)) {
@@ -204,7 +243,11 @@ impl<'a> Upkeep<'a> {
                 / self.policy.bytes_per_second
                 * SECOND as f64;
             self.free_at = time + i128::from((micros.ceil() as i64).max(1));
-            self.pending.push_back(Pending { commit: self.free_at, inputs, outputs: Vec::new() });
+            self.pending.push_back(Pending {
+                commit: self.free_at,
+                inputs,
+                outputs: Vec::new(),
+            });
         }
         let packed = self.pack();
         self.idle = self.pending.is_empty() && !packed;
@@ -218,17 +261,28 @@ impl<'a> Upkeep<'a> {
     fn run_jobs(&mut self, engine: &mut dyn Engine, horizon: i128) -> Result<()> {
         let order = &self.key().expect("only a key makes jobs").order;
         let due = 0..self.pending.partition_point(|job| job.commit < horizon);
-        let rows =
-            |&at: &usize| self.pending[at].inputs.iter().map(|&id| self.table.get(id).count).sum();
+        let rows = |&at: &usize| {
+            self.pending[at]
+                .inputs
+                .iter()
+                .map(|&id| self.table.get(id).count)
+                .sum()
+        };
         let intact = due.filter(|&at| self.is_intact(&self.pending[at]));
         let due = batches(intact, STEP_ROWS, rows).next().unwrap_or_default();
         let job = |&at: &usize| {
-            let rows = self.pending[at].inputs.iter().map(|&id| self.table.take_rows(id)).collect();
+            let rows = self.pending[at]
+                .inputs
+                .iter()
+                .map(|&id| self.table.take_rows(id))
+                .collect();
             Job::stream(rows, self.table.storage.capacity)
         };
         let jobs = due.iter().map(job).collect();
         let outputs = write::rewrite(engine, jobs, Rewrite::sort(order, &self.table.measure))?;
-        due.into_iter().zip(outputs).for_each(|(at, outputs)| self.pending[at].outputs = outputs);
+        due.into_iter()
+            .zip(outputs)
+            .for_each(|(at, outputs)| self.pending[at].outputs = outputs);
         Ok(())
     }
 
@@ -246,7 +300,9 @@ impl<'a> Upkeep<'a> {
             levels += input.count * u64::from(input.level);
         }
         let level = (levels / work.rows_rewritten) as u32 + 1;
-        job.outputs.into_iter().for_each(|piece| self.add(piece, (level, true), 0));
+        job.outputs
+            .into_iter()
+            .for_each(|piece| self.add(piece, (level, true), 0));
         work
     }
 
@@ -285,8 +341,11 @@ impl<'a> Upkeep<'a> {
 
     /// Joins small partitions greedily, in the order written. Says whether any were.
     fn pack(&mut self) -> bool {
-        let small: Vec<(PartitionId, u64)> =
-            self.small.iter().map(|&id| (id, self.table.get(id).count)).collect();
+        let small: Vec<(PartitionId, u64)> = self
+            .small
+            .iter()
+            .map(|&id| (id, self.table.get(id).count))
+            .collect();
         let (capacity, mut filled) = (self.table.storage.capacity, 0);
         let fits = |last: &(_, u64), next: &(_, u64)| {
             filled += last.1;
@@ -296,10 +355,20 @@ impl<'a> Upkeep<'a> {
         };
         let mut packed = false;
         for bin in small.chunk_by(fits).filter(|bin| bin.len() > 1) {
-            let (mut piece, mut unbilled) =
-                (Piece { rows: Rows::default(), record: self.table.measure.empty() }, 0);
+            let (mut piece, mut unbilled) = (
+                Piece {
+                    rows: Rows::default(),
+                    record: self.table.measure.empty(),
+                },
+                0,
+            );
             for &(id, _) in bin {
-                let Partition { rows, record, unbilled: own, .. } = self.remove(id);
+                let Partition {
+                    rows,
+                    record,
+                    unbilled: own,
+                    ..
+                } = self.remove(id);
                 piece.absorb(Piece { rows, record }, &self.table.measure);
                 unbilled += own;
             }

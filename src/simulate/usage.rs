@@ -1,81 +1,10 @@
 //! Physical quantities, and which of them are paid once and which every month.
 
-use std::ops::{Add, AddAssign, Mul, Sub};
-
 use serde::{Deserialize, Serialize};
 
-use crate::scenario::{Cadence, Clock};
-use crate::time::MONTH;
-
-macro_rules! usage {
-    ($($(#[$doc:meta])* $field:ident,)*) => {
-        /// In stored bytes, but for `indexed` and `staging_seconds`.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-        #[serde(default)]
-        pub struct Usage {
-            $($(#[$doc])* pub $field: f64,)*
-        }
-
-        impl Usage {
-            fn zip(self, other: Self, op: impl Fn(f64, f64) -> f64) -> Self {
-                Self { $($field: op(self.$field, other.$field),)* }
-            }
-        }
-    };
-}
-
-usage! {
-    /// By the service; and of those, the bytes that Optima bills.
-    rewritten,
-    billed,
-    loaded_plain,
-    loaded_sorted,
-    /// Landed by Snowpipe.
-    piped,
-    /// Sorted on their way out of a staging table; and the least warehouse time that this is billed.
-    staged,
-    staging_seconds,
-    rebuilt_plain,
-    rebuilt_sorted,
-    /// By updates and deletes.
-    change_scanned,
-    change_written,
-    /// Values that search optimization took in.
-    indexed,
-    /// Passed to Time Travel and Fail-safe.
-    replaced,
-}
-
-impl Add for Usage {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        self.zip(other, f64::add)
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
-}
-
-/// Stops at zero.
-impl Sub for Usage {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        self.zip(other, |a, b| (a - b).max(0.0))
-    }
-}
-
-impl Mul<f64> for Usage {
-    type Output = Self;
-
-    fn mul(self, factor: f64) -> Self {
-        self.zip(self, |a, _| a * factor)
-    }
-}
+use crate::base::time::MONTH;
+pub use crate::formats::usage::Usage;
+use crate::plan::{Cadence, Clock};
 
 /// The stretch from a one-off event, such as the start or a new key, until the service next rests.
 #[derive(Default, Serialize, Deserialize)]
@@ -108,13 +37,24 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(clock: Clock, retention: f64) -> Self {
-        let catch_up = CatchUp { since: clock.start, ..CatchUp::default() };
-        Self { retained_from: clock.end as f64 - retention, catch_up, ..Self::default() }
+        let catch_up = CatchUp {
+            since: clock.start,
+            ..CatchUp::default()
+        };
+        Self {
+            retained_from: clock.end as f64 - retention,
+            catch_up,
+            ..Self::default()
+        }
     }
 
     fn count(&mut self, time: i64, usage: Usage) {
         self.total += usage;
-        self.retained += if time as f64 > self.retained_from { usage.replaced } else { 0.0 };
+        self.retained += if time as f64 > self.retained_from {
+            usage.replaced
+        } else {
+            0.0
+        };
     }
 
     pub fn charge(&mut self, time: i64, cadence: Cadence, usage: Usage) {
@@ -127,7 +67,11 @@ impl Meter {
 
     pub fn charge_service(&mut self, time: i64, usage: Usage) {
         self.count(time, usage);
-        *self.catch_up.rested.as_mut().map_or(&mut self.catch_up.work, |(_, calm)| calm) += usage;
+        *self
+            .catch_up
+            .rested
+            .as_mut()
+            .map_or(&mut self.catch_up.work, |(_, calm)| calm) += usage;
     }
 
     /// Notes rows that the service may have to rewrite.
@@ -136,9 +80,18 @@ impl Meter {
             self.catch_up.fed += rows;
             return;
         }
-        if let CatchUp { since, work, rested: Some((until, _)), .. } = self.catch_up {
+        if let CatchUp {
+            since,
+            work,
+            rested: Some((until, _)),
+            ..
+        } = self.catch_up
+        {
             self.earlier = (self.earlier.0 + work, self.earlier.1 + until - since);
-            self.catch_up = CatchUp { since: time, ..CatchUp::default() };
+            self.catch_up = CatchUp {
+                since: time,
+                ..CatchUp::default()
+            };
         }
         self.catch_up.backlog += rows;
         self.catch_up.latest = time;
@@ -153,7 +106,14 @@ impl Meter {
 
     /// Splits the service's work. Gives when it caught up, if a whole `cycle` of the run was left.
     pub fn settle(&mut self, end: i64, owed: Usage, cycle: f64) -> Option<i64> {
-        let CatchUp { since, work, backlog, fed, rested, .. } = self.catch_up;
+        let CatchUp {
+            since,
+            work,
+            backlog,
+            fed,
+            rested,
+            ..
+        } = self.catch_up;
         let settled = rested.filter(|&(time, _)| (end - time) as f64 >= cycle);
         let all = work + rested.map_or(owed, |(_, calm)| calm + owed);
         let (running, from) = match settled {
@@ -161,8 +121,11 @@ impl Meter {
             // With no calm stretch to measure, the work is shared out by rows.
             None => (all * (fed as f64 / (backlog + fed).max(1) as f64), since),
         };
-        let rate =
-            if end > from { running * (1.0 / (end - from) as f64) } else { Usage::default() };
+        let rate = if end > from {
+            running * (1.0 / (end - from) as f64)
+        } else {
+            Usage::default()
+        };
         self.monthly += rate * MONTH;
         self.one_off += self.earlier.0 + all - rate * (self.earlier.1 + end - since) as f64;
         settled.map(|(time, _)| time)

@@ -4,10 +4,11 @@
 
 use rayon::prelude::*;
 
-use super::schema::ROWS_INPUT;
 use crate::Result;
-use crate::engine::{Measure, Record, Tape, persist};
-use crate::program::lanes::{BATCH, Evaluator, Input, Lanes, Plan};
+use crate::checkpoint::{Tape, persist};
+use crate::engine::{Measure, Record};
+use crate::expr::program::lanes::{BATCH, Evaluator, Input, Lanes, Routine};
+use crate::plan::ROWS_INPUT;
 
 const ZONE: usize = 256;
 /// Waking another thread costs more than testing this many zones.
@@ -27,8 +28,10 @@ impl Columns {
     fn test<'a>(&self, evaluator: &'a mut Evaluator, start: usize, most: usize) -> Lanes<'a> {
         let end = self.0[0].len().min(start + most);
         let columns = self.0.iter().map(|column| Input::Wide(&column[start..end]));
-        let inputs: Vec<Input> =
-            [Input::Uniform(0); ROWS_INPUT].into_iter().chain(columns).collect();
+        let inputs: Vec<Input> = [Input::Uniform(0); ROWS_INPUT]
+            .into_iter()
+            .chain(columns)
+            .collect();
         evaluator.run(&inputs, end - start);
         evaluator.output(0)
     }
@@ -48,17 +51,37 @@ impl<'a> Bounds<'a> {
     pub fn new(measure: &'a Measure) -> Self {
         let columns = || Columns(vec![Vec::new(); 1 + measure.width()]);
         let (partitions, zones, open) = (columns(), columns(), (0, measure.empty()));
-        Self { measure, partitions, live_rows: Vec::new(), zones, open }
+        Self {
+            measure,
+            partitions,
+            live_rows: Vec::new(),
+            zones,
+            open,
+        }
     }
 
     pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
-        let Self { measure: _, partitions, live_rows, zones, open } = self;
-        partitions.0.iter_mut().chain(&mut zones.0).try_for_each(|column| tape.value(column))?;
+        let Self {
+            measure: _,
+            partitions,
+            live_rows,
+            zones,
+            open,
+        } = self;
+        partitions
+            .0
+            .iter_mut()
+            .chain(&mut zones.0)
+            .try_for_each(|column| tape.value(column))?;
         persist!(tape, live_rows, open)
     }
 
     pub fn clear(&mut self) {
-        self.partitions.0.iter_mut().chain(&mut self.zones.0).for_each(Vec::clear);
+        self.partitions
+            .0
+            .iter_mut()
+            .chain(&mut self.zones.0)
+            .for_each(Vec::clear);
         self.live_rows.clear();
         self.open = (0, self.measure.empty());
     }
@@ -83,7 +106,7 @@ impl<'a> Bounds<'a> {
     /// each of its partitions, and whether each passed.
     pub fn test<T: Send>(
         &self,
-        test: &Plan,
+        test: &Routine,
         uniforms: &[i64],
         take: impl Fn(usize, &[u64], Lanes) -> T + Sync,
     ) -> Vec<T> {
@@ -98,10 +121,17 @@ impl<'a> Bounds<'a> {
         zones.extend(full..self.live_rows.len().div_ceil(ZONE));
         let look = |evaluator: &mut Evaluator, zone: usize| {
             let rows = &self.live_rows[zone * ZONE..self.live_rows.len().min((zone + 1) * ZONE)];
-            take(zone * ZONE, rows, self.partitions.test(evaluator, zone * ZONE, ZONE))
+            take(
+                zone * ZONE,
+                rows,
+                self.partitions.test(evaluator, zone * ZONE, ZONE),
+            )
         };
         if zones.len() < 2 * ZONES_PER_TASK {
-            return zones.into_iter().map(|zone| look(&mut evaluator, zone)).collect();
+            return zones
+                .into_iter()
+                .map(|zone| look(&mut evaluator, zone))
+                .collect();
         }
         zones
             .into_par_iter()

@@ -34,7 +34,12 @@ pub struct ClusteringInformation {
 impl ClusteringInformation {
     pub(crate) fn new(census: Census, unsettled: &[Overlap]) -> Self {
         const EXACT_DEPTHS: u64 = 16;
-        let Census { key, partitions, constants, .. } = census;
+        let Census {
+            key,
+            partitions,
+            constants,
+            ..
+        } = census;
         let names =
             (0..=EXACT_DEPTHS).chain((EXACT_DEPTHS.ilog2() + 1..=32).map(|power| 1 << power));
         let mut buckets: Vec<(u64, u64)> = names.map(|depth| (depth, 0)).collect();

@@ -71,8 +71,17 @@ impl Ranges {
     #[inline(always)]
     fn compare(&self, a: &End, b: &End) -> Ordering {
         let rest = |end: &End| &self.key(end)[1..];
-        let by_rest = || if self.width > 1 { rest(a).cmp(rest(b)) } else { Ordering::Equal };
-        a.head.cmp(&b.head).then_with(by_rest).then(a.tag.cmp(&b.tag))
+        let by_rest = || {
+            if self.width > 1 {
+                rest(a).cmp(rest(b))
+            } else {
+                Ordering::Equal
+            }
+        };
+        a.head
+            .cmp(&b.head)
+            .then_with(by_rest)
+            .then(a.tag.cmp(&b.tag))
     }
 
     fn sort(&self, ends: &mut [End]) {
@@ -101,10 +110,19 @@ impl Block {
         let (change, peak) = ends.iter().fold((0, 0), |(change, peak), end| {
             (change + end.step(), peak.max(change + end.step()))
         });
-        let closings =
-            ends.iter().filter(|end| end.opens()).map(|end| ranges.end(end.handle, true));
+        let closings = ends
+            .iter()
+            .filter(|end| end.opens())
+            .map(|end| ranges.end(end.handle, true));
         let reach = closings.max_by(|a, b| ranges.compare(a, b));
-        Self { ends: ends.to_vec(), first: ends[0], before: 0, change, peak, reach }
+        Self {
+            ends: ends.to_vec(),
+            first: ends[0],
+            before: 0,
+            change,
+            peak,
+            reach,
+        }
     }
 }
 
@@ -159,8 +177,12 @@ impl Coverage {
                 .partition_point(|block| ranges.compare(&block.first, end).is_le())
                 .saturating_sub(1)
         };
-        let mut new: Vec<End> =
-            self.added.iter().filter(|&&at| !is_gone(at)).flat_map(both).collect();
+        let mut new: Vec<End> = self
+            .added
+            .iter()
+            .filter(|&&at| !is_gone(at))
+            .flat_map(both)
+            .collect();
         ranges.sort(&mut new);
         let mut changed: Vec<usize> = match new.len() + self.removed.len() > 8 * blocks.len() {
             true => (0..blocks.len().max(1)).collect(),
@@ -178,11 +200,17 @@ impl Coverage {
         let (mut new, mut ends, mut extra) = (&new[..], Vec::new(), Vec::new());
         for at in changed {
             let before_next = |end: &End| {
-                blocks.get(at + 1).is_none_or(|next| ranges.compare(end, &next.first).is_lt())
+                blocks
+                    .get(at + 1)
+                    .is_none_or(|next| ranges.compare(end, &next.first).is_lt())
             };
-            let own = new.split_off(..new.partition_point(before_next)).unwrap_or_default();
-            let old =
-                blocks.get_mut(at).map(|block| std::mem::take(&mut block.ends)).unwrap_or_default();
+            let own = new
+                .split_off(..new.partition_point(before_next))
+                .unwrap_or_default();
+            let old = blocks
+                .get_mut(at)
+                .map(|block| std::mem::take(&mut block.ends))
+                .unwrap_or_default();
             ends.clear();
             ends.extend(old.iter().filter(|end| !is_gone(end.handle)).chain(own));
             ranges.sort(&mut ends);
@@ -201,7 +229,9 @@ impl Coverage {
             let (mut old, mut taken) = (std::mem::take(blocks).into_iter(), 0);
             for (after, block) in extra {
                 blocks.extend(
-                    old.by_ref().take(after + 1 - taken).filter(|block| !block.ends.is_empty()),
+                    old.by_ref()
+                        .take(after + 1 - taken)
+                        .filter(|block| !block.ends.is_empty()),
                 );
                 blocks.extend(block);
                 taken = after + 1;
@@ -222,8 +252,10 @@ impl Coverage {
     /// All ranges, in order of opening.
     pub fn ranked(&mut self) -> Vec<Ends> {
         self.settle();
-        let (mut intervals, mut index_of) =
-            (Vec::with_capacity(self.ranges.owners.len()), vec![0; self.ranges.owners.len()]);
+        let (mut intervals, mut index_of) = (
+            Vec::with_capacity(self.ranges.owners.len()),
+            vec![0; self.ranges.owners.len()],
+        );
         for (at, end) in (0..).zip(self.blocks.iter().flat_map(|block| &block.ends)) {
             let index = &mut index_of[end.handle as usize];
             if end.opens() {
@@ -239,13 +271,12 @@ impl Coverage {
     /// The ranges that hold `key` and go on past it.
     pub fn layers_at(&self, key: &[i64]) -> u64 {
         let is_past = |end: &End| self.ranges.against(end, key).is_le();
-        self.blocks[..self.blocks.partition_point(|block| is_past(&block.first))].last().map_or(
-            0,
-            |block| {
+        self.blocks[..self.blocks.partition_point(|block| is_past(&block.first))]
+            .last()
+            .map_or(0, |block| {
                 let past = &block.ends[..block.ends.partition_point(is_past)];
                 (block.before + past.iter().map(|end| end.step()).sum::<i64>()) as u64
-            },
-        )
+            })
     }
 
     /// Visits the ranges that meet any of `spans`. Both are in order of opening.
@@ -256,11 +287,17 @@ impl Coverage {
     ) {
         let (ranges, mut spans) = (&self.ranges, spans.peekable());
         let mut meets = |from: &End, to: &End| {
-            while spans.next_if(|span| ranges.against(from, span.1).is_gt()).is_some() {}
+            while spans
+                .next_if(|span| ranges.against(from, span.1).is_gt())
+                .is_some()
+            {}
             spans.peek().map(|span| ranges.against(to, span.0).is_ge())
         };
         for block in &self.blocks {
-            match block.reach.map_or(Some(false), |reach| meets(&block.first, &reach)) {
+            match block
+                .reach
+                .map_or(Some(false), |reach| meets(&block.first, &reach))
+            {
                 None => break,
                 Some(false) => continue,
                 Some(true) => {}
@@ -287,8 +324,10 @@ mod tests {
     type Range = [[i64; 2]; 2];
 
     fn ranked(ranges: &[(PartitionId, Range)]) -> Vec<(Ends, PartitionId)> {
-        let mut ends: Vec<_> =
-            ranges.iter().flat_map(|&(id, range)| [(range[0], 0, id), (range[1], 1, id)]).collect();
+        let mut ends: Vec<_> = ranges
+            .iter()
+            .flat_map(|&(id, range)| [(range[0], 0, id), (range[1], 1, id)])
+            .collect();
         ends.sort_unstable();
         let rank = |range: Range, side: usize, id| {
             ends.binary_search(&(range[side], side, id)).unwrap() as u32

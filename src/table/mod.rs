@@ -3,20 +3,21 @@
 mod bounds;
 mod clustering;
 mod coverage;
-mod schema;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use clustering::{Census, ClusteringInformation};
 pub use coverage::{Coverage, Handle, KeyRange};
-pub use schema::{Extent, Schema, Tracked};
 
 use self::bounds::Bounds;
 use crate::Result;
-use crate::engine::{Measure, Piece, Record, Rows, Tape, persist};
-use crate::program::lanes::{Plan, with_lanes};
-use crate::scenario::{Key, Layout, Scenario, Storage};
+use crate::base::text::hex;
+use crate::checkpoint::{Tape, persist};
+use crate::engine::{Measure, Piece, Record, Rows};
+use crate::expr::program::lanes::{Routine, with_lanes};
+use crate::plan::{Extent, Tracked};
+use crate::plan::{Key, Layout, Plan, Storage};
 
 /// The place of a partition that has been removed.
 const GONE: u32 = u32::MAX;
@@ -73,7 +74,7 @@ struct Reported<'a> {
 }
 
 pub struct Table<'a> {
-    scenario: &'a Scenario,
+    scenario: &'a Plan,
     pub storage: Storage,
     /// What this layout's partitions record.
     pub measure: Measure,
@@ -98,9 +99,11 @@ pub struct Scan {
 
 impl<'a> Table<'a> {
     /// One that records only the schema, as a derived table does.
-    pub fn keyless(scenario: &'a Scenario, storage: Storage) -> Self {
-        let (measure, bounds) =
-            (scenario.schema.measure.clone(), Bounds::new(&scenario.schema.measure));
+    pub fn keyless(scenario: &'a Plan, storage: Storage) -> Self {
+        let (measure, bounds) = (
+            scenario.schema.measure.clone(),
+            Bounds::new(&scenario.schema.measure),
+        );
         let (partitions, places) = (Vec::new(), Vec::new());
         Self {
             scenario,
@@ -116,12 +119,20 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn new(scenario: &'a Scenario, layout: &'a Layout) -> Self {
+    pub fn new(scenario: &'a Plan, layout: &'a Layout) -> Self {
         let mut table = Self::keyless(scenario, scenario.storage);
-        layout.keys().for_each(|key| _ = Extent::add(&mut table.measure, key));
+        layout
+            .keys()
+            .for_each(|key| _ = Extent::add(&mut table.measure, key));
         table.reported = layout.measure.as_ref().map(|key| {
             let extent = Extent::add(&mut table.measure, key);
-            Reported { key, extent, unsettled: Coverage::default(), constants: 0, changed: true }
+            Reported {
+                key,
+                extent,
+                unsettled: Coverage::default(),
+                constants: 0,
+                changed: true,
+            }
         });
         table
     }
@@ -140,8 +151,20 @@ impl<'a> Table<'a> {
             unsorted_rows,
         } = self;
         persist!(tape, partitions, places, count, rows, unsorted_rows)?;
-        tape.rows(partitions.iter_mut().flatten().map(|partition| &mut partition.rows))?;
-        if let Some(Reported { key: _, extent: _, unsettled, constants, changed }) = reported {
+        tape.rows(
+            partitions
+                .iter_mut()
+                .flatten()
+                .map(|partition| &mut partition.rows),
+        )?;
+        if let Some(Reported {
+            key: _,
+            extent: _,
+            unsettled,
+            constants,
+            changed,
+        }) = reported
+        {
             persist!(tape, unsettled, constants, changed)?;
         }
         bounds.persist(tape)
@@ -152,7 +175,9 @@ impl<'a> Table<'a> {
     }
 
     pub fn ids(&self) -> Vec<PartitionId> {
-        self.in_written_order().map(|partition| partition.id).collect()
+        self.in_written_order()
+            .map(|partition| partition.id)
+            .collect()
     }
 
     pub fn is_live(&self, id: PartitionId) -> bool {
@@ -176,7 +201,9 @@ impl<'a> Table<'a> {
     }
 
     pub fn get(&self, id: PartitionId) -> &Partition {
-        self.partitions[self.places[id] as usize].as_ref().expect("the partition is live")
+        self.partitions[self.places[id] as usize]
+            .as_ref()
+            .expect("the partition is live")
     }
 
     pub fn take_rows(&mut self, id: PartitionId) -> Rows {
@@ -198,14 +225,24 @@ impl<'a> Table<'a> {
             self.close_gaps();
         }
         let (id, count) = (self.places.len(), rows.count());
-        let mut partition =
-            Partition { id, level, sorted, count, unbilled, rows, record, reported: None };
+        let mut partition = Partition {
+            id,
+            level,
+            sorted,
+            count,
+            unbilled,
+            rows,
+            record,
+            reported: None,
+        };
         if let Some(reported) = &mut self.reported {
             reported.changed = true;
             reported.constants += u64::from(partition.is_constant(&reported.extent));
             if !partition.is_settled(&reported.extent, self.storage.capacity) {
                 partition.reported = Some(
-                    reported.unsettled.add((id, count), reported.extent.of(&partition.record)),
+                    reported
+                        .unsettled
+                        .add((id, count), reported.extent.of(&partition.record)),
                 );
             }
         }
@@ -228,12 +265,17 @@ impl<'a> Table<'a> {
 
     pub fn remove(&mut self, id: PartitionId) -> Partition {
         let place = std::mem::replace(&mut self.places[id], GONE) as usize;
-        let partition = self.partitions[place].take().expect("the partition is live");
+        let partition = self.partitions[place]
+            .take()
+            .expect("the partition is live");
         self.bounds.remove(place);
         if let Some(reported) = &mut self.reported {
             reported.changed = true;
             reported.constants -= u64::from(partition.is_constant(&reported.extent));
-            partition.reported.into_iter().for_each(|handle| reported.unsettled.remove(handle));
+            partition
+                .reported
+                .into_iter()
+                .for_each(|handle| reported.unsettled.remove(handle));
         }
         (self.rows, self.count) = (self.rows - partition.count, self.count - 1);
         self.unsorted_rows -= partition.unsorted_rows();
@@ -241,20 +283,30 @@ impl<'a> Table<'a> {
     }
 
     /// Of the partitions for which `test` outputs 1.
-    pub fn scan(&self, test: &Plan, uniforms: &[i64]) -> Scan {
+    pub fn scan(&self, test: &Routine, uniforms: &[i64]) -> Scan {
         let zones = self.bounds.test(test, uniforms, |_, rows, passed| {
             with_lanes!(passed, |passed| {
                 let read = passed
                     .iter()
                     .zip(rows)
                     .map(|(&passed, &rows)| (passed as u64).wrapping_neg() & rows);
-                read.fold((0, 0), |sums, rows| (sums.0 + u64::from(rows > 0), sums.1 + rows))
+                read.fold((0, 0), |sums, rows| {
+                    (sums.0 + u64::from(rows > 0), sums.1 + rows)
+                })
             })
         });
-        let (partitions, rows) =
-            zones.into_iter().fold((0, 0), |sums, zone| (sums.0 + zone.0, sums.1 + zone.1));
-        let read = self.storage.has_two_widths().then(|| self.select(test, uniforms));
-        let unsorted = read.into_iter().flatten().map(|id| self.get(id).unsorted_rows()).sum();
+        let (partitions, rows) = zones
+            .into_iter()
+            .fold((0, 0), |sums, zone| (sums.0 + zone.0, sums.1 + zone.1));
+        let read = self
+            .storage
+            .has_two_widths()
+            .then(|| self.select(test, uniforms));
+        let unsorted = read
+            .into_iter()
+            .flatten()
+            .map(|id| self.get(id).unsorted_rows())
+            .sum();
         Scan {
             partitions,
             bytes: self.storage.mixed_bytes(rows, unsorted),
@@ -263,7 +315,7 @@ impl<'a> Table<'a> {
     }
 
     /// The partitions for which `test` outputs 1, in the order written.
-    pub fn select(&self, test: &Plan, uniforms: &[i64]) -> Vec<PartitionId> {
+    pub fn select(&self, test: &Routine, uniforms: &[i64]) -> Vec<PartitionId> {
         let zones = self.bounds.test(test, uniforms, |first, rows, passed| {
             let places = (0..rows.len()).filter(|&at| passed.get(at) == 1);
             places
@@ -288,22 +340,36 @@ impl<'a> Table<'a> {
 
     /// Where up to `most` partitions lie along the reported key, each from 0 to 1.
     pub fn outline(&self, most: usize) -> Vec<[f64; 2]> {
-        let Some(Reported { key, extent, .. }) = &self.reported else { return Vec::new() };
-        let place = |tuple: &[i64]| {
-            tuple.iter().zip(&key.tuple).rev().fold(0.0, |within, (&word, &node)| {
-                let range = self.scenario.program.range(node);
-                (word.abs_diff(range.low) as f64 + within) / range.count() as f64
-            })
+        let Some(Reported { key, extent, .. }) = &self.reported else {
+            return Vec::new();
         };
-        let stretches = self.partitions.chunks(self.partitions.len().div_ceil(most).max(1));
+        let place = |tuple: &[i64]| {
+            tuple
+                .iter()
+                .zip(&key.tuple)
+                .rev()
+                .fold(0.0, |within, (&word, &node)| {
+                    let range = self.scenario.program.range(node);
+                    (word.abs_diff(range.low) as f64 + within) / range.count() as f64
+                })
+        };
+        let stretches = self
+            .partitions
+            .chunks(self.partitions.len().div_ceil(most).max(1));
         let shown = stretches.filter_map(|stretch| stretch.iter().flatten().next());
         let ranges = shown.map(|partition| extent.of(&partition.record));
-        ranges.map(|(least, greatest)| [place(least), place(greatest)]).collect()
+        ranges
+            .map(|(least, greatest)| [place(least), place(greatest)])
+            .collect()
     }
 
     /// A hash of all partition metadata but the columns that only other layouts mention.
     pub fn digest(&self, layout: &Layout) -> String {
-        let Scenario { schema, filtered_columns, .. } = self.scenario;
+        let Plan {
+            schema,
+            filtered_columns,
+            ..
+        } = self.scenario;
         let mentioned = |name: &String| {
             filtered_columns.contains(name) || layout.columns().any(|own| own == name)
         };
@@ -313,26 +379,36 @@ impl<'a> Table<'a> {
             .filter(|(name, _)| mentioned(name))
             .map(|(_, tracked)| tracked)
             .collect();
-        let extents: Vec<Extent> =
-            layout.keys().map(|key| Extent::add(&mut self.measure.clone(), key)).collect();
+        let extents: Vec<Extent> = layout
+            .keys()
+            .map(|key| Extent::add(&mut self.measure.clone(), key))
+            .collect();
         let (mut hash, mut words) = (Sha256::new(), Vec::new());
-        for Partition { level, count, record, .. } in self.in_written_order() {
+        for Partition {
+            level,
+            count,
+            record,
+            ..
+        } in self.in_written_order()
+        {
             words.extend([i64::from(*level), *count as i64, record[schema.checksum]]);
             for tracked in &columns {
                 words.extend(
-                    tracked.least.clone().chain(tracked.greatest.clone()).map(|at| record[at]),
+                    tracked
+                        .least
+                        .clone()
+                        .chain(tracked.greatest.clone())
+                        .map(|at| record[at]),
                 );
                 words.push(tracked.null_count(record) as i64);
             }
             for (least, greatest) in extents.iter().map(|extent| extent.of(record)) {
                 words.extend(least.iter().chain(greatest));
             }
-            words.drain(..).for_each(|word| hash.update(word.to_le_bytes()));
+            words
+                .drain(..)
+                .for_each(|word| hash.update(word.to_le_bytes()));
         }
         hex(&hash.finalize())
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -19,7 +19,12 @@ impl<'a, R: Row> Cursors<'a, R> {
     pub fn new(spaces: Vec<&'a mut [R]>, group_of: &'a [u16]) -> Self {
         let ranges = spaces.into_iter().map(|space| space.as_mut_ptr_range());
         let (next, ends) = ranges.map(|range| (range.start, range.end)).unzip();
-        Self { next, ends, group_of, spaces: PhantomData }
+        Self {
+            next,
+            ends,
+            group_of,
+            spaces: PhantomData,
+        }
     }
 
     /// # Safety
@@ -69,7 +74,10 @@ unsafe fn put<R>(next: &mut [*mut R], group_of: &[u16], bins: &[u32], row: impl 
             let groups: [usize; TOGETHER] = std::array::from_fn(|at| group(bins[at]));
             let rows: [R; TOGETHER] = std::array::from_fn(|at| row(index * TOGETHER + at));
             let places: [*mut R; TOGETHER] = std::array::from_fn(|at| advance(groups[at]));
-            places.into_iter().zip(rows).for_each(|(place, row)| place.write(row));
+            places
+                .into_iter()
+                .zip(rows)
+                .for_each(|(place, row)| place.write(row));
         }
         for (at, &bin) in (bins.len() - rest.len()..).zip(rest) {
             advance(group(bin)).write(row(at));

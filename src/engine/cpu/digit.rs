@@ -4,7 +4,7 @@
 //! The twin of `shaders/sort_plan.wgsl` and `shaders/sort_digit.wgsl`.
 
 use super::source::{Row, Source};
-use crate::program::lanes::{Evaluator, Lane, extremes, vectorised, with_lanes};
+use crate::expr::program::lanes::{Evaluator, Lane, extremes, vectorised, with_lanes};
 
 /// A log scale covers this many doublings, from this bin up.
 const OCTAVES: usize = 16;
@@ -29,11 +29,21 @@ impl Digit {
     /// `sample` holds at least two rows, and outputs the order.
     pub fn plan(sample: &Evaluator, rows: usize, words: usize, max_bins: usize) -> Self {
         // A power law crowds the low end. It is spread out again by the logarithm of a fine digit.
-        if let Some(bits) = (max_bins / OCTAVES).checked_ilog2().filter(|&bits| bits >= 4) {
-            let (fine, mut bins) =
-                (Self::linear(sample, words, (LOG_FLOOR << (OCTAVES - 1)) as usize), vec![0; rows]);
+        if let Some(bits) = (max_bins / OCTAVES)
+            .checked_ilog2()
+            .filter(|&bits| bits >= 4)
+        {
+            let (fine, mut bins) = (
+                Self::linear(sample, words, (LOG_FLOOR << (OCTAVES - 1)) as usize),
+                vec![0; rows],
+            );
             bin_rows(&fine, sample, &mut bins);
-            if bins.iter().filter(|&&bin| (bin as usize) < fine.bins / 16).count() > rows / 2 {
+            if bins
+                .iter()
+                .filter(|&&bin| (bin as usize) < fine.bins / 16)
+                .count()
+                > rows / 2
+            {
                 let shift = f32::MANTISSA_DIGITS - 1 - bits;
                 return Self {
                     log_shift: Some(shift),
@@ -53,13 +63,22 @@ impl Digit {
             let shift = u64::BITS - (width / room).leading_zeros();
             let own_bins = (width >> shift) as u32 + 1;
             fields.iter_mut().for_each(|field| field.span *= own_bins);
-            fields.push(Field { low, high, shift, span: 1 });
+            fields.push(Field {
+                low,
+                high,
+                shift,
+                span: 1,
+            });
             bins *= own_bins as usize;
             if shift > 0 || max_bins / bins < 2 {
                 break;
             }
         }
-        Self { fields, log_shift: None, bins }
+        Self {
+            fields,
+            log_shift: None,
+            bins,
+        }
     }
 
     /// The evaluator outputs that [`Self::bin_rows`] reads.

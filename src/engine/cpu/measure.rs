@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::source::{Row, Source};
 use crate::engine::{Measure, Record, Reducer};
-use crate::program::lanes::{BATCH, Evaluator, Lane, Plan, vectorised, with_lanes};
+use crate::expr::program::lanes::{BATCH, Evaluator, Lane, Routine, vectorised, with_lanes};
 use crate::{Progress, Result};
 
 /// Rows that one thread takes at a time.
@@ -13,7 +13,7 @@ const TASK_ROWS: usize = 1 << 18;
 pub struct Measurer<'a> {
     pub measure: &'a Measure,
     /// Outputs the measure's nodes.
-    pub plan: &'a Plan,
+    pub plan: &'a Routine,
     pub uniforms: &'a [i64],
     pub progress: &'a Progress,
 }
@@ -37,7 +37,12 @@ impl Measurer<'_> {
         if rows > TASK_ROWS {
             let (first, second) = rayon::join(
                 || self.one(evaluator, &source.slice(0..rows / 2)),
-                || self.one(&mut self.plan.evaluator(self.uniforms), &source.slice(rows / 2..rows)),
+                || {
+                    self.one(
+                        &mut self.plan.evaluator(self.uniforms),
+                        &source.slice(rows / 2..rows),
+                    )
+                },
             );
             let mut record = first?;
             self.measure.merge(&mut record, &second?);
@@ -112,8 +117,10 @@ fn keep_equal<T: Lane>(tied: &mut [u32], values: &[T], found: i64) {
 #[inline(always)]
 fn extreme<T: Lane>(values: &[T], among: Option<&[u32; BATCH]>, greatest: bool) -> i64 {
     let masked = |among: &'_ [u32; BATCH], other: T, pick: fn(T, T) -> T| {
-        let candidates =
-            values.iter().zip(among).map(|(&value, &tied)| if tied != 0 { value } else { other });
+        let candidates = values
+            .iter()
+            .zip(among)
+            .map(|(&value, &tied)| if tied != 0 { value } else { other });
         candidates.fold(other, pick)
     };
     let found = match (among, greatest) {
@@ -127,5 +134,9 @@ fn extreme<T: Lane>(values: &[T], among: Option<&[u32; BATCH]>, greatest: bool) 
 
 #[inline(always)]
 fn sum<T: Lane>(values: &[T]) -> i64 {
-    values.iter().map(|&value| value.into() as u32).fold(0u32, u32::wrapping_add).into()
+    values
+        .iter()
+        .map(|&value| value.into() as u32)
+        .fold(0u32, u32::wrapping_add)
+        .into()
 }

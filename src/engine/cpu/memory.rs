@@ -51,11 +51,18 @@ impl<R> Spare<'_, R> {
 
 impl<R: Row> Memory<R> {
     pub fn new(page_rows: u64) -> Self {
-        Self { arena: Arena::new(page_rows), pages: Mutex::default(), row: PhantomData }
+        Self {
+            arena: Arena::new(page_rows),
+            pages: Mutex::default(),
+            row: PhantomData,
+        }
     }
 
     pub fn close(&mut self, page: usize) {
-        self.pages.get_mut().unwrap_or_else(PoisonError::into_inner).remove(&page);
+        self.pages
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(&page);
     }
 
     pub fn blocks(&self, sizes: &[u64]) -> Result<Vec<Block<'_, R>>> {
@@ -65,8 +72,11 @@ impl<R: Row> Memory<R> {
     fn block(&self, rows: u64) -> Result<Block<'_, R>> {
         let slot = self.arena.lend(rows);
         let page = slot.page;
-        if let Entry::Vacant(entry) =
-            self.pages.lock().unwrap_or_else(PoisonError::into_inner).entry(page)
+        if let Entry::Vacant(entry) = self
+            .pages
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(page)
         {
             entry.insert(map(self.arena.size_of(page) * size_of::<R>() as u64)?.into());
         }
@@ -89,9 +99,10 @@ impl<R: Row> Memory<R> {
             Place { page: None, range } => Source::Fresh(range),
             // SAFETY: a block gave up writing when it became a slot. `span` keeps that slot, and the
             // pager takes none away while the backend works.
-            Place { page: Some(page), range } => {
-                Source::Stored(unsafe { &*self.address(page, &range) })
-            }
+            Place {
+                page: Some(page),
+                range,
+            } => Source::Stored(unsafe { &*self.address(page, &range) }),
         }
     }
 
@@ -99,7 +110,10 @@ impl<R: Row> Memory<R> {
     fn address(&self, page: usize, range: &Range<u64>) -> *mut [R] {
         let pages = self.pages.lock().unwrap_or_else(PoisonError::into_inner);
         assert!(range.end as usize * size_of::<R>() <= pages[&page].len());
-        let first = pages[&page].as_mut_ptr().cast::<R>().wrapping_add(range.start as usize);
+        let first = pages[&page]
+            .as_mut_ptr()
+            .cast::<R>()
+            .wrapping_add(range.start as usize);
         std::ptr::slice_from_raw_parts_mut(first, (range.end - range.start) as usize)
     }
 }

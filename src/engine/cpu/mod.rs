@@ -26,8 +26,8 @@ use super::{
     RowFormat, Setup,
 };
 use crate::Result;
-use crate::program::Node;
-use crate::program::lanes::{BATCH, Plan, with_lanes};
+use crate::expr::program::Node;
+use crate::expr::program::lanes::{BATCH, Routine, with_lanes};
 
 const PAGE_BYTES: u64 = 1 << 28;
 /// Of a batch. A job holds its rows twice, so this bounds the memory in flight.
@@ -42,11 +42,17 @@ pub fn open(setup: Setup) -> Box<dyn Engine> {
             // Histograms count in 32 bits.
             setup.max_page_rows.min(u32::MAX.into()),
         );
-        let most =
-            (setup.rows / 16).clamp(1 << 19, PAGE_BYTES / row_bytes).min(setup.max_page_rows);
+        let most = (setup.rows / 16)
+            .clamp(1 << 19, PAGE_BYTES / row_bytes)
+            .min(setup.max_page_rows);
         let memory = Memory::<R>::new(limits.page_rows(most));
         Box::new(Pager::new(
-            Cpu { setup: setup.clone(), limits, memory, plans: HashMap::new() },
+            Cpu {
+                setup: setup.clone(),
+                limits,
+                memory,
+                plans: HashMap::new(),
+            },
             &setup,
         ))
     }
@@ -63,20 +69,20 @@ struct Cpu<R> {
     setup: Setup,
     limits: Limits,
     memory: Memory<R>,
-    plans: HashMap<Vec<Node>, Arc<Plan>>,
+    plans: HashMap<Vec<Node>, Arc<Routine>>,
 }
 
 impl<R: Row> Cpu<R> {
-    fn plan(&mut self, outputs: &[Node]) -> Arc<Plan> {
+    fn plan(&mut self, outputs: &[Node]) -> Arc<Routine> {
         self.plans
             .entry(outputs.to_vec())
-            .or_insert_with(|| Plan::new(&self.setup.program, outputs).into())
+            .or_insert_with(|| Routine::new(&self.setup.program, outputs).into())
             .clone()
     }
 }
 
 /// Replaces each row by the lanes that `plan` outputs for it.
-fn change<R: Row>(rows: &mut [R], plan: &Plan, uniforms: &[i64]) {
+fn change<R: Row>(rows: &mut [R], plan: &Routine, uniforms: &[i64]) {
     rows.par_chunks_mut(BATCH).with_min_len(64).for_each_init(
         || plan.evaluator(uniforms),
         |evaluator, rows| {
@@ -104,32 +110,63 @@ impl<R: Row> Backend for Cpu<R> {
     ) -> Result<Vec<Record>> {
         let (plan, progress) = (&self.plan(&measure.nodes()), &self.setup.progress);
         let sources = spans.iter().map(|span| self.memory.source(span)).collect();
-        Measurer { measure, plan, uniforms, progress }.each(sources)
+        Measurer {
+            measure,
+            plan,
+            uniforms,
+            progress,
+        }
+        .each(sources)
     }
 
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
-        let Rewrite { measure, uniforms, .. } = how;
+        let Rewrite {
+            measure, uniforms, ..
+        } = how;
         let [order, lanes, measured] =
             &[how.order, how.change, &measure.nodes()].map(|nodes| self.plan(nodes));
         let (memory, progress) = (&self.memory, &self.setup.progress);
-        let measurer = Measurer { measure, plan: measured, uniforms, progress };
-        let sorter = Sorter { plan: order, uniforms, memory, progress };
+        let measurer = Measurer {
+            measure,
+            plan: measured,
+            uniforms,
+            progress,
+        };
+        let sorter = Sorter {
+            plan: order,
+            uniforms,
+            memory,
+            progress,
+        };
         let run = |Job { rows, sizes }| {
             let mut blocks = memory.blocks(&sizes)?;
             sorter.distribute(
-                &rows.spans().iter().map(|span| memory.source(span)).collect::<Vec<_>>(),
+                &rows
+                    .spans()
+                    .iter()
+                    .map(|span| memory.source(span))
+                    .collect::<Vec<_>>(),
                 blocks.iter_mut().map(|block| block.rows()).collect(),
             )?;
 
             drop(rows);
             if !how.change.is_empty() {
-                blocks.iter_mut().for_each(|block| change(block.rows(), lanes, uniforms));
+                blocks
+                    .iter_mut()
+                    .for_each(|block| change(block.rows(), lanes, uniforms));
             }
-            let records = measurer
-                .each(blocks.iter_mut().map(|block| Source::Stored(block.rows())).collect())?;
+            let records = measurer.each(
+                blocks
+                    .iter_mut()
+                    .map(|block| Source::Stored(block.rows()))
+                    .collect(),
+            )?;
             let pieces = blocks.into_iter().zip(records);
             Ok(pieces
-                .map(|(block, record)| Piece { rows: block.into_slot().into(), record })
+                .map(|(block, record)| Piece {
+                    rows: block.into_slot().into(),
+                    record,
+                })
                 .collect())
         };
         let pieces: Result<Vec<Vec<Piece>>> = jobs.into_par_iter().map(run).collect();
@@ -137,7 +174,10 @@ impl<R: Row> Backend for Cpu<R> {
     }
 
     fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>> {
-        Ok(tables.par_iter().map(|intervals| sweep::sweep(intervals)).collect())
+        Ok(tables
+            .par_iter()
+            .map(|intervals| sweep::sweep(intervals))
+            .collect())
     }
 
     fn arena(&self) -> &Arena {
@@ -145,13 +185,23 @@ impl<R: Row> Backend for Cpu<R> {
     }
 
     fn read(&mut self, spans: &[Span], take: impl FnOnce(Vec<&[u8]>)) -> Result<()> {
-        take(spans.iter().map(|span| self.memory.source(span).bytes()).collect());
+        take(
+            spans
+                .iter()
+                .map(|span| self.memory.source(span).bytes())
+                .collect(),
+        );
         Ok(())
     }
 
     fn write(&mut self, sizes: &[u64], fill: impl FnOnce(Vec<&mut [u8]>)) -> Result<Vec<Slot>> {
         let mut blocks = self.memory.blocks(sizes)?;
-        fill(blocks.iter_mut().map(|block| bytemuck::cast_slice_mut(block.rows())).collect());
+        fill(
+            blocks
+                .iter_mut()
+                .map(|block| bytemuck::cast_slice_mut(block.rows()))
+                .collect(),
+        );
         Ok(blocks.into_iter().map(Block::into_slot).collect())
     }
 
@@ -162,6 +212,10 @@ impl<R: Row> Backend for Cpu<R> {
     fn report(&self) -> EngineReport {
         let threads = rayon::current_num_threads();
         let name = format!("{threads} thread{}", if threads == 1 { "" } else { "s" });
-        EngineReport { engine: "cpu".into(), name, ..EngineReport::default() }
+        EngineReport {
+            engine: "cpu".into(),
+            name,
+            ..EngineReport::default()
+        }
     }
 }

@@ -11,8 +11,8 @@ use super::cursors::Cursors;
 use super::digit::Digit;
 use super::memory::{Memory, Spare};
 use super::source::{Row, Source};
-use crate::program::hash32;
-use crate::program::lanes::{BATCH, Evaluator, Plan, extremes, with_lanes};
+use crate::expr::program::hash32;
+use crate::expr::program::lanes::{BATCH, Evaluator, Routine, extremes, with_lanes};
 use crate::{Progress, Result};
 
 const SAMPLE_ROWS: usize = 256;
@@ -27,7 +27,11 @@ const MAX_KEPT_BINS: usize = 1 << 26;
 const MIN_TASK_ROWS: usize = 1 << 13;
 
 fn most_bins(pieces: usize) -> usize {
-    (BINS_PER_CUT * pieces).min(if pieces > MAX_GROUPS / 2 { MAX_GROUPS } else { MAX_BINS })
+    (BINS_PER_CUT * pieces).min(if pieces > MAX_GROUPS / 2 {
+        MAX_GROUPS
+    } else {
+        MAX_BINS
+    })
 }
 
 /// About the share of a job's rows that it holds once more, while they wait for a second round.
@@ -37,7 +41,7 @@ pub fn share_set_aside(pieces: u64) -> f64 {
 
 pub struct Sorter<'a, R> {
     /// Outputs the order.
-    pub plan: &'a Plan,
+    pub plan: &'a Routine,
     pub uniforms: &'a [i64],
     pub memory: &'a Memory<R>,
     pub progress: &'a Progress,
@@ -54,7 +58,9 @@ impl<'a, R: Row> Sorter<'a, R> {
     /// Fills `targets`, in key order, with the rows of `sources`, which are as many.
     pub fn distribute(&self, sources: &[Source<R>], mut targets: Vec<&mut [R]>) -> Result<()> {
         if let [only] = &mut targets[..] {
-            sources.iter().for_each(|source| source.copy_to(take(only, source.len())));
+            sources
+                .iter()
+                .for_each(|source| source.copy_to(take(only, source.len())));
             return Ok(());
         }
         self.deal(&mut self.plan.evaluator(self.uniforms), sources, targets)
@@ -80,17 +86,25 @@ impl<'a, R: Row> Sorter<'a, R> {
         // One cut on a flag is a filter, whose two sides fill the two targets.
         let is_filter = targets.len() == 2
             && with_lanes!(evaluator.output(0), |first| extremes(first)) == (0, 1);
-        let bins = if is_filter { 2 } else { most_bins(targets.len()).min(rows / 8) };
+        let bins = if is_filter {
+            2
+        } else {
+            most_bins(targets.len()).min(rows / 8)
+        };
         let digit = Digit::plan(evaluator, sample.len(), self.plan.outputs(), bins);
 
         let tasks = tasks(sources, rows);
         let keep = self.plan.cost(digit.outputs()) > CHEAP_KEY_COST && rows <= MAX_KEPT_BINS;
-        let mut space =
-            self.memory.spare(if keep { (2 * rows).div_ceil(size_of::<R>()) } else { 0 })?;
+        let mut space = self.memory.spare(if keep {
+            (2 * rows).div_ceil(size_of::<R>())
+        } else {
+            0
+        })?;
         let mut rest: &mut [u16] = bytemuck::cast_slice_mut(space.rows());
         let lengths = tasks.iter().map(|task| task.iter().map(Source::len).sum());
-        let mut kept: Vec<&mut [u16]> =
-            lengths.map(|length| rest.split_off_mut(..length).unwrap_or_default()).collect();
+        let mut kept: Vec<&mut [u16]> = lengths
+            .map(|length| rest.split_off_mut(..length).unwrap_or_default())
+            .collect();
         let counts = self.each(
             evaluator,
             tasks.iter().zip(&mut kept).collect(),
@@ -100,18 +114,29 @@ impl<'a, R: Row> Sorter<'a, R> {
 
         // Each task fills its own stretch of every group.
         let mut free: Vec<&mut [R]> = groups.iter_mut().map(Group::space).collect();
-        let work = tasks.iter().zip(&counts).zip(kept).map(|((task, counts), kept)| {
-            let mut shares = vec![0; free.len()];
-            counts
-                .iter()
-                .zip(&group_of)
-                .for_each(|(&count, &group)| shares[group as usize] += count as usize);
-            let cursors = free.iter_mut().zip(shares).map(|(space, share)| take(space, share));
-            (task, kept, cursors.collect::<Vec<_>>())
-        });
-        self.each(evaluator, work.collect(), |evaluator, (task, kept, cursors)| {
-            self.scatter(evaluator, &digit, (task, kept), &group_of, cursors)
-        })?;
+        let work = tasks
+            .iter()
+            .zip(&counts)
+            .zip(kept)
+            .map(|((task, counts), kept)| {
+                let mut shares = vec![0; free.len()];
+                counts
+                    .iter()
+                    .zip(&group_of)
+                    .for_each(|(&count, &group)| shares[group as usize] += count as usize);
+                let cursors = free
+                    .iter_mut()
+                    .zip(shares)
+                    .map(|(space, share)| take(space, share));
+                (task, kept, cursors.collect::<Vec<_>>())
+            });
+        self.each(
+            evaluator,
+            work.collect(),
+            |evaluator, (task, kept, cursors)| {
+                self.scatter(evaluator, &digit, (task, kept), &group_of, cursors)
+            },
+        )?;
         drop(space);
 
         let straddling = groups.into_iter().filter_map(|group| match group {
@@ -122,8 +147,12 @@ impl<'a, R: Row> Sorter<'a, R> {
             self.deal(evaluator, &[Source::Stored(block.rows())], targets)
         };
         match tasks.len() {
-            1 => straddling.into_iter().try_for_each(|bin| deal_again(evaluator, bin)),
-            _ => self.each(evaluator, straddling.collect(), deal_again).map(drop),
+            1 => straddling
+                .into_iter()
+                .try_for_each(|bin| deal_again(evaluator, bin)),
+            _ => self
+                .each(evaluator, straddling.collect(), deal_again)
+                .map(drop),
         }
     }
 
@@ -135,10 +164,16 @@ impl<'a, R: Row> Sorter<'a, R> {
         work: impl Fn(&mut Evaluator, T) -> Result<Out> + Sync,
     ) -> Result<Vec<Out>> {
         match items.len() {
-            1 => items.into_iter().map(|item| work(evaluator, item)).collect(),
+            1 => items
+                .into_iter()
+                .map(|item| work(evaluator, item))
+                .collect(),
             _ => items
                 .into_par_iter()
-                .map_init(|| self.plan.evaluator(self.uniforms), |own, item| work(own, item))
+                .map_init(
+                    || self.plan.evaluator(self.uniforms),
+                    |own, item| work(own, item),
+                )
                 .collect(),
         }
     }
@@ -148,12 +183,16 @@ impl<'a, R: Row> Sorter<'a, R> {
         let mut lanes: Vec<(i64, usize)> = (0..ids.len()).map(|lane| (0, lane)).collect();
         let cuts: Vec<usize> = targets
             .iter()
-            .scan(0, |end, target| Some(*end + target.len()).inspect(|&next| *end = next))
+            .scan(0, |end, target| {
+                Some(*end + target.len()).inspect(|&next| *end = next)
+            })
             .collect();
         let mut unordered = vec![(0..ids.len(), 0)];
         while let Some((Range { start, end }, word)) = unordered.pop() {
             let lanes = &mut lanes[start..end];
-            lanes.iter_mut().for_each(|(value, lane)| *value = evaluator.output(word).get(*lane));
+            lanes
+                .iter_mut()
+                .for_each(|(value, lane)| *value = evaluator.output(word).get(*lane));
             lanes.sort_unstable_by_key(|&(value, _)| value);
             let mut at = start;
             for tied in lanes.chunk_by(|a, b| a.0 == b.0) {
@@ -167,7 +206,9 @@ impl<'a, R: Row> Sorter<'a, R> {
             }
         }
         let places = targets.iter_mut().flat_map(|target| target.iter_mut());
-        places.zip(lanes).for_each(|(place, (_, lane))| *place = ids[lane]);
+        places
+            .zip(lanes)
+            .for_each(|(place, (_, lane))| *place = ids[lane]);
     }
 
     fn count(
@@ -188,10 +229,14 @@ impl<'a, R: Row> Sorter<'a, R> {
                     let upper: u32 = bins[..rows].iter().sum();
                     (counts[0], counts[1]) = (counts[0] + rows as u32 - upper, counts[1] + upper);
                 }
-                None => bins[..rows].iter().for_each(|&bin| counts[bin as usize] += 1),
+                None => bins[..rows]
+                    .iter()
+                    .for_each(|&bin| counts[bin as usize] += 1),
             }
             let kept = kept.split_off_mut(..rows).unwrap_or_default();
-            kept.iter_mut().zip(&bins).for_each(|(kept, &bin)| *kept = bin as u16);
+            kept.iter_mut()
+                .zip(&bins)
+                .for_each(|(kept, &bin)| *kept = bin as u16);
         }
         Ok(counts)
     }
@@ -211,7 +256,10 @@ impl<'a, R: Row> Sorter<'a, R> {
             let size: usize = counts.iter().map(|counts| counts[bin] as usize).sum();
             let fits = open + size <= targets[target].len();
             if !fits && open > 0 {
-                groups.push(Group::Final(take(&mut targets[target], std::mem::take(&mut open))));
+                groups.push(Group::Final(take(
+                    &mut targets[target],
+                    std::mem::take(&mut open),
+                )));
             }
             if targets[target].is_empty() && size > 0 {
                 target += 1;
@@ -247,7 +295,10 @@ impl<'a, R: Row> Sorter<'a, R> {
             self.progress.check()?;
             let bins = &mut bins[..batch.len()];
             match kept.split_off(..batch.len()) {
-                Some(kept) => bins.iter_mut().zip(kept).for_each(|(bin, &kept)| *bin = kept.into()),
+                Some(kept) => bins
+                    .iter_mut()
+                    .zip(kept)
+                    .for_each(|(bin, &kept)| *bin = kept.into()),
                 None => digit.bin_rows(evaluator, &batch, bins),
             }
             // SAFETY: a row's bin is a pure function of it, and each space was sized by counting these bins.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::program::lanes::{BATCH, Input};
+use crate::expr::program::lanes::{BATCH, Input};
 
 type Inputs<'a> = SmallVec<[Input<'a>; 2]>;
 
@@ -67,14 +67,19 @@ impl<'a, R: Row> Source<'a, R> {
 
     /// Fresh rows have none.
     pub fn bytes(&self) -> &'a [u8] {
-        if let Self::Stored(rows) = *self { bytemuck::cast_slice(rows) } else { &[] }
+        if let Self::Stored(rows) = *self {
+            bytemuck::cast_slice(rows)
+        } else {
+            &[]
+        }
     }
 
     pub fn copy_to(&self, places: &mut [R]) {
         match self {
-            Self::Fresh(ids) => {
-                places.iter_mut().zip(ids.clone()).for_each(|(place, id)| *place = R::fresh(id))
-            }
+            Self::Fresh(ids) => places
+                .iter_mut()
+                .zip(ids.clone())
+                .for_each(|(place, id)| *place = R::fresh(id)),
             Self::Stored(rows) => places.copy_from_slice(rows),
         }
     }
@@ -90,7 +95,9 @@ impl<'a, R: Row> Source<'a, R> {
 
     /// Parts that an evaluator can take whole.
     pub fn batches(&self) -> impl Iterator<Item = Self> + '_ {
-        (0..self.len()).step_by(BATCH).map(|start| self.slice(start..self.len().min(start + BATCH)))
+        (0..self.len())
+            .step_by(BATCH)
+            .map(|start| self.slice(start..self.len().min(start + BATCH)))
     }
 
     pub fn inputs(&self) -> Inputs<'a> {

@@ -5,9 +5,16 @@ use crate::engine::{Ends, Overlap};
 pub fn sweep(intervals: &[Ends]) -> Vec<Overlap> {
     let mut owners = vec![0; 2 * intervals.len()];
     for (owner, ends) in intervals.iter().enumerate() {
-        ends.iter().for_each(|&end| owners[end as usize] = owner as u32);
+        ends.iter()
+            .for_each(|&end| owners[end as usize] = owner as u32);
     }
-    let mut found = vec![Overlap { overlaps: 0, depth: 0 }; intervals.len()];
+    let mut found = vec![
+        Overlap {
+            overlaps: 0,
+            depth: 0
+        };
+        intervals.len()
+    ];
     // The cover at each opening that no later one has reached: the first from any point is the peak.
     let mut peaks: Vec<(u32, u32)> = Vec::new();
     let (mut opened, mut closed) = (0, 0);

@@ -59,10 +59,15 @@ pub struct Context {
 
 impl Context {
     pub fn new(adapter: &wgpu::Adapter, setup: &Setup) -> Result<Self> {
-        let timestamps =
-            if setup.profile { wgpu::Features::TIMESTAMP_QUERY } else { wgpu::Features::empty() };
+        let timestamps = if setup.profile {
+            wgpu::Features::TIMESTAMP_QUERY
+        } else {
+            wgpu::Features::empty()
+        };
         if !adapter.features().contains(timestamps) {
-            return Err(Error::Refused("this GPU has no timestamps; leave out --profile".into()));
+            return Err(Error::Refused(
+                "this GPU has no timestamps; leave out --profile".into(),
+            ));
         }
         let limits = adapter.limits();
         let request = adapter.request_device(&wgpu::DeviceDescriptor {
@@ -83,9 +88,13 @@ impl Context {
         }));
         device.set_device_lost_callback(move |_, _| _ = on_loss.lost.set(()));
 
-        let max_workgroups =
-            setup.max_workgroups.min(limits.max_compute_workgroups_per_dimension).min(65535);
-        let max_binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        let max_workgroups = setup
+            .max_workgroups
+            .min(limits.max_compute_workgroups_per_dimension)
+            .min(65535);
+        let max_binding_bytes = limits
+            .max_storage_buffer_binding_size
+            .min(limits.max_buffer_size);
         let tables = Tables::new(&setup.program);
         let size = 4 * tables.words as u64;
         if size > max_binding_bytes {
@@ -95,7 +104,11 @@ impl Context {
                 "replayed columns and look-up tables take {size}, and this GPU can address {most} at once; use --device cpu"
             )));
         }
-        let table_buffer = create(&device, size, BufferUsages::STORAGE | BufferUsages::COPY_DST);
+        let table_buffer = create(
+            &device,
+            size,
+            BufferUsages::STORAGE | BufferUsages::COPY_DST,
+        );
         tables.contents(&setup.program, |at, words| {
             queue.write_buffer(&table_buffer, 4 * at as u64, bytemuck::cast_slice(words))
         });
@@ -120,7 +133,10 @@ impl Context {
     /// Filled with zeros.
     pub fn buffer(&self, bytes: u64) -> Buffer {
         use BufferUsages as Use;
-        self.create(bytes, Use::STORAGE | Use::INDIRECT | Use::COPY_SRC | Use::COPY_DST)
+        self.create(
+            bytes,
+            Use::STORAGE | Use::INDIRECT | Use::COPY_SRC | Use::COPY_DST,
+        )
     }
 
     pub fn create(&self, size: u64, usage: BufferUsages) -> Buffer {
@@ -131,7 +147,9 @@ impl Context {
     pub fn scratch(&self, name: &'static str, bytes: u64) -> Buffer {
         let mut kept = self.scratch.borrow_mut();
         if kept.get(name).is_none_or(|buffer| buffer.size() < bytes) {
-            let roomy = (bytes + bytes / 4).next_multiple_of(1024).min(self.max_binding_bytes);
+            let roomy = (bytes + bytes / 4)
+                .next_multiple_of(1024)
+                .min(self.max_binding_bytes);
             kept.insert(name, self.buffer(roomy.max(bytes)));
         }
         kept[name].clone()
@@ -149,11 +167,15 @@ impl Context {
     }
 
     pub fn write_at(&self, buffer: &Buffer, offset: u64, data: &[impl Pod]) {
-        self.queue.write_buffer(buffer, offset, bytemuck::cast_slice(data));
+        self.queue
+            .write_buffer(buffer, offset, bytemuck::cast_slice(data));
     }
 
     pub fn set_uniforms(&self, uniforms: &[i64]) {
-        self.write(&self.table_buffer, &uniforms[..uniforms.len().min(self.tables.uniforms)]);
+        self.write(
+            &self.table_buffer,
+            &uniforms[..uniforms.len().min(self.tables.uniforms)],
+        );
     }
 
     pub fn encoder(&self) -> CommandEncoder {
@@ -195,7 +217,9 @@ impl Context {
             }
         }
         drop(pass);
-        self.timer.iter().for_each(|timer| timer.note(self, encoder, kernel.name));
+        self.timer
+            .iter()
+            .for_each(|timer| timer.note(self, encoder, kernel.name));
         self.dispatches.update(|count| count + 1);
     }
 
@@ -226,7 +250,8 @@ impl Context {
             );
         }
         let commands = encoder.finish();
-        self.busy_since.update(|since| since.or(Some(Instant::now())));
+        self.busy_since
+            .update(|since| since.or(Some(Instant::now())));
         self.queue.submit([commands]);
         staging.map_async(wgpu::MapMode::Read, .., |_| {});
         Ticket { staging, ranges }
@@ -234,14 +259,18 @@ impl Context {
 
     /// Waits for everything that has been submitted.
     pub fn wait(&self) -> Result<()> {
-        let times = self.timer.as_ref().map(|timer| (timer, timer.request(self)));
+        let times = self
+            .timer
+            .as_ref()
+            .map(|timer| (timer, timer.request(self)));
         // wgpu panics if the device is lost during a wait.
         let waited = catch_unwind(AssertUnwindSafe(|| {
             self.device.poll(wgpu::PollType::wait_indefinitely())
         }));
         self.read_backs.update(|count| count + 1);
         let busy = self.busy_since.take().map(|since| since.elapsed());
-        self.waited.update(|waited| waited + busy.unwrap_or_default());
+        self.waited
+            .update(|waited| waited + busy.unwrap_or_default());
         match (self.failure.error.get(), waited) {
             _ if self.failure.lost.get().is_some() => Err(lost()),
             (Some(cause), _) => Err(Error::Device(cause.clone())),
@@ -268,6 +297,11 @@ impl Ticket {
     /// After a wait, shows the ranges that were wanted.
     pub fn open<W: Pod, T>(&self, take: impl FnOnce(Vec<&[W]>) -> T) -> Result<T> {
         let bytes = self.staging.get_mapped_range(..).map_err(|_| lost())?;
-        Ok(take(self.ranges.iter().map(|at| bytemuck::cast_slice(&bytes[at.clone()])).collect()))
+        Ok(take(
+            self.ranges
+                .iter()
+                .map(|at| bytemuck::cast_slice(&bytes[at.clone()]))
+                .collect(),
+        ))
     }
 }

@@ -36,12 +36,17 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(device: &wgpu::Device, format: RowFormat, max_workgroups: u32) -> Self {
-        Self { device: device.clone(), prelude: prelude(format, max_workgroups) }
+        Self {
+            device: device.clone(),
+            prelude: prelude(format, max_workgroups),
+        }
     }
 
     pub fn kernel(&self, name: &'static str, source: &str) -> Kernel {
         let source = [&self.prelude, source].concat();
-        let bindings = source.lines().filter_map(|line| line.strip_prefix("@group(0) @binding("));
+        let bindings = source
+            .lines()
+            .filter_map(|line| line.strip_prefix("@group(0) @binding("));
         let entry = |(binding, declaration): (u32, &str)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
@@ -56,10 +61,12 @@ impl Compiler {
         };
         let entries: Vec<_> = (0..).zip(bindings).map(entry).collect();
         let label = Some(name);
-        let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label,
-            entries: &entries,
-        });
+        let layout = self
+            .device
+            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label,
+                entries: &entries,
+            });
         let checks = wgpu::ShaderRuntimeChecks {
             force_loop_bounding: false,
             ..wgpu::ShaderRuntimeChecks::checked()
@@ -71,21 +78,29 @@ impl Compiler {
         // SAFETY: every loop in shaders/ ends, and generated code has none. The counter that wgpu
         // would add to each keeps drivers from unrolling them.
         let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
-        let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label,
-            layout: Some(&self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+        let pipeline = self
+            .device
+            .create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label,
-                bind_group_layouts: &[Some(&layout)],
-                immediate_size: 0,
-            })),
-            module: &module,
-            entry_point: None,
-            compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &[],
-                zero_initialize_workgroup_memory: false,
-            },
-            cache: None,
-        });
-        Kernel { name, pipeline, layout }
+                layout: Some(&self.device.create_pipeline_layout(
+                    &wgpu::PipelineLayoutDescriptor {
+                        label,
+                        bind_group_layouts: &[Some(&layout)],
+                        immediate_size: 0,
+                    },
+                )),
+                module: &module,
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &[],
+                    zero_initialize_workgroup_memory: false,
+                },
+                cache: None,
+            });
+        Kernel {
+            name,
+            pipeline,
+            layout,
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::kernel::{Kernel, shaders};
 use super::wgsl::{Printer, literal, type_name};
 use super::{Stretch, stretches_per_dispatch};
 use crate::engine::{Measure, Record, Reducer, RowFormat};
-use crate::program::{Node, Program};
+use crate::expr::program::{Node, Program};
 use crate::{Error, Result};
 
 pub struct Measurer {
@@ -38,15 +38,28 @@ pub struct Purpose {
 
 impl Measurer {
     pub fn new(gpu: &Context, program: &Program, purpose: &Purpose, format: RowFormat) -> Self {
-        let Purpose { measure, stored, change } = purpose;
-        let printer = Printer { program, tables: &gpu.tables };
+        let Purpose {
+            measure,
+            stored,
+            change,
+        } = purpose;
+        let printer = Printer {
+            program,
+            tables: &gpu.tables,
+        };
         let (rewritten, lanes) = (change.is_some(), change.as_deref().unwrap_or_default());
-        let values: Vec<String> =
-            lanes.iter().map(|&lane| printer.value(lane, format == RowFormat::Narrow)).collect();
+        let values: Vec<String> = lanes
+            .iter()
+            .map(|&lane| printer.value(lane, format == RowFormat::Narrow))
+            .collect();
         let changed = match lanes {
             [] => "return row;".to_owned(),
             _ => {
-                format!("{}return Row({});", printer.statements(lanes).concat(), values.join(", "))
+                format!(
+                    "{}return Row({});",
+                    printer.statements(lanes).concat(),
+                    values.join(", ")
+                )
             }
         };
         let mut observe = printer.statements(&measure.nodes()).concat();
@@ -64,8 +77,10 @@ impl Measurer {
                     (false, _) => literal(i64::MAX, narrow),
                 };
                 variables += &format!("var<private> {best}: {} = {worst};\n", type_name(narrow));
-                let (value, beats) =
-                    (printer.value(node, narrow), if greatest { ">" } else { "<" });
+                let (value, beats) = (
+                    printer.value(node, narrow),
+                    if greatest { ">" } else { "<" },
+                );
                 better = format!("({better} | ({equal} & ({value} {beats} {best})))");
                 equal = format!("({equal} & ({value} == {best}))");
                 adopt += &format!("{best} = select({best}, {value}, better{index});\n");
@@ -105,9 +120,20 @@ impl Measurer {
              fn observe(row: Row) {{\n{observe}}}\nfn combine() {{\n{}}}\n",
             rounds.join("workgroupBarrier();\n"),
         );
-        let name = if rewritten { "rows_store" } else { "rows_measure" };
-        let kernel = gpu.compiler.kernel(name, &(generated + shaders!("program", "rows_measure")));
-        Self { kernel, measure: measure.clone(), coding, words }
+        let name = if rewritten {
+            "rows_store"
+        } else {
+            "rows_measure"
+        };
+        let kernel = gpu
+            .compiler
+            .kernel(name, &(generated + shaders!("program", "rows_measure")));
+        Self {
+            kernel,
+            measure: measure.clone(),
+            coding,
+            words,
+        }
     }
 
     /// Gives the ranges to read back for [`Self::collect`].
@@ -122,7 +148,10 @@ impl Measurer {
         let record_bytes = 4 * self.words as u64;
         let mut results = Vec::new();
         for task in tasks {
-            for chunk in task.stretches.chunks(stretches_per_dispatch(gpu, record_bytes)) {
+            for chunk in task
+                .stretches
+                .chunks(stretches_per_dispatch(gpu, record_bytes))
+            {
                 let stretches: Vec<Stretch> = chunk.iter().map(|&(_, stretch)| stretch).collect();
                 let count = stretches.len() as u64;
                 let records = gpu.buffer(count * record_bytes);
@@ -152,9 +181,15 @@ impl Measurer {
             let mut words = words[1..].iter();
             for (value, &(narrow, inverted)) in record.iter_mut().zip(&self.coding) {
                 let mut next = || {
-                    words.next().map_or(0, |&word| i64::from(if inverted { !word } else { word }))
+                    words
+                        .next()
+                        .map_or(0, |&word| i64::from(if inverted { !word } else { word }))
                 };
-                *value = if narrow { next() } else { (next() << 32 | next()) ^ i64::MIN };
+                *value = if narrow {
+                    next()
+                } else {
+                    (next() << 32 | next()) ^ i64::MIN
+                };
             }
             self.measure.merge(&mut pieces[*piece], &record);
         }

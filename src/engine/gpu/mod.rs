@@ -30,7 +30,7 @@ use super::{
     Setup,
 };
 use crate::Result;
-use crate::program::Node;
+use crate::expr::program::Node;
 
 /// As in `shaders/grid.wgsl`.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -43,11 +43,14 @@ struct Stretch {
 
 /// `source`, going to `destination` onwards, in parts for one workgroup each.
 fn stretches(source: Range<u64>, destination: u64) -> impl Iterator<Item = Stretch> {
-    source.clone().step_by(STRETCH_ROWS as usize).map(move |start| Stretch {
-        source: start,
-        rows: STRETCH_ROWS.min(source.end - start) as u32,
-        destination: (destination + start - source.start) as u32,
-    })
+    source
+        .clone()
+        .step_by(STRETCH_ROWS as usize)
+        .map(move |start| Stretch {
+            source: start,
+            rows: STRETCH_ROWS.min(source.end - start) as u32,
+            destination: (destination + start - source.start) as u32,
+        })
 }
 
 fn stretches_per_dispatch(gpu: &Context, result_bytes: u64) -> usize {
@@ -91,8 +94,15 @@ impl Gpu {
             (gpu.max_binding_bytes.min(MAX_PAGE_BYTES) / row_bytes).min(setup.max_page_rows),
         );
         let job_rows = buffer_rows.min(budget / 16).max(1);
-        let limits = Limits::new(budget.saturating_sub(SCRATCH * job_rows), 4 * job_rows, job_rows);
-        let copy_rate = gpu.timer.as_ref().map(|timer| timer.copy_rate(&gpu, job_rows * row_bytes));
+        let limits = Limits::new(
+            budget.saturating_sub(SCRATCH * job_rows),
+            4 * job_rows,
+            job_rows,
+        );
+        let copy_rate = gpu
+            .timer
+            .as_ref()
+            .map(|timer| timer.copy_rate(&gpu, job_rows * row_bytes));
         Ok(Self {
             arena: Arena::new(limits.page_rows(buffer_rows.min(setup.rows))),
             adapter: Adapter::describe(adapter),
@@ -116,17 +126,26 @@ impl Gpu {
         stored: bool,
         change: Option<&[Node]>,
     ) -> Rc<Measurer> {
-        let purpose =
-            Purpose { measure: measure.clone(), stored, change: change.map(<[_]>::to_vec) };
+        let purpose = Purpose {
+            measure: measure.clone(),
+            stored,
+            change: change.map(<[_]>::to_vec),
+        };
         let new = |purpose: &Purpose| {
             Measurer::new(&self.gpu, &self.setup.program, purpose, self.setup.format).into()
         };
-        self.measurers.entry(purpose).or_insert_with_key(new).clone()
+        self.measurers
+            .entry(purpose)
+            .or_insert_with_key(new)
+            .clone()
     }
 
     /// Fresh rows need no page, but a binding cannot be left empty.
     fn page(&self, page: Option<usize>) -> Buffer {
-        page.map_or_else(|| self.gpu.scratch("no source", 64), |page| self.pages[&page].clone())
+        page.map_or_else(
+            || self.gpu.scratch("no source", 64),
+            |page| self.pages[&page].clone(),
+        )
     }
 
     /// Lines up the rows of `jobs` in `gathered`, with a dispatch for each page that they come from.
@@ -134,22 +153,33 @@ impl Gpu {
         let (mut by_page, mut position) = (BTreeMap::<_, Vec<Stretch>>::new(), 0);
         for span in jobs.iter().flat_map(|job| job.rows.spans()) {
             let Place { page, range } = span.place();
-            by_page.entry(page).or_default().extend(stretches(range, position));
+            by_page
+                .entry(page)
+                .or_default()
+                .extend(stretches(range, position));
             self.bytes_moved += span.len() * self.row_bytes * if page.is_some() { 2 } else { 1 };
             position += span.len();
         }
         for (page, stretches) in by_page {
             let (gpu, source) = (&self.gpu, self.page(page));
-            let kernel = self.gatherers.entry(page.is_some()).or_insert_with_key(|stored| {
-                gpu.compiler.kernel(
-                    "rows_gather",
-                    &format!("const STORED = {stored};\n{}", shaders!("rows_gather")),
-                )
-            });
+            let kernel = self
+                .gatherers
+                .entry(page.is_some())
+                .or_insert_with_key(|stored| {
+                    gpu.compiler.kernel(
+                        "rows_gather",
+                        &format!("const STORED = {stored};\n{}", shaders!("rows_gather")),
+                    )
+                });
 
             for chunk in stretches.chunks(stretches_per_dispatch(gpu, 1)) {
                 let size = Size::Workgroups(chunk.len() as u64);
-                gpu.dispatch(encoder, kernel, &[&gpu.upload(chunk), &source, gathered], size);
+                gpu.dispatch(
+                    encoder,
+                    kernel,
+                    &[&gpu.upload(chunk), &source, gathered],
+                    size,
+                );
             }
         }
     }
@@ -185,7 +215,11 @@ impl Gpu {
             };
             let end = position + range.end - range.start;
             let parts = stretches(position..end, range.start).map(|stretch| (piece, stretch));
-            tasks.entry(*page).or_insert_with(new).stretches.extend(parts);
+            tasks
+                .entry(*page)
+                .or_insert_with(new)
+                .stretches
+                .extend(parts);
             position = end;
         }
         // Counting reads each row; scattering and storing each read and write it.
@@ -193,7 +227,12 @@ impl Gpu {
         let (tasks, mut wanted): (Vec<Task>, _) =
             (tasks.into_values().collect(), batch.outcome().to_vec());
         wanted.extend(measurer.encode(&self.gpu, &mut encoder, uniforms, &tasks));
-        Flight { jobs, slots, tasks, ticket: self.gpu.submit(encoder, &wanted) }
+        Flight {
+            jobs,
+            slots,
+            tasks,
+            ticket: self.gpu.submit(encoder, &wanted),
+        }
     }
 
     /// The records of a flight that has been waited for; or `None` if it needs more levels.
@@ -204,11 +243,16 @@ impl Gpu {
         measure: &Measure,
     ) -> Result<Option<Vec<Record>>> {
         flight.ticket.open(|results| {
-            let (outcome, mut records) =
-                (Outcome::new(&results), vec![measure.empty(); flight.slots.len()]);
+            let (outcome, mut records) = (
+                Outcome::new(&results),
+                vec![measure.empty(); flight.slots.len()],
+            );
             self.bytes_moved += 3 * outcome.set_aside * self.row_bytes;
-            let collect =
-                || measurer.collect(&flight.tasks, &results[2..], &mut records).map(|()| records);
+            let collect = || {
+                measurer
+                    .collect(&flight.tasks, &results[2..], &mut records)
+                    .map(|()| records)
+            };
             outcome.is_finished.then(collect).transpose()
         })?
     }
@@ -231,7 +275,9 @@ impl Backend for Gpu {
         });
         let mut started = Vec::new();
         // Some systems reset a GPU that spends long on one submission.
-        for batch in batches(work, self.limits.job_rows, |(.., stretch)| stretch.rows.into()) {
+        for batch in batches(work, self.limits.job_rows, |(.., stretch)| {
+            stretch.rows.into()
+        }) {
             let mut by_page = BTreeMap::<_, Vec<_>>::new();
             for (page, index, stretch) in batch {
                 by_page.entry(page).or_default().push((index, stretch));
@@ -240,8 +286,14 @@ impl Backend for Gpu {
                 let measurer = self.measurer(measure, page.is_some(), None);
                 let (source, destination) =
                     (self.page(page), self.gpu.scratch("no destination", 64));
-                let (task, mut encoder) =
-                    ([Task { stretches, source, destination }], self.gpu.encoder());
+                let (task, mut encoder) = (
+                    [Task {
+                        stretches,
+                        source,
+                        destination,
+                    }],
+                    self.gpu.encoder(),
+                );
                 let wanted = measurer.encode(&self.gpu, &mut encoder, uniforms, &task);
                 started.push((measurer, task, self.gpu.submit(encoder, &wanted)));
             }
@@ -282,7 +334,10 @@ impl Backend for Gpu {
                 self.gpu.wait()?;
             };
             let landed = flight.slots.into_iter().zip(records);
-            pieces.extend(landed.map(|(slot, record)| Piece { rows: slot.into(), record }));
+            pieces.extend(landed.map(|(slot, record)| Piece {
+                rows: slot.into(),
+                record,
+            }));
         }
         Ok(pieces)
     }
@@ -299,9 +354,16 @@ impl Backend for Gpu {
         }
         let sweeper = self.sweeper.get_or_insert_with(|| Sweeper::new(&self.gpu));
         let mut found = sweeper
-            .run(&self.gpu, &intervals, self.limits.job_rows.div_ceil(2) as usize)?
+            .run(
+                &self.gpu,
+                &intervals,
+                self.limits.job_rows.div_ceil(2) as usize,
+            )?
             .into_iter();
-        Ok(tables.iter().map(|table| found.by_ref().take(table.len()).collect()).collect())
+        Ok(tables
+            .iter()
+            .map(|table| found.by_ref().take(table.len()).collect())
+            .collect())
     }
 
     fn arena(&self) -> &Arena {
@@ -310,7 +372,10 @@ impl Backend for Gpu {
 
     fn read(&mut self, spans: &[Span], take: impl FnOnce(Vec<&[u8]>)) -> Result<()> {
         let bytes = |Place { page, range }| {
-            (self.page(page), range.start * self.row_bytes..range.end * self.row_bytes)
+            (
+                self.page(page),
+                range.start * self.row_bytes..range.end * self.row_bytes,
+            )
         };
         let wanted: Vec<_> = spans.iter().map(Span::place).map(bytes).collect();
         let ticket = self.gpu.submit(self.gpu.encoder(), &wanted);
@@ -323,12 +388,22 @@ impl Backend for Gpu {
         // Words, so that wide lanes are aligned.
         let mut words = vec![0u64; lengths().sum::<usize>().div_ceil(8)];
         let mut bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        fill(lengths().flat_map(|length| bytes.split_off_mut(..length)).collect());
+        fill(
+            lengths()
+                .flat_map(|length| bytes.split_off_mut(..length))
+                .collect(),
+        );
         let mut bytes: &[u8] = bytemuck::cast_slice(&words);
-        let filled: Vec<&[u8]> = lengths().flat_map(|length| bytes.split_off(..length)).collect();
+        let filled: Vec<&[u8]> = lengths()
+            .flat_map(|length| bytes.split_off(..length))
+            .collect();
         let slots = self.lend(sizes.iter().copied());
         for (slot, bytes) in slots.iter().zip(filled) {
-            self.gpu.write_at(&self.pages[&slot.page], slot.range.start * self.row_bytes, bytes);
+            self.gpu.write_at(
+                &self.pages[&slot.page],
+                slot.range.start * self.row_bytes,
+                bytes,
+            );
         }
         // Staging memory piles up until a wait.
         self.gpu.submit(self.gpu.encoder(), &[]);

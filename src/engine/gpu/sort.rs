@@ -10,7 +10,7 @@ use super::kernel::{Kernel, shaders};
 use super::tuning::{ROWS_PER_BIN, TILE_ROWS, WORKGROUP};
 use super::wgsl::Printer;
 use crate::engine::{Job, Rewrite};
-use crate::program::{Node, Program};
+use crate::expr::program::{Node, Program};
 use crate::{Error, Result};
 
 /// The size of a queue's header, and of each of its items.
@@ -48,7 +48,10 @@ impl Batch {
     /// What to read back for [`Outcome::new`].
     pub fn outcome(&self) -> [(Buffer, std::ops::Range<u64>); 2] {
         [
-            (self.segments[self.levels % 2].clone(), WORK_BYTES - 4..WORK_BYTES),
+            (
+                self.segments[self.levels % 2].clone(),
+                WORK_BYTES - 4..WORK_BYTES,
+            ),
             (self.tally.clone(), 0..4),
         ]
     }
@@ -62,17 +65,26 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(results: &[&[u32]]) -> Self {
-        Self { is_finished: results[0] == [0], set_aside: results[1][0].into() }
+        Self {
+            is_finished: results[0] == [0],
+            set_aside: results[1][0].into(),
+        }
     }
 }
 
 /// The generated part of the sort's kernels.
 pub fn key_functions(printer: &Printer, order: &[Node]) -> String {
     let blocks = printer.statements(order);
-    let key: Vec<String> = order.iter().map(|&node| printer.value(node, false)).collect();
+    let key: Vec<String> = order
+        .iter()
+        .map(|&node| printer.value(node, false))
+        .collect();
     let place = |(at, (block, &node)): (usize, (&String, &Node))| {
         let narrow = printer.is_narrow(node);
-        let (kind, value) = (if narrow { "narrow" } else { "wide" }, printer.value(node, narrow));
+        let (kind, value) = (
+            if narrow { "narrow" } else { "wide" },
+            printer.value(node, narrow),
+        );
         format!(
             "{block}if place_{kind}({value}, digit.fields[{at}], &bin) || digit.used == {at}u + 1u {{ return bin; }}\n"
         )
@@ -84,14 +96,25 @@ pub fn key_functions(printer: &Printer, order: &[Node]) -> String {
         order.len(),
         blocks.concat(),
         key.join(", "),
-        blocks.iter().zip(order).enumerate().map(place).collect::<String>(),
+        blocks
+            .iter()
+            .zip(order)
+            .enumerate()
+            .map(place)
+            .collect::<String>(),
         shaders!("program", "sort_digit"),
     )
 }
 
 impl Sorter {
     pub fn new(gpu: &Context, program: &Program, how: Rewrite) -> Self {
-        let (order, printer) = (how.order, Printer { program, tables: &gpu.tables });
+        let (order, printer) = (
+            how.order,
+            Printer {
+                program,
+                tables: &gpu.tables,
+            },
+        );
         let shared = key_functions(&printer, order);
         let sources = [
             ("sort_plan", shaders!("sort_queue", "sort_plan")),
@@ -103,7 +126,11 @@ impl Sorter {
         let kernels = sources
             .into_par_iter()
             .map(|(name, source)| compiler.kernel(name, &[shared.as_str(), source].concat()));
-        Self { stages: kernels.collect(), key_words: order.len(), extra_levels: Cell::new(0) }
+        Self {
+            stages: kernels.collect(),
+            key_words: order.len(),
+            extra_levels: Cell::new(0),
+        }
     }
 
     /// After a batch that did not finish. Every level takes at least a sample's rows off a segment.
@@ -138,7 +165,10 @@ impl Sorter {
             segments: [work("segments", pieces), work("next segments", pieces)],
             tiles: work("tiles", rows / TILE_ROWS + pieces),
             cuts: gpu.upload(&cuts),
-            digits: gpu.scratch("digits", (rows / WORKGROUP + 1) * digit_bytes(self.key_words)),
+            digits: gpu.scratch(
+                "digits",
+                (rows / WORKGROUP + 1) * digit_bytes(self.key_words),
+            ),
             counts: bins("counts"),
             routes: bins("routes"),
             tally: gpu.buffer(4),
@@ -173,10 +203,32 @@ impl Sorter {
             encoder.clear_buffer(tiles, 0, Some(WORK_BYTES));
             encoder.clear_buffer(next_segments, 0, Some(WORK_BYTES));
             let stages: [(&Buffer, &[&Buffer]); 4] = [
-                (segments, &[tables, cuts, segments, tiles, unsorted, sorted, digits, counts]),
+                (
+                    segments,
+                    &[
+                        tables, cuts, segments, tiles, unsorted, sorted, digits, counts,
+                    ],
+                ),
                 (tiles, &[tables, tiles, unsorted, digits, counts]),
-                (segments, &[tables, cuts, segments, next_segments, digits, counts, routes, tally]),
-                (tiles, &[tables, tiles, unsorted, digits, counts, routes, sorted, set_aside]),
+                (
+                    segments,
+                    &[
+                        tables,
+                        cuts,
+                        segments,
+                        next_segments,
+                        digits,
+                        counts,
+                        routes,
+                        tally,
+                    ],
+                ),
+                (
+                    tiles,
+                    &[
+                        tables, tiles, unsorted, digits, counts, routes, sorted, set_aside,
+                    ],
+                ),
             ];
             for (kernel, (queue, buffers)) in self.stages.iter().zip(stages) {
                 gpu.dispatch(encoder, kernel, buffers, Size::Queued(queue));

@@ -15,9 +15,15 @@ pub struct Sweeper {
 impl Sweeper {
     pub fn new(gpu: &Context) -> Self {
         Self {
-            mark: gpu.compiler.kernel("depth_mark", shaders!("depth_tree", "depth_mark")),
-            reduce: gpu.compiler.kernel("depth_reduce", shaders!("depth_tree", "depth_reduce")),
-            query: gpu.compiler.kernel("depth_query", shaders!("depth_tree", "depth_query")),
+            mark: gpu
+                .compiler
+                .kernel("depth_mark", shaders!("depth_tree", "depth_mark")),
+            reduce: gpu
+                .compiler
+                .kernel("depth_reduce", shaders!("depth_tree", "depth_reduce")),
+            query: gpu
+                .compiler
+                .kernel("depth_query", shaders!("depth_tree", "depth_query")),
         }
     }
 
@@ -26,10 +32,14 @@ impl Sweeper {
         let ends = 2 * intervals.len() as u64;
         let above = |&length: &u64| (length > 1).then(|| length.div_ceil(FAN_OUT));
         let levels: Vec<u64> = std::iter::successors(above(&ends), above).collect();
-        let (openings, summaries) =
-            (gpu.buffer(4 * ends.div_ceil(32)), gpu.buffer(8 * levels.iter().sum::<u64>()));
-        let pages: Vec<_> =
-            intervals.chunks(page_rows).map(|page| (gpu.upload(page), page.len() as u64)).collect();
+        let (openings, summaries) = (
+            gpu.buffer(4 * ends.div_ceil(32)),
+            gpu.buffer(8 * levels.iter().sum::<u64>()),
+        );
+        let pages: Vec<_> = intervals
+            .chunks(page_rows)
+            .map(|page| (gpu.upload(page), page.len() as u64))
+            .collect();
 
         let mut encoder = gpu.encoder();
         let mut run = |kernel, threads: u64, own: &[&wgpu::Buffer]| {

@@ -6,7 +6,11 @@ use crate::engine::{Engine, RowFormat, Rows};
 
 fn struct_size(source: &str, name: &str) -> u64 {
     let module = naga::front::wgsl::parse_str(source).unwrap();
-    let (_, found) = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap();
+    let (_, found) = module
+        .types
+        .iter()
+        .find(|(_, ty)| ty.name.as_deref() == Some(name))
+        .unwrap();
     found.inner.size(module.to_ctx()).into()
 }
 
@@ -18,7 +22,10 @@ fn the_host_and_the_shaders_agree_on_sizes() {
     let source = kernel::prelude(RowFormat::Narrow, 1) + &keys;
     assert_eq!(struct_size(&source, "Stretch"), size_of::<Stretch>() as u64);
     assert_eq!(struct_size(&source, "Work"), WORK_BYTES);
-    assert_eq!(struct_size(&source, "Digit"), sort::digit_bytes(key.order.len()));
+    assert_eq!(
+        struct_size(&source, "Digit"),
+        sort::digit_bytes(key.order.len())
+    );
 }
 
 #[test]
@@ -27,10 +34,14 @@ fn a_lost_device_is_an_error_from_every_primitive() {
     let gpu = Gpu::new(&crate::engine::device::enumerate()[0], setup(&scenario)).unwrap();
     let (device, mut engine) = (gpu.gpu.device.clone(), Pager::new(gpu, &setup(&scenario)));
     let job = || vec![Job::stream(Rows::fresh(0..5000), 100)];
-    let stored = engine.rewrite(job(), Rewrite::sort(&key.order, &measure)).unwrap();
+    let stored = engine
+        .rewrite(job(), Rewrite::sort(&key.order, &measure))
+        .unwrap();
     device.destroy();
     let errors = [
-        engine.rewrite(job(), Rewrite::sort(&key.order, &measure)).err(),
+        engine
+            .rewrite(job(), Rewrite::sort(&key.order, &measure))
+            .err(),
         engine.measure(&[Rows::fresh(0..10)], &measure, &[]).err(),
         engine.sweep(&[&[[0, 1]]]).err(),
         engine.fetch(&stored[0].rows).err(),
@@ -58,7 +69,10 @@ fn a_key_that_defeats_sampling_takes_more_levels_and_is_still_right() {
                 Rewrite::sort(&key.order, &measure),
             )
             .unwrap();
-        pieces.into_iter().map(|piece| piece.record).collect::<Vec<_>>()
+        pieces
+            .into_iter()
+            .map(|piece| piece.record)
+            .collect::<Vec<_>>()
     };
     let [mut cpu, mut gpu] = crate::engine::tests::both_engines(&setup(&scenario));
     assert_eq!(sort(&mut *gpu), sort(&mut *cpu));
@@ -68,7 +82,11 @@ fn a_key_that_defeats_sampling_takes_more_levels_and_is_still_right() {
 #[test]
 fn a_profile_times_each_kernel_that_ran() {
     let (scenario, key, measure) = table(0, "narrow");
-    let setup = Setup { profile: true, max_page_rows: 1 << 20, ..setup(&scenario) };
+    let setup = Setup {
+        profile: true,
+        max_page_rows: 1 << 20,
+        ..setup(&scenario)
+    };
     let mut engine = crate::engine::tests::open(crate::Device::Gpu, setup);
     engine
         .rewrite(
@@ -78,9 +96,18 @@ fn a_profile_times_each_kernel_that_ran() {
         .unwrap();
     let mut profile = engine.report().profile.unwrap();
     profile.kernel_seconds.sort_keys();
-    let kernels =
-        ["rows_gather", "rows_store", "sort_count", "sort_plan", "sort_scan", "sort_scatter"];
-    assert!(profile.kernel_seconds.keys().eq(kernels) && profile.copy_rate > 0.0, "{profile:?}");
+    let kernels = [
+        "rows_gather",
+        "rows_store",
+        "sort_count",
+        "sort_plan",
+        "sort_scan",
+        "sort_scatter",
+    ];
+    assert!(
+        profile.kernel_seconds.keys().eq(kernels) && profile.copy_rate > 0.0,
+        "{profile:?}"
+    );
 }
 
 #[cfg(target_os = "linux")]

@@ -29,7 +29,12 @@ impl Timer {
             count: 2,
         });
         let seconds_per_tick = f64::from(queue.get_timestamp_period()) * 1e-9;
-        Self { stamps, seconds_per_tick, pending: RefCell::default(), seconds: RefCell::default() }
+        Self {
+            stamps,
+            seconds_per_tick,
+            pending: RefCell::default(),
+            seconds: RefCell::default(),
+        }
     }
 
     pub fn writes(&self) -> wgpu::ComputePassTimestampWrites<'_> {
@@ -49,14 +54,21 @@ impl Timer {
 
     pub fn request(&self, gpu: &Context) -> Ticket {
         let pending = self.pending.borrow();
-        let wanted: Vec<_> = pending.iter().map(|(_, kept)| (kept.clone(), 0..16)).collect();
+        let wanted: Vec<_> = pending
+            .iter()
+            .map(|(_, kept)| (kept.clone(), 0..16))
+            .collect();
         gpu.submit(gpu.encoder(), &wanted)
     }
 
     pub fn collect(&self, ticket: &Ticket) -> Result<()> {
         ticket.open(|stamps: Vec<&[u64]>| {
             for ((kernel, _), stamps) in self.pending.take().into_iter().zip(stamps) {
-                *self.seconds.borrow_mut().entry(kernel.to_owned()).or_default() +=
+                *self
+                    .seconds
+                    .borrow_mut()
+                    .entry(kernel.to_owned())
+                    .or_default() +=
                     stamps[1].saturating_sub(stamps[0]) as f64 * self.seconds_per_tick;
             }
         })
@@ -65,15 +77,26 @@ impl Timer {
     /// The best of a few copies of `bytes`, as bytes read and written a second.
     pub fn copy_rate(&self, gpu: &Context, bytes: u64) -> Result<f64> {
         let workgroups = (bytes / 16 / WORKGROUP).max(1);
-        let (kernel, bytes) =
-            (gpu.compiler.kernel(COPY, shaders!("copy")), 16 * WORKGROUP * workgroups);
+        let (kernel, bytes) = (
+            gpu.compiler.kernel(COPY, shaders!("copy")),
+            16 * WORKGROUP * workgroups,
+        );
         let buffers = [&gpu.buffer(bytes), &gpu.buffer(bytes)];
         (0..5).try_fold(0.0, |best, _| {
             let mut encoder = gpu.encoder();
-            gpu.dispatch(&mut encoder, &kernel, &buffers, Size::Workgroups(workgroups));
+            gpu.dispatch(
+                &mut encoder,
+                &kernel,
+                &buffers,
+                Size::Workgroups(workgroups),
+            );
             gpu.submit(encoder, &[]);
             gpu.wait()?;
-            let seconds = self.seconds.borrow_mut().shift_remove(COPY).unwrap_or_default();
+            let seconds = self
+                .seconds
+                .borrow_mut()
+                .shift_remove(COPY)
+                .unwrap_or_default();
             Ok(f64::max(best, 2.0 * bytes as f64 / seconds.max(1e-9)))
         })
     }
@@ -89,6 +112,10 @@ impl Timer {
             .map(|(_, seconds)| seconds)
             .sum();
         let share_of_copy_rate = bytes_moved as f64 / seconds.max(1e-9) / copy_rate;
-        Profile { kernel_seconds, copy_rate, share_of_copy_rate }
+        Profile {
+            kernel_seconds,
+            copy_rate,
+            share_of_copy_rate,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::program::{Binary, Interval, Node, Op, Program, Table};
+use crate::expr::program::{Binary, Interval, Node, Op, Program, Table};
 
 /// Where the program's tables lie in the one buffer that all kernels share, after its uniforms.
 pub struct Tables {
@@ -22,7 +22,11 @@ impl Tables {
             places.insert(table, (words, narrow));
             words += values.len() * if narrow { 1 } else { 2 };
         }
-        Self { uniforms, places, words }
+        Self {
+            uniforms,
+            places,
+            words,
+        }
     }
 
     /// Shows the words of all tables, some at a time, each with its offset.
@@ -58,8 +62,12 @@ impl Printer<'_> {
     pub fn statements(&self, roots: &[Node]) -> Vec<String> {
         let (order, ends) = self.program.schedule(roots);
         let starts = std::iter::once(&0).chain(&ends);
-        let block =
-            |(&start, &end)| order[start..end].iter().map(|&node| self.statement(node)).collect();
+        let block = |(&start, &end)| {
+            order[start..end]
+                .iter()
+                .map(|&node| self.statement(node))
+                .collect()
+        };
         starts.zip(&ends).map(block).collect()
     }
 
@@ -70,7 +78,11 @@ impl Printer<'_> {
 
     fn statement(&self, node: Node) -> String {
         let op = self.program.op(node);
-        let narrow = op.operands().into_iter().chain([node]).all(|node| self.is_narrow(node));
+        let narrow = op
+            .operands()
+            .into_iter()
+            .chain([node])
+            .all(|node| self.is_narrow(node));
         let (name, mut lead_up) = (format!("n{}", node.index()), String::new());
         let expression = match op {
             Op::Input(lane, _) => format!("row[{lane}]"),
@@ -88,7 +100,10 @@ impl Printer<'_> {
             Op::Permute32(stream, x) => format!("permute32({stream}lu, {})", self.value(x, false)),
             Op::Lookup(table, index) => self.entry(table, &self.value(index, true)),
             Op::StepIndex(steps, x) => {
-                let (x, last) = (self.value(x, false), self.program.table(steps.starts).len() - 1);
+                let (x, last) = (
+                    self.value(x, false),
+                    self.program.table(steps.starts).len() - 1,
+                );
                 let guess = self.entry(steps.guide, &format!("u32({x} >> {}u)", steps.shift));
                 lead_up = format!("var {name}_at = {guess};\n");
                 for probe in (0..steps.probes).rev() {
@@ -108,7 +123,10 @@ impl Printer<'_> {
 
     fn entry(&self, table: Table, index: &str) -> String {
         let (offset, narrow) = self.tables.places[&table];
-        format!("{}_entry({offset}u, {index})", if narrow { "narrow" } else { "wide" })
+        format!(
+            "{}_entry({offset}u, {index})",
+            if narrow { "narrow" } else { "wide" }
+        )
     }
 }
 

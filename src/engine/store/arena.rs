@@ -35,7 +35,10 @@ struct Pages {
 impl Arena {
     /// A slot longer than `page_size` gets a page of its own.
     pub fn new(page_size: u64) -> Self {
-        Self(Arc::new(Mutex::new(Pages { page_size, ..Pages::default() })))
+        Self(Arc::new(Mutex::new(Pages {
+            page_size,
+            ..Pages::default()
+        })))
     }
 
     fn lock(&self) -> MutexGuard<'_, Pages> {
@@ -75,13 +78,21 @@ impl Arena {
         });
         pages.take(page, start);
         pages.offer(page, start + size..start + length);
-        Slot { page, range: start..start + size, arena: self.clone() }
+        Slot {
+            page,
+            range: start..start + size,
+            arena: self.clone(),
+        }
     }
 
     /// Forgets a page in which nothing is lent.
     pub fn close(&self, page: usize) {
         let mut pages = self.lock();
-        assert_eq!(pages.take(page, 0), pages.sizes.remove(&page), "the page is still in use");
+        assert_eq!(
+            pages.take(page, 0),
+            pages.sizes.remove(&page),
+            "the page is still in use"
+        );
     }
 }
 
@@ -94,14 +105,19 @@ impl Pages {
 
     fn offer(&mut self, page: usize, range: Range<u64>) {
         if !range.is_empty() {
-            self.by_place.insert((page, range.start), range.end - range.start);
-            self.by_length.insert((range.end - range.start, page, range.start));
+            self.by_place
+                .insert((page, range.start), range.end - range.start);
+            self.by_length
+                .insert((range.end - range.start, page, range.start));
         }
     }
 
     fn release(&mut self, page: usize, mut range: Range<u64>) {
         range.end += self.take(page, range.end).unwrap_or(0);
-        let before = self.by_place.range((page, 0)..(page, range.start)).next_back();
+        let before = self
+            .by_place
+            .range((page, 0)..(page, range.start))
+            .next_back();
         if let Some((&(_, start), &length)) = before
             && start + length == range.start
         {

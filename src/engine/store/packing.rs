@@ -3,7 +3,7 @@
 use bitpacking::{BitPacker, BitPacker8x};
 
 use crate::engine::RowFormat;
-use crate::program::lanes::{Lane, extremes, vectorised};
+use crate::expr::program::lanes::{Lane, extremes, vectorised};
 
 const BLOCK: usize = BitPacker8x::BLOCK_LEN;
 
@@ -40,7 +40,10 @@ fn pack_lanes<T: Lane>(packed: &mut Vec<u8>, rows: &[T], lanes: usize) {
     for block in rows.chunks(BLOCK * lanes) {
         for lane in 0..lanes {
             let mut values = [block[lane]; BLOCK];
-            values.iter_mut().zip(block.chunks_exact(lanes)).for_each(|(to, row)| *to = row[lane]);
+            values
+                .iter_mut()
+                .zip(block.chunks_exact(lanes))
+                .for_each(|(to, row)| *to = row[lane]);
             let (least, _) = extremes(&values);
             packed.extend(least.to_le_bytes());
             // The packer takes 32 bits, so a wide lane goes in two halves.
@@ -60,7 +63,9 @@ fn unpack_lanes<T: Lane>(mut packed: &[u8], rows: &mut [T], lanes: usize) {
     let (packer, mut half) = (BitPacker8x::new(), [0; BLOCK]);
     for block in rows.chunks_mut(BLOCK * lanes) {
         for lane in 0..lanes {
-            let (least, rest) = packed.split_first_chunk().expect("a lane starts with its least");
+            let (least, rest) = packed
+                .split_first_chunk()
+                .expect("a lane starts with its least");
             let mut values = [i64::from_le_bytes(*least); BLOCK];
             packed = rest;
             for shift in (0..8 * size_of::<T>()).step_by(32) {
@@ -70,7 +75,8 @@ fn unpack_lanes<T: Lane>(mut packed: &[u8], rows: &mut [T], lanes: usize) {
                 }
             }
             let rows = block.chunks_exact_mut(lanes);
-            rows.zip(values).for_each(|(row, value)| row[lane] = T::wrap(value));
+            rows.zip(values)
+                .for_each(|(row, value)| row[lane] = T::wrap(value));
         }
     }
 }
@@ -100,6 +106,9 @@ mod tests {
     fn ids_take_only_the_bits_in_which_neighbours_differ() {
         let ids: Vec<i64> = (0..25_600).map(|at| 9_000_000_000 + 16 * at).collect();
         // Each block has its least, two widths, and twelve bits an id.
-        assert_eq!(pack(bytemuck::cast_slice(&ids), RowFormat::Wide(1)).len(), 100 * (10 + 384));
+        assert_eq!(
+            pack(bytemuck::cast_slice(&ids), RowFormat::Wide(1)).len(),
+            100 * (10 + 384)
+        );
     }
 }

@@ -52,7 +52,10 @@ pub struct Place {
 
 impl Span {
     pub fn whole(lease: Arc<Lease>) -> Self {
-        Self { range: 0..lease.rows, lease: Some(lease) }
+        Self {
+            range: 0..lease.rows,
+            lease: Some(lease),
+        }
     }
 
     pub fn len(&self) -> u64 {
@@ -61,24 +64,38 @@ impl Span {
 
     /// Itself, in parts of at most `size` rows.
     pub fn stretches(&self, size: u64) -> impl Iterator<Item = Self> {
-        self.range.clone().step_by(size as usize).map(move |start| Self {
-            lease: self.lease.clone(),
-            range: start..self.range.end.min(start + size),
-        })
+        self.range
+            .clone()
+            .step_by(size as usize)
+            .map(move |start| Self {
+                lease: self.lease.clone(),
+                range: start..self.range.end.min(start + size),
+            })
     }
 
     /// Tells it from every other span that lives, unless they start at the same row.
     pub fn name(&self) -> (usize, u64) {
-        (self.lease.as_ref().map_or(0, |lease| Arc::as_ptr(lease).addr()), self.range.start)
+        (
+            self.lease
+                .as_ref()
+                .map_or(0, |lease| Arc::as_ptr(lease).addr()),
+            self.range.start,
+        )
     }
 
     pub fn place(&self) -> Place {
         let (page, start) = self.lease.as_ref().map_or((None, 0), |lease| {
             let homes = lease.homes();
-            let slot = homes.slot.as_ref().expect("a backend is given only rows that it holds");
+            let slot = homes
+                .slot
+                .as_ref()
+                .expect("a backend is given only rows that it holds");
             (Some(slot.page), slot.range.start)
         });
-        Place { page, range: start + self.range.start..start + self.range.end }
+        Place {
+            page,
+            range: start + self.range.start..start + self.range.end,
+        }
     }
 }
 
@@ -93,7 +110,13 @@ impl From<Span> for Rows {
 impl From<Slot> for Rows {
     fn from(slot: Slot) -> Self {
         let rows = slot.range.end - slot.range.start;
-        Self::stored(rows, Homes { slot: Some(slot), parcel: None })
+        Self::stored(
+            rows,
+            Homes {
+                slot: Some(slot),
+                parcel: None,
+            },
+        )
     }
 }
 
@@ -107,11 +130,19 @@ impl FromIterator<Self> for Rows {
 
 impl Rows {
     pub fn fresh(ids: Range<u64>) -> Self {
-        Span { lease: None, range: ids }.into()
+        Span {
+            lease: None,
+            range: ids,
+        }
+        .into()
     }
 
     pub fn stored(rows: u64, homes: Homes) -> Self {
-        Span::whole(Arc::new(Lease { rows, homes: Mutex::new(homes) })).into()
+        Span::whole(Arc::new(Lease {
+            rows,
+            homes: Mutex::new(homes),
+        }))
+        .into()
     }
 
     pub fn count(&self) -> u64 {
@@ -149,9 +180,14 @@ impl Rows {
         let mut chunks: Vec<Self> = Vec::new();
         for Span { lease, mut range } in self.spans {
             while !range.is_empty() {
-                let mut chunk = chunks.pop_if(|chunk| chunk.count < size).unwrap_or_default();
+                let mut chunk = chunks
+                    .pop_if(|chunk| chunk.count < size)
+                    .unwrap_or_default();
                 let end = range.end.min(range.start + size - chunk.count);
-                chunk.push(Span { lease: lease.clone(), range: range.start..end });
+                chunk.push(Span {
+                    lease: lease.clone(),
+                    range: range.start..end,
+                });
                 chunks.push(chunk);
                 range.start = end;
             }

@@ -34,7 +34,14 @@ fn bytes_of(slot: &Slot) -> Range<usize> {
 impl Shelf {
     pub fn new(tiers: Tiers) -> Self {
         let (ram_space, file_space) = (Arena::new(u64::MAX), Arena::new(u64::MAX));
-        Self { tiers, ram: None, file: None, ram_space, file_space, disk_bytes: 0 }
+        Self {
+            tiers,
+            ram: None,
+            file: None,
+            ram_space,
+            file_space,
+            disk_bytes: 0,
+        }
     }
 
     pub fn put(&mut self, bytes: &[u8]) -> Result<Parcel> {
@@ -80,7 +87,10 @@ impl Shelf {
             file.seek(SeekFrom::Start(slot.range.start))?;
             act(file)
         };
-        attempt().map_err(|source| Error::Spill { folder: self.tiers.folder.clone(), source })
+        attempt().map_err(|source| Error::Spill {
+            folder: self.tiers.folder.clone(),
+            source,
+        })
     }
 }
 

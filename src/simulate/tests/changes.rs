@@ -9,7 +9,12 @@ fn run(text: &str) -> (Quantities, Vec<Vec<i64>>) {
     let (mut simulation, mut contents) = on_cpu(&format!("end = '10 days'\n{TABLE}\n{text}"));
     (
         simulation.histories.remove(0).quantities,
-        contents.layouts.remove(0).iter().map(|rows| rows.concat()).collect(),
+        contents
+            .layouts
+            .remove(0)
+            .iter()
+            .map(|rows| rows.concat())
+            .collect(),
     )
 }
 
@@ -23,11 +28,19 @@ fn a_delete_drops_what_it_empties_and_rewrites_what_it_only_touches() {
     assert_eq!(sizes(&partitions), [100, 100, 100, 100, 100, 100, 100, 70]);
     let totals = &found.statements[0];
     assert_eq!(
-        (totals.rows_hit, totals.partitions_scanned, totals.partitions_written),
+        (
+            totals.rows_hit,
+            totals.partitions_scanned,
+            totals.partitions_written
+        ),
         (230, 3, 1)
     );
     assert_eq!(
-        (found.usage.change_scanned, found.usage.change_written, found.usage.replaced),
+        (
+            found.usage.change_scanned,
+            found.usage.change_written,
+            found.usage.replaced
+        ),
         (300.0, 70.0, 300.0)
     );
 }
@@ -38,10 +51,19 @@ fn mixing_spreads_touched_partitions_over_each_other() {
         let (found, partitions) = run(&format!(
             "update = [{{ at = '1 day', where = 'falling % 100 = 0', mixing = {mixing} }}]"
         ));
-        assert_eq!((found.statements[0].rows_hit, sizes(&partitions)), (10, vec![100; 10]));
-        partitions.iter().map(|ids| ids.chunk_by(|a, b| a / 100 == b / 100).count()).max()
+        assert_eq!(
+            (found.statements[0].rows_hit, sizes(&partitions)),
+            (10, vec![100; 10])
+        );
+        partitions
+            .iter()
+            .map(|ids| ids.chunk_by(|a, b| a / 100 == b / 100).count())
+            .max()
     };
-    assert_eq!([hundreds(1), hundreds(2), hundreds(5)], [Some(1), Some(2), Some(5)]);
+    assert_eq!(
+        [hundreds(1), hundreds(2), hundreds(5)],
+        [Some(1), Some(2), Some(5)]
+    );
 }
 
 #[test]
@@ -57,8 +79,14 @@ fn rows_is_an_expected_count_of_fresh_picks() {
 fn a_reload_brings_rows_back_as_a_load() {
     let (found, partitions) =
         run("delete = [{ at = '1 day', where = 'falling <= -850', reload = true, writers = 3 }]");
-    assert_eq!(partitions[8..], [800..850, 850..900, 900..950, 950..1000].map(Vec::from_iter));
-    assert_eq!((found.usage.loaded_plain, found.usage.change_written), (150.0, 50.0));
+    assert_eq!(
+        partitions[8..],
+        [800..850, 850..900, 900..950, 950..1000].map(Vec::from_iter)
+    );
+    assert_eq!(
+        (found.usage.loaded_plain, found.usage.change_written),
+        (150.0, 50.0)
+    );
 }
 
 #[test]
@@ -83,7 +111,11 @@ fn optima_bills_a_hit_row_again_but_not_its_neighbours() {
         "update = [{ at = '1 day', where = 'falling % 10 = 0', mixing = 10 }]\nlayout = [{ cluster_by = 'narrow' }]",
     );
     assert_eq!(
-        (found.usage.rewritten, found.usage.billed, found.rows_billable),
+        (
+            found.usage.rewritten,
+            found.usage.billed,
+            found.rows_billable
+        ),
         (2000.0, 1100.0, 1100)
     );
 }
@@ -104,7 +136,10 @@ fn a_new_key_starts_over_but_the_same_key_does_not() {
     let billed = |key: &str| {
         run(&format!("layout = [{{ cluster_by = 'narrow', rekey = [{{ at = '2 days', cluster_by = '{key}' }}] }}]")).0.usage.billed
     };
-    assert_eq!([billed("wide"), billed("(NARROW)"), billed("")], [2000.0, 1000.0, 1000.0]);
+    assert_eq!(
+        [billed("wide"), billed("(NARROW)"), billed("")],
+        [2000.0, 1000.0, 1000.0]
+    );
 }
 
 #[test]
@@ -139,7 +174,16 @@ fn a_derived_table_inherits_its_order_or_takes_its_own_or_is_a_filter() {
             layout.storage.live_bytes,
         )
     });
-    assert_eq!(seen.collect::<Vec<_>>(), [(5.0, 10.0, 1000), (1.0, 10.0, 2000), (1.0, 5.0, 1500)]);
-    assert_close(summary.layouts[1].credits.rebuilds * 1e12, 2.0 * 1000.0 * 5.7);
-    assert_close(summary.layouts[2].credits.rebuilds * 1e12, 1000.0 * 5.7 + 2.0 * 500.0 * 3.4);
+    assert_eq!(
+        seen.collect::<Vec<_>>(),
+        [(5.0, 10.0, 1000), (1.0, 10.0, 2000), (1.0, 5.0, 1500)]
+    );
+    assert_close(
+        summary.layouts[1].credits.rebuilds * 1e12,
+        2.0 * 1000.0 * 5.7,
+    );
+    assert_close(
+        summary.layouts[2].credits.rebuilds * 1e12,
+        1000.0 * 5.7 + 2.0 * 500.0 * 3.4,
+    );
 }

@@ -9,7 +9,7 @@ mod ties;
 
 use super::*;
 use crate::engine::tests::{COLUMNS, open, setup};
-use crate::results::Summary;
+use crate::output::results::Summary;
 use crate::{Device, Options};
 
 /// The rows in each partition of each layout, each as its lanes.
@@ -20,8 +20,11 @@ struct Contents {
 }
 
 impl Contents {
-    fn new(scenario: &Scenario) -> Self {
-        Self { lanes: scenario.format.lanes(), layouts: Vec::new() }
+    fn new(scenario: &Plan) -> Self {
+        Self {
+            lanes: scenario.format.lanes(),
+            layouts: Vec::new(),
+        }
     }
 }
 
@@ -37,19 +40,27 @@ impl Observer for Contents {
             rows.sort_unstable();
             rows
         };
-        self.layouts.push(table.in_written_order().map(rows).collect());
+        self.layouts
+            .push(table.in_written_order().map(rows).collect());
         Ok(())
     }
 }
 
-fn scenario(text: &str) -> Scenario {
-    Scenario::parse(&format!("start = 2027-01-31\n{text}\n{COLUMNS}"), "test", &[])
-        .unwrap_or_else(|error| panic!("{error}"))
+fn scenario(text: &str) -> Plan {
+    Plan::parse(
+        &format!("start = 2027-01-31\n{text}\n{COLUMNS}"),
+        "test",
+        &[],
+    )
+    .unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn simulate_on(scenario: &Scenario, engine: &mut dyn Engine) -> (Simulation, Contents) {
+fn simulate_on(scenario: &Plan, engine: &mut dyn Engine) -> (Simulation, Contents) {
     let mut contents = Contents::new(scenario);
-    (simulate(scenario, engine, &Progress::default(), &mut contents).unwrap(), contents)
+    (
+        simulate(scenario, engine, &Progress::default(), &mut contents).unwrap(),
+        contents,
+    )
 }
 
 fn on_cpu(text: &str) -> (Simulation, Contents) {
@@ -58,9 +69,15 @@ fn on_cpu(text: &str) -> (Simulation, Contents) {
 }
 
 fn summary(text: &str) -> Summary {
-    crate::run(&scenario(text), &Options { device: Device::Cpu, ..Options::default() })
-        .unwrap()
-        .summary
+    crate::run(
+        &scenario(text),
+        &Options {
+            device: Device::Cpu,
+            ..Options::default()
+        },
+    )
+    .unwrap()
+    .summary
 }
 
 #[track_caller]

@@ -1,5 +1,5 @@
 use super::*;
-use crate::time::{MINUTE, SECOND};
+use crate::base::time::{MINUTE, SECOND};
 
 #[test]
 fn settled_partitions_are_invisible_and_small_constants_are_not() {
@@ -7,7 +7,9 @@ fn settled_partitions_are_invisible_and_small_constants_are_not() {
         let text = format!(
             "end = '0'\ntable = {{ row_bytes = 1, partition_size = 100 }}\nexisting = {{ rows = {rows}, covers = '1 day', writers = 20 }}\npolicy.tick = '1 day'\nlayout = [{{ measure = 'same' }}]"
         );
-        on_cpu(&text).0.histories.remove(0).quantities.timeline[0].clustering.unwrap()
+        on_cpu(&text).0.histories.remove(0).quantities.timeline[0]
+            .clustering
+            .unwrap()
     };
     assert_eq!(information(20 * 10), (1.0, 0.0));
     assert_eq!(information(20 * 9), (20.0, 19.0));
@@ -28,7 +30,10 @@ fn deep_partitions_round_up_in_the_histogram() {
         (buckets.len(), buckets[0], buckets[16], buckets[17]),
         (18, ("00000", 0), ("00016", 0), ("00032", 17))
     );
-    assert_eq!((information.average_depth, information.average_overlaps), (17.0, 16.0));
+    assert_eq!(
+        (information.average_depth, information.average_overlaps),
+        (17.0, 16.0)
+    );
 }
 
 #[test]
@@ -55,7 +60,12 @@ fn jobs_commit_at_the_rate_allowed_and_the_rest_is_owed() {
             .0
             .histories
             .iter()
-            .map(|history| (history.quantities.rows_rewritten, history.quantities.rows_owed))
+            .map(|history| {
+                (
+                    history.quantities.rows_rewritten,
+                    history.quantities.rows_owed,
+                )
+            })
             .next()
     };
     assert_eq!(
@@ -73,9 +83,21 @@ fn a_round_starts_on_the_first_tick_after_the_delay() {
     let timeline = &simulation.histories[0].quantities.timeline;
     let seen: Vec<_> = timeline
         .iter()
-        .map(|at| (at.phase, at.time - timeline[0].time, at.clustering.unwrap().0))
+        .map(|at| {
+            (
+                at.phase,
+                at.time - timeline[0].time,
+                at.clustering.unwrap().0,
+            )
+        })
         .collect();
-    assert_eq!(seen[1..3], [(Phase::Before, 90 * SECOND, 8.0), (Phase::After, 5 * MINUTE, 1.0)]);
+    assert_eq!(
+        seen[1..3],
+        [
+            (Phase::Before, 90 * SECOND, 8.0),
+            (Phase::After, 5 * MINUTE, 1.0)
+        ]
+    );
 }
 
 #[test]
@@ -87,7 +109,11 @@ fn classic_sees_five_bytes_of_a_string_and_optima_all() {
     let seen = summary.layouts.iter().map(|layout| {
         (
             layout.rows_rewritten,
-            layout.clustering_information.as_ref().unwrap().total_constant_partition_count,
+            layout
+                .clustering_information
+                .as_ref()
+                .unwrap()
+                .total_constant_partition_count,
         )
     });
     assert_eq!(seen.collect::<Vec<_>>(), [(0, 30), (2800, 0)]);
@@ -100,9 +126,24 @@ fn draws_are_stratified_and_follow_the_datas_skew() {
          query = [{ where = 'whale = :whale and nullable = :nullable', per_day = 1 }]",
     );
     let start = simulation.histories[0].quantities.timeline[0].time;
-    assert!(simulation.draws.iter().map(|draw| (draw.time - start) / MINUTE).eq(0..1000));
-    assert!(simulation.draws.iter().all(|draw| !draw.sql.contains("NULL")));
-    let whales = simulation.draws.iter().filter(|draw| draw.sql.starts_with("whale = 7 ")).count();
+    assert!(
+        simulation
+            .draws
+            .iter()
+            .map(|draw| (draw.time - start) / MINUTE)
+            .eq(0..1000)
+    );
+    assert!(
+        simulation
+            .draws
+            .iter()
+            .all(|draw| !draw.sql.contains("NULL"))
+    );
+    let whales = simulation
+        .draws
+        .iter()
+        .filter(|draw| draw.sql.starts_with("whale = 7 "))
+        .count();
     assert!((950..990).contains(&whales), "{whales}");
 }
 
@@ -111,5 +152,8 @@ fn the_timeline_samples_at_most_250_loads() {
     let (simulation, _) = on_cpu(
         "end = '1001 minutes'\ntable.row_bytes = 1\nload = [{ every = '1 minute', rows = 1 }]",
     );
-    assert_eq!(simulation.histories[0].quantities.timeline.len(), 2 + 2 * 250);
+    assert_eq!(
+        simulation.histories[0].quantities.timeline.len(),
+        2 + 2 * 250
+    );
 }

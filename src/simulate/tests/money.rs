@@ -10,13 +10,21 @@ fn credits_follow_the_rates() {
          warehouse = { size = 'X-Small', generation = 2 }\nquery = [{ per_day = 9, scan_rate = '1.5 TB/s' }]\n\
          layout = [{ name = 'a', cluster_by = 'narrow', service = 'classic' }, { name = 'b', cluster_by = 'narrow' }, { cluster_by = 'wide' }]",
     );
-    let [classic, same_key, new_key] = &summary.layouts[..] else { panic!() };
+    let [classic, same_key, new_key] = &summary.layouts[..] else {
+        panic!()
+    };
     assert!(classic.rows_rewritten > 500 && classic.optima_ceiling_credits.is_none());
-    assert_close(classic.credits.clustering, 20.0 * classic.rows_rewritten as f64 / 1000.0);
+    assert_close(
+        classic.credits.clustering,
+        20.0 * classic.rows_rewritten as f64 / 1000.0,
+    );
     assert_close(classic.credits.loading, 3.4 * 0.5);
     assert_close(classic.credits.queries, 18.0 * (1.0 + 1.0) / 3600.0 * 1.35);
     assert_close(same_key.credits.clustering, 0.007 * 4.0 * 500.0);
-    assert_close(same_key.optima_ceiling_credits.unwrap(), 0.007 * 4.0 * 500.0);
+    assert_close(
+        same_key.optima_ceiling_credits.unwrap(),
+        0.007 * 4.0 * 500.0,
+    );
     assert_close(new_key.credits.clustering, 0.007 * 4.0 * 1500.0);
 }
 
@@ -31,16 +39,29 @@ fn a_one_off_rebuild_pays_back_from_cheaper_queries() {
         "end = '5 days'\n{TERABYTE}\nquery = [{{ where = 'narrow between :narrow and :narrow', per_day = 100 }}]\n\
          layout = [{{ name = 'today' }}, {{ rebuild = {{ at = 'start', order_by = 'narrow', writers = 1 }} }}]"
     ));
-    let [today, sorted] = &summary.layouts[..] else { panic!() };
+    let [today, sorted] = &summary.layouts[..] else {
+        panic!()
+    };
     let per_query =
         |layout: &crate::LayoutSummary| 3.0 * 8.0 / 3600.0 * layout.queries[0].settled_seconds;
-    let (one_off, saving) =
-        (3.0 * 5.7 + 23.0 * 10.0 / MONTH_DAYS, per_query(today) - per_query(sorted));
+    let (one_off, saving) = (
+        3.0 * 5.7 + 23.0 * 10.0 / MONTH_DAYS,
+        per_query(today) - per_query(sorted),
+    );
     assert_close(sorted.queries[0].settled_seconds, 1.0 + 10.0 / (8.0 * 6.4));
     assert_close(sorted.dollars.one_off.mid, one_off);
-    assert_close(sorted.dollars.monthly.mid, 23.0 + 100.0 * MONTH_DAYS * per_query(sorted));
-    assert_close(sorted.dollars.twelve_months.mid, one_off + 12.0 * sorted.dollars.monthly.mid);
-    assert_close(sorted.comparison.payback_days.unwrap(), one_off / (100.0 * saving));
+    assert_close(
+        sorted.dollars.monthly.mid,
+        23.0 + 100.0 * MONTH_DAYS * per_query(sorted),
+    );
+    assert_close(
+        sorted.dollars.twelve_months.mid,
+        one_off + 12.0 * sorted.dollars.monthly.mid,
+    );
+    assert_close(
+        sorted.comparison.payback_days.unwrap(),
+        one_off / (100.0 * saving),
+    );
     assert!(
         (sorted.comparison.break_even_queries_per_day.unwrap() * 365.25 * saving / one_off - 1.0)
             .abs()
@@ -89,7 +110,10 @@ fn a_run_too_short_to_settle_says_so_and_counts_owed_work() {
     ));
     assert!(
         summary.layouts[0].days_to_settle.is_none()
-            && summary.warnings.iter().any(|warning| warning.contains("too short"))
+            && summary
+                .warnings
+                .iter()
+                .any(|warning| warning.contains("too short"))
     );
     assert_close(
         summary.layouts[0].dollars.one_off.mid,
@@ -107,13 +131,28 @@ fn the_verdict_keeps_doubts_or_changes_and_never_picks_another_service() {
         (
             verdict.outcome,
             verdict.best,
-            verdict.flips.iter().any(|flip| flip.assumption == "scan_rate"),
+            verdict
+                .flips
+                .iter()
+                .any(|flip| flip.assumption == "scan_rate"),
         )
     };
-    assert_eq!(verdict(0.1, "optima"), (Recommendation::Keep, "today".into(), false));
-    assert_eq!(verdict(2.2, "optima"), (Recommendation::TooClose, "key".into(), true));
-    assert_eq!(verdict(100.0, "optima"), (Recommendation::Change, "key".into(), false));
-    assert_eq!(verdict(100.0, "classic"), (Recommendation::Keep, "today".into(), false));
+    assert_eq!(
+        verdict(0.1, "optima"),
+        (Recommendation::Keep, "today".into(), false)
+    );
+    assert_eq!(
+        verdict(2.2, "optima"),
+        (Recommendation::TooClose, "key".into(), true)
+    );
+    assert_eq!(
+        verdict(100.0, "optima"),
+        (Recommendation::Change, "key".into(), false)
+    );
+    assert_eq!(
+        verdict(100.0, "classic"),
+        (Recommendation::Keep, "today".into(), false)
+    );
 }
 
 #[test]
@@ -134,8 +173,14 @@ fn search_optimization_pays_for_every_row_written() {
     let summary = summary(&format!(
         "end = '1 day'\n{TERABYTE}\nlayout = [{{ cluster_by = 'narrow', search_optimization = ['uuid', 'wide'] }}]"
     ));
-    assert_close(summary.layouts[0].credits.search_optimization * 1e9, 0.12 * 2.0 * 20_000.0);
-    assert_eq!(summary.layouts[0].storage.live_bytes, 1_000_000_000_000 + 3 * 2 * 10_000);
+    assert_close(
+        summary.layouts[0].credits.search_optimization * 1e9,
+        0.12 * 2.0 * 20_000.0,
+    );
+    assert_eq!(
+        summary.layouts[0].storage.live_bytes,
+        1_000_000_000_000 + 3 * 2 * 10_000
+    );
 }
 
 #[test]
@@ -145,7 +190,9 @@ fn rows_take_their_unsorted_width_until_a_sort_writes_them() {
          layout = [{{ name = 'a' }}, {{ cluster_by = 'narrow', service = 'classic' }}, {{ name = 'c', sort_on_load = 'narrow' }}]",
         TERABYTE.replace("'100 MB'", "'100 MB', unsorted_row_bytes = '150 MB'")
     ));
-    let [plain, keyed, sorted] = &summary.layouts[..] else { panic!() };
+    let [plain, keyed, sorted] = &summary.layouts[..] else {
+        panic!()
+    };
     for (layout, terabytes) in [(plain, 1.65), (keyed, 1.15), (sorted, 1.6)] {
         assert_close(layout.storage.live_bytes as f64, terabytes * 1e12);
         assert_close(layout.queries[0].bytes_scanned, terabytes * 1e12);
@@ -165,16 +212,37 @@ fn variants_widen_the_ranges_and_say_when_the_winner_changes() {
          query = [{{ where = 'narrow = :narrow', per_day = 100 }}]\nlayout = [{{ name = 'today' }}, {{ name = 'key', cluster_by = 'narrow' }}]"
         )
     };
-    let options = Options { device: Device::Cpu, bracket: true, seeds: 2, ..Options::default() };
-    let (alone, outcome) = (summary(&text(7)), crate::run(&scenario(&text(7)), &options).unwrap());
-    let Summary { verdict, layouts, .. } = &outcome.summary;
-    let winners: Vec<_> =
-        verdict.variants.iter().map(|rerun| (rerun.variant, &rerun.best[..])).collect();
+    let options = Options {
+        device: Device::Cpu,
+        bracket: true,
+        seeds: 2,
+        ..Options::default()
+    };
+    let (alone, outcome) = (
+        summary(&text(7)),
+        crate::run(&scenario(&text(7)), &options).unwrap(),
+    );
+    let Summary {
+        verdict, layouts, ..
+    } = &outcome.summary;
+    let winners: Vec<_> = verdict
+        .variants
+        .iter()
+        .map(|rerun| (rerun.variant, &rerun.best[..]))
+        .collect();
     assert_eq!(
         winners,
-        [(Variant::Eager, "key"), (Variant::Lazy, "today"), (Variant::Seed(8), "key")]
+        [
+            (Variant::Eager, "key"),
+            (Variant::Lazy, "today"),
+            (Variant::Seed(8), "key")
+        ]
     );
-    assert!(outcome.to_string().contains("With a lazy service, the cheapest would be today."));
+    assert!(
+        outcome
+            .to_string()
+            .contains("With a lazy service, the cheapest would be today.")
+    );
     assert_eq!(
         verdict.variants[2].twelve_months[1],
         summary(&text(8)).layouts[1].dollars.twelve_months.mid

@@ -95,7 +95,7 @@ proptest! {
         };
         let first = logical(&contents.layouts[0]);
         prop_assert!(first.windows(2).all(|pair| scenario.id_in(&pair[0]) < scenario.id_in(&pair[1])));
-        prop_assert!(!scenario.file.delete.is_empty() || first.len() as u64 == scenario.rows_loaded());
+        prop_assert!(!scenario.spec.delete.is_empty() || first.len() as u64 == scenario.rows_loaded());
         for (history, partitions) in simulation.histories.iter().zip(&contents.layouts) {
             prop_assert!(partitions.iter().all(|rows| (1..=scenario.storage.capacity).contains(&(rows.len() as u64))));
             prop_assert!(logical(partitions) == first && !history.reached_level_cap);

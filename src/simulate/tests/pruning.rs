@@ -1,22 +1,34 @@
 use super::*;
 use crate::engine::reference::{Reference, evaluate_rows};
-use crate::program::lanes::Plan;
-use crate::sql::{Compiler, Scope, parse};
+use crate::expr::program::lanes::Routine;
+use crate::expr::sql::{Compiler, Scope, parse};
 
 /// Each filter, and whether bounds should be able to prune for it.
 const FILTERS: &[(&str, &str, bool)] = &[
-    ("narrow", "narrow = :narrow or narrow in (5, :narrow + 1)", true),
+    (
+        "narrow",
+        "narrow = :narrow or narrow in (5, :narrow + 1)",
+        true,
+    ),
     ("narrow", "not (narrow / 7 between 1000 and :narrow)", true),
     ("narrow", "5 - narrow * -2 < :narrow and 1 = 1", true),
     ("narrow", "trunc(narrow, -4) = trunc(:narrow, -4)", true),
     ("narrow", "narrow in (:few) and skewed not in (:few)", true),
     ("narrow", "narrow % 1000 = 3", false),
-    ("narrow", "narrow < 5 or hash(narrow) = hash(:narrow)", false),
+    (
+        "narrow",
+        "narrow < 5 or hash(narrow) = hash(:narrow)",
+        false,
+    ),
     ("narrow", "narrow = skewed", false),
     ("skewed", "skewed <> 1", true),
     ("nullable", "nullable is null", true),
     ("nullable", "not (nullable >= :nullable)", true),
-    ("nullable", "nullable is not null and not nullable in (1, null)", true),
+    (
+        "nullable",
+        "nullable is not null and not nullable in (1, null)",
+        true,
+    ),
     ("nullable", "coalesce(nullable, 0) = 0", false),
     ("tied", "tied like 'REG%' and tied > 'REG B'", true),
     ("tied", "tied not like 'R%'", true),
@@ -25,25 +37,47 @@ const FILTERS: &[(&str, &str, bool)] = &[
     ("uuid", "uuid > :uuid and uuid <> :uuid", true),
     ("label", "left(label, 3) = 'C12' or label = :label", true),
     ("mixed", "mixed = :mixed or mixed between 'n' and 'o'", true),
-    ("late", "late >= current_timestamp() - interval '3 day'", true),
-    ("late", "datediff(day, late, current_date) < 9 and year(late) = 2027", true),
-    ("late", "date_trunc(week, late) = date_trunc(week, :late)", true),
+    (
+        "late",
+        "late >= current_timestamp() - interval '3 day'",
+        true,
+    ),
+    (
+        "late",
+        "datediff(day, late, current_date) < 9 and year(late) = 2027",
+        true,
+    ),
+    (
+        "late",
+        "date_trunc(week, late) = date_trunc(week, :late)",
+        true,
+    ),
     ("late", "month(late) = 1", false),
 ];
 
 /// Checks the draws at `end` against the rows, and gives how many partitions they pruned.
 pub fn assert_nothing_is_missed(
-    scenario: &Scenario,
+    scenario: &Plan,
     simulation: &Simulation,
     contents: &Contents,
 ) -> u64 {
-    let columns =
-        scenario.columns.iter().map(|(name, column)| (name.clone(), column.value.clone()));
-    let (scope, mut program) =
-        (Scope { columns: columns.collect(), ..Scope::default() }, (*scenario.program).clone());
+    let columns = scenario
+        .columns
+        .iter()
+        .map(|(name, column)| (name.clone(), column.value.clone()));
+    let (scope, mut program) = (
+        Scope {
+            columns: columns.collect(),
+            ..Scope::default()
+        },
+        (*scenario.program).clone(),
+    );
     let (reference, mut pruned) = (Reference::new(setup(scenario)), 0);
-    for ((layout, history), partitions) in
-        scenario.layouts.iter().zip(&simulation.histories).zip(&contents.layouts)
+    for ((layout, history), partitions) in scenario
+        .layouts
+        .iter()
+        .zip(&simulation.histories)
+        .zip(&contents.layouts)
     {
         let mut table = Table::new(scenario, layout);
         for rows in partitions {
@@ -72,14 +106,27 @@ pub fn assert_nothing_is_missed(
                     .contains(&vec![1, 0])
             };
             let kept = table.select(
-                &Plan::new(&program, &[scenario.queries[draw.query].scans[1]]),
+                &Routine::new(&program, &[scenario.queries[draw.query].scans[1]]),
                 &draw.uniforms,
             );
-            let needed: Vec<usize> =
-                (0..partitions.len()).filter(|&at| matches(&partitions[at])).collect();
-            assert!(needed.iter().all(|partition| kept.contains(partition)), "{}", draw.sql);
-            let fewest = if layout.searched.is_empty() { kept.len() } else { needed.len() };
-            assert!((fewest..=kept.len()).contains(&(scan.partitions as usize)), "{}", draw.sql);
+            let needed: Vec<usize> = (0..partitions.len())
+                .filter(|&at| matches(&partitions[at]))
+                .collect();
+            assert!(
+                needed.iter().all(|partition| kept.contains(partition)),
+                "{}",
+                draw.sql
+            );
+            let fewest = if layout.searched.is_empty() {
+                kept.len()
+            } else {
+                needed.len()
+            };
+            assert!(
+                (fewest..=kept.len()).contains(&(scan.partitions as usize)),
+                "{}",
+                draw.sql
+            );
             pruned += scan.partitions_total - scan.partitions;
         }
     }
@@ -89,8 +136,11 @@ pub fn assert_nothing_is_missed(
 #[test]
 fn no_partition_with_a_match_is_pruned() {
     for &(key, filter, prunes) in FILTERS {
-        let params =
-            if filter.contains(":few") { "few = { draw = 'narrow', count = 9 }" } else { "" };
+        let params = if filter.contains(":few") {
+            "few = { draw = 'narrow', count = 9 }"
+        } else {
+            ""
+        };
         let text = format!(
             "end = '0'\ntable = {{ row_bytes = 1, partition_size = 50 }}\n\
              existing = {{ rows = 3000, covers = '2 months', sorted_by = '{key}' }}\n\
@@ -98,7 +148,10 @@ fn no_partition_with_a_match_is_pruned() {
         );
         let (simulation, contents) = on_cpu(&text);
         let pruned = assert_nothing_is_missed(&scenario(&text), &simulation, &contents);
-        let warned = simulation.warnings.iter().any(|warning| warning.contains("cannot prune"));
+        let warned = simulation
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("cannot prune"));
         assert_eq!((pruned > 0, warned), (prunes, !prunes), "{filter}");
     }
 }
@@ -138,7 +191,7 @@ fn search_optimization_scans_as_many_partitions_as_rows_match() {
     )
     .concat();
     for (at, draw) in simulation.draws.iter().enumerate() {
-        let wanted = [draw.uniforms[crate::scenario::uniforms::PARAMS], 77];
+        let wanted = [draw.uniforms[crate::plan::uniforms::PARAMS], 77];
         let matches = if draw.query == 1 {
             1
         } else {

@@ -6,9 +6,10 @@ use proptest::prelude::*;
 
 use super::properties::any_scenario;
 use super::*;
+use crate::checkpoint::{FrameReader, FrameWriter};
+use crate::engine::Setup;
 use crate::engine::reference::Reference;
 use crate::engine::tests::within;
-use crate::engine::{FrameReader, FrameWriter, Setup};
 
 /// Ends each sitting after so many steps: with a checkpoint, or as if the device had been lost.
 struct Breaker {
@@ -59,18 +60,25 @@ impl Observer for Breaker {
 }
 
 /// `sitting` gives the engine of each, its steps, and whether it ends in a loss.
-fn assert_resumes(
-    scenario: &Scenario,
-    mut sitting: impl FnMut(usize) -> (Box<dyn Engine>, u32, bool),
-) {
+fn assert_resumes(scenario: &Plan, mut sitting: impl FnMut(usize) -> (Box<dyn Engine>, u32, bool)) {
     let outcome = |(simulation, contents): (Simulation, Contents)| {
         let draws = serde_json::json!(simulation.draws);
-        (format!("{:?} {draws} {:?}", simulation.histories, simulation.warnings), contents)
+        (
+            format!(
+                "{:?} {draws} {:?}",
+                simulation.histories, simulation.warnings
+            ),
+            contents,
+        )
     };
     let expected = outcome(simulate_on(scenario, &mut Reference::new(setup(scenario))));
     let (folder, contents) = (tempfile::tempdir().unwrap(), Contents::new(scenario));
-    let mut breaker =
-        Breaker { path: folder.path().join("saved"), steps_left: 0, is_lost: false, contents };
+    let mut breaker = Breaker {
+        path: folder.path().join("saved"),
+        steps_left: 0,
+        is_lost: false,
+        contents,
+    };
     for number in 0.. {
         let mut engine;
         (engine, breaker.steps_left, breaker.is_lost) = sitting(number);
@@ -79,7 +87,10 @@ fn assert_resumes(
                 return assert!(number > 1 && outcome((simulation, breaker.contents)) == expected);
             }
             Err(error) => {
-                assert!(matches!(error, Error::Interrupted | Error::Device(_)), "{error}")
+                assert!(
+                    matches!(error, Error::Interrupted | Error::Device(_)),
+                    "{error}"
+                )
             }
         }
     }

@@ -9,15 +9,28 @@ const TABLE: &str = "end = '2 days'\ntable = { row_bytes = 100, partition_size =
 
 fn sampled(text: &str, one_in: u64) -> Result<Summary> {
     let scenario = scenario(&format!("{TABLE}{text}")).sample(one_in)?;
-    Ok(crate::run(&scenario, &Options { device: Device::Cpu, ..Options::default() })?.summary)
+    Ok(crate::run(
+        &scenario,
+        &Options {
+            device: Device::Cpu,
+            ..Options::default()
+        },
+    )?
+    .summary)
 }
 
 #[track_caller]
 fn assert_within(tolerance: f64, text: &str, figures: impl Fn(&LayoutSummary) -> Vec<f64>) {
     let [exact, sample] = [1, 30].map(|one_in| sampled(text, one_in).unwrap());
     assert!(exact.exact && !sample.exact && sample.sample == Some(30));
-    for (exact, sample) in figures(&exact.layouts[0]).into_iter().zip(figures(&sample.layouts[0])) {
-        assert!(exact > 0.0 && (sample / exact - 1.0).abs() < tolerance, "{sample} is not {exact}");
+    for (exact, sample) in figures(&exact.layouts[0])
+        .into_iter()
+        .zip(figures(&sample.layouts[0]))
+    {
+        assert!(
+            exact > 0.0 && (sample / exact - 1.0).abs() < tolerance,
+            "{sample} is not {exact}"
+        );
     }
 }
 
@@ -27,12 +40,23 @@ fn quantities_are_scaled_back() {
                 query = [{ where = 'narrow between :narrow and :narrow + 50000', per_day = 100 }]\n\
                 layout = [{ cluster_by = 'tied, skewed', search_optimization = ['label'] }]";
     assert_within(0.05, text, |layout| {
-        let counts =
-            [layout.rows, layout.partitions, layout.rows_rewritten, layout.storage.live_bytes];
-        let credits =
-            [layout.credits.clustering, layout.credits.loading, layout.credits.search_optimization];
-        [&counts.map(|count| count as f64)[..], &credits, &[layout.queries[0].partitions_scanned]]
-            .concat()
+        let counts = [
+            layout.rows,
+            layout.partitions,
+            layout.rows_rewritten,
+            layout.storage.live_bytes,
+        ];
+        let credits = [
+            layout.credits.clustering,
+            layout.credits.loading,
+            layout.credits.search_optimization,
+        ];
+        [
+            &counts.map(|count| count as f64)[..],
+            &credits,
+            &[layout.queries[0].partitions_scanned],
+        ]
+        .concat()
     });
 }
 
@@ -42,7 +66,11 @@ fn scattered_statements_touch_as_many_partitions() {
     let text = "update = [{ every = '4 hours', rows = 200, mixing = 1 }]\n\
                 delete = [{ every = '4 hours', fraction = 0.0001, mixing = 1 }]";
     assert_within(0.08, text, |layout| {
-        layout.statements.iter().map(|statement| statement.partitions_written as f64).collect()
+        layout
+            .statements
+            .iter()
+            .map(|statement| statement.partitions_written as f64)
+            .collect()
     });
 }
 

@@ -14,7 +14,9 @@ fn scans(text: &str, table: &str) -> [u64; 2] {
     };
     let one_value = query("tied = 'RAIL'");
     let with_time = query(&format!("tied = 'RAIL' and {MIDDLE_DAYS}"));
-    let (simulation, _) = on_cpu(&format!("{STORAGE}\nquery = [{one_value}, {with_time}]\n{text}"));
+    let (simulation, _) = on_cpu(&format!(
+        "{STORAGE}\nquery = [{one_value}, {with_time}]\n{text}"
+    ));
 
     let mut scans = [0; 2];
     for (draw, scan) in simulation.draws.iter().zip(&simulation.histories[0].scans) {
@@ -26,7 +28,10 @@ fn scans(text: &str, table: &str) -> [u64; 2] {
 #[track_caller]
 fn assert_time_prunes_nothing(text: &str, table: &str) {
     let [one_value, with_time] = scans(text, table);
-    assert!((30..50).contains(&one_value), "the key keeps {one_value} partitions: {text}");
+    assert!(
+        (30..50).contains(&one_value),
+        "the key keeps {one_value} partitions: {text}"
+    );
     assert_eq!(with_time, one_value, "{text}");
 }
 
