@@ -120,9 +120,14 @@ def test_the_profiling_query_says_what_the_rows_do(tmp_path):
     def draft(*options):
         return tomllib.loads(command("init", *options, "--out", "-"))
 
-    profiled = draft("--profile", tmp_path / "profile.csv")
-    sampled = draft("--sample", tmp_path / "orders.csv", "--rows", 20000)
-    assert profiled == sampled
+    profile = ("--profile", tmp_path / "profile.csv")
+    defined = ("--ddl", tmp_path / "ddl.sql")
+    sampled = draft(*defined, "--sample", tmp_path / "orders.csv", "--rows", 20000)
+    assert draft(*defined, *profile) == sampled
+    assert not any(real in str(sampled) for real in ("person-", "'done'", "PAC"))
+
+    profiled = draft(*profile, "--keep-strings")
+    assert "'EU'" in profiled["columns"]['"Region"']
     assert profiled["existing"] == {"rows": 20000, "covers": "250 days"}
     columns = profiled["columns"]
     assert (columns["loaded_at"], columns["customer"]) == ("event_time", "uniform(0, 499)")

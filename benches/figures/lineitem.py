@@ -53,7 +53,9 @@ def compare(binary: Path, files: Path, scratch: Path, partitions: int) -> list[F
     """Depth and scans as the rows arrived, and once the service has clustered them on each key."""
     sample, scenario = scratch / "lineitem.parquet", scratch / "lineitem.toml"
     rows = draw_sample(files, sample)
-    drafted = command(binary, "init", "--sample", sample, "--rows", rows, "--out", "-")
+    # The queries name real values, and the real rows are replayed against them.
+    sources = ("--sample", sample, "--rows", rows, "--keep-strings")
+    drafted = command(binary, "init", *sources, "--out", "-")
     scenario.write_text(drafted)
     assert "files" not in tomllib.loads(drafted)["existing"]
     queries = (f'{{name="{name}", where="{sql}", per_day=1}}' for name, sql in QUERIES.items())

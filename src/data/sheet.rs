@@ -73,46 +73,97 @@ fn find_header(text: &[u8], known: &[&str]) -> Option<(u8, usize)> {
 impl Sheet {
     /// Keeps the columns that are `wanted`, or with none, all of them.
     pub fn read(path: &Path, wanted: &[&str]) -> Result<Self> {
+        Self::read_under_header(path, wanted, wanted)
+    }
+
+    /// Keeps every column. The header is likely to hold some of the `expected` headings.
+    pub fn read_expecting(path: &Path, expected: &[&str]) -> Result<Self> {
+        Self::read_under_header(path, expected, &[])
+    }
+
+    fn read_under_header(path: &Path, expected: &[&str], wanted: &[&str]) -> Result<Self> {
         let text = read_text(path)?;
         let (separator, above) =
-            find_header(text.as_bytes(), wanted).ok_or_else(|| fault(path, "it is empty"))?;
-        let (mut reader, mut record) = (records(text.as_bytes(), separator), StringRecord::new());
-        let mut next =
-            |record: &mut _| reader.read_record(record).map_err(|cause| fault(path, cause));
-        (0..=above).try_for_each(|_| next(&mut record).map(drop))?;
-        let (titles, header) = (record.clone(), record.iter().take(width(&record)));
-        let header: Vec<String> = header.map(|cell| cell.trim().to_owned()).collect();
+            find_header(text.as_bytes(), expected).ok_or_else(|| fault(path, "it is empty"))?;
+        let mut reader = records(text.as_bytes(), separator);
+        let mut titles = StringRecord::new();
+        for _ in 0..=above {
+            reader.read_record(&mut titles).map_err(|cause| fault(path, cause))?;
+        }
+
+        let header = titles.iter().take(width(&titles)).map(|cell| cell.trim().to_owned());
+        let mut sheet = Self::empty(path, separator, header.collect(), wanted);
+        sheet.fill(&text, reader, &titles)?;
+        Ok(sheet)
+    }
+
+    /// The cells of the row that would be taken for the header.
+    pub fn likely_header(path: &Path, expected: &[&str]) -> Result<Vec<String>> {
+        let text = read_text(path)?;
+        let found = find_header(text.as_bytes(), expected).and_then(|(separator, above)| {
+            records(text.as_bytes(), separator).into_records().nth(above)?.ok()
+        });
+        let row = found.ok_or_else(|| fault(path, "it is empty"))?;
+        Ok(row.iter().map(|cell| cell.trim().to_owned()).collect())
+    }
+
+    /// A file in which every row is data, and whose columns have these names.
+    pub fn read_without_header(path: &Path, names: Vec<String>) -> Result<Self> {
+        let text = read_text(path)?;
+        let (separator, _) =
+            find_header(text.as_bytes(), &[]).ok_or_else(|| fault(path, "it is empty"))?;
+        let titles = StringRecord::from(names.as_slice());
+        let mut sheet = Self::empty(path, separator, names, &[]);
+        sheet.fill(&text, records(text.as_bytes(), separator), &titles)?;
+        Ok(sheet)
+    }
+
+    fn empty(path: &Path, separator: u8, header: Vec<String>, wanted: &[&str]) -> Self {
         let is_kept = |name: &String| {
             !name.is_empty() && (wanted.is_empty() || wanted.contains(&heading(name).as_str()))
         };
         let columns = header.iter().map(|name| is_kept(name).then(StringRecord::new)).collect();
-        let mut sheet =
-            Self { path: path.to_owned(), separator, header, columns, lines: Vec::new() };
-        while next(&mut record)? {
+        Self { path: path.to_owned(), separator, header, columns, lines: Vec::new() }
+    }
+
+    /// Takes the rest of the rows of `reader`, which reads `text`.
+    fn fill(
+        &mut self,
+        text: &str,
+        mut reader: csv::Reader<&[u8]>,
+        titles: &StringRecord,
+    ) -> Result<()> {
+        let mut record = StringRecord::new();
+        while reader.read_record(&mut record).map_err(|cause| fault(&self.path, cause))? {
             // Exports that were joined repeat their header.
-            if width(&record) == 0 || record == titles {
+            if width(&record) == 0 || record == *titles {
                 continue;
             }
+
             // A record's place is where the last one ended, before any empty lines.
             let place = record.position().expect("it was just read");
             let skipped =
                 text[place.byte() as usize..].bytes().take_while(|at| b"\r\n".contains(at));
             let line = place.line() + skipped.filter(|&byte| byte == b'\n').count() as u64;
-            let (cells, expected) =
-                (width(&record).max(record.len().min(titles.len())), sheet.header.len());
+
+            let cells = width(&record).max(record.len().min(titles.len()));
+            let expected = self.header.len();
             if width(&record) > titles.len() || cells < expected {
                 let cause = format!("line {line} has {cells} cells, and the header has {expected}");
-                return Err(fault(path, cause));
+                return Err(fault(&self.path, cause));
             }
-            sheet.lines.push(line);
-            for (column, cell) in sheet.columns.iter_mut().zip(&record) {
-                column.iter_mut().for_each(|column| column.push_field(cell.trim()));
+
+            self.lines.push(line);
+            for (column, cell) in self.columns.iter_mut().zip(&record) {
+                if let Some(column) = column {
+                    column.push_field(cell.trim());
+                }
             }
         }
-        match sheet.rows() {
-            0 => Err(fault(path, "it has a header and no rows")),
-            _ => Ok(sheet),
+        if self.rows() == 0 {
+            return Err(fault(&self.path, "it has a header and no rows"));
         }
+        Ok(())
     }
 
     pub fn rows(&self) -> usize {

@@ -4,10 +4,9 @@
 //! rises with arrival, give or take; or a value that has nothing to do with arrival.
 
 use super::curve::{Curve, LARGEST_DRAW, decimal, list, rough, spread};
-use super::declared::quoted;
 use super::profile::{Frequent, Profile, Stats};
 use crate::data::Kind;
-use crate::sql::Datum;
+use crate::sql::{ColumnName, Datum};
 use crate::time::{self, DAY, SECOND};
 
 pub const DAY_SECONDS: f64 = (DAY / SECOND) as f64;
@@ -16,9 +15,6 @@ const CENTURIES: f64 = 500.0 * 365.0 * DAY_SECONDS;
 /// From this correlation up, a column rises with arrival; unless it has so few values that they are listed.
 const FOLLOWS: f64 = 0.8;
 const FEW: f64 = 12.0;
-/// The parser takes these for names alone, but not within an expression.
-const RESERVED: [&str; 12] =
-    ["select", "from", "where", "and", "or", "in", "is", "when", "then", "else", "end", "as"];
 /// A list must cover this share of the rows.
 const LISTED: f64 = 0.98;
 /// Weights within this share of their mean are left out.
@@ -44,16 +40,6 @@ impl Past {
     /// The time by which this share of the rows had arrived.
     fn at(self, share: f64) -> String {
         literal(Kind::Timestamp, (self.first + share * self.length()).round())
-    }
-}
-
-/// A column's name in SQL, where it may be a path or a keyword.
-pub fn reference(name: &str) -> String {
-    match crate::sql::parse(name) {
-        Ok(crate::sql::Expr::Column(read)) if read == name && !RESERVED.contains(&name) => {
-            name.to_owned()
-        }
-        _ => quoted(name),
     }
 }
 
@@ -226,7 +212,7 @@ impl Profile {
                     format!("::{cast}")
                 };
                 (
-                    format!("dateadd({part}, {lag}, {}{cast})", reference(leader)),
+                    format!("dateadd({part}, {lag}, {}{cast})", ColumnName::read(leader)),
                     format!("stays near {leader}"),
                 )
             }
@@ -269,7 +255,7 @@ impl Profile {
                 let Stats { kind, quantiles, .. } = &self.columns[axis];
                 format!(
                     "when {} < {} then {options} ",
-                    reference(axis),
+                    ColumnName::read(axis),
                     literal(*kind, Curve::whole(quantiles).at(*until - 0.005))
                 )
             }

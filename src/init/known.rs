@@ -4,20 +4,22 @@ use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 
-use super::columns::{choice, reference};
+use super::columns::choice;
 use super::curve::decimal;
 use super::declared::Declared;
 use super::profile::{MOST_FREQUENT, Profile};
-use super::workload::{Role, Workload};
+use super::spellings::{Spellings, whole_column};
+use super::workload::{Role, Shape};
 use crate::data::{Column, Kind};
 use crate::program::{Interval, Program};
-use crate::sql::{Compiler, Datum, Expr, Scope, Type, fold_name};
+use crate::sql::{Compiler, Datum, Expr, Scope, Type};
 
 /// How many values an id is assumed to have.
 const ASSUMED_IDS: f64 = 1e6;
 
 #[derive(Default)]
 pub struct Known {
+    pub spellings: Spellings,
     kinds: HashMap<String, Option<Kind>>,
     /// Whether those are all of the table's columns.
     is_complete: bool,
@@ -65,15 +67,19 @@ fn result_of(expr: &Expr, kind: Kind) -> Option<Kind> {
 
 impl Known {
     pub fn new(declared: &Declared, profile: &Profile) -> Self {
-        let measured = profile.columns.iter().map(|(name, own)| (name.clone(), Some(own.kind)));
-        let listed = profile.columns.iter().filter(|(_, own)| own.is_listed());
+        let spellings = Spellings::new(declared);
+        let mut kinds = HashMap::new();
+        for column in &declared.columns {
+            if spellings.rival_of(&whole_column(&column.name)).is_none() {
+                kinds.insert(column.name.folded(), column.kind);
+            }
+        }
+        kinds.extend(profile.columns.iter().map(|(name, stats)| (name.clone(), Some(stats.kind))));
+
+        let listed = profile.columns.iter().filter(|(_, stats)| stats.is_listed());
         Self {
-            kinds: declared
-                .columns
-                .iter()
-                .map(|(name, kind)| (fold_name(name), *kind))
-                .chain(measured)
-                .collect(),
+            spellings,
+            kinds,
             is_complete: declared.is_complete,
             listed: listed.map(|(name, _)| name.clone()).collect(),
             assumed: IndexMap::new(),
@@ -114,44 +120,33 @@ impl Known {
         self.listed.contains(name) || self.assumed.get(name).is_some_and(Assumed::is_listed)
     }
 
-    /// Notes the columns of the key, and those of the first so many shapes of filter.
-    pub fn assume(
-        &mut self,
-        profile: &Profile,
-        key: &[Expr],
-        workload: Option<(&Workload, usize)>,
-    ) {
-        let shapes =
-            workload.into_iter().flat_map(|(workload, most)| workload.shapes.iter().take(most));
-        let terms = || shapes.clone().flat_map(|shape| &shape.seen).flat_map(|seen| &seen.terms);
-        let of_key = key.iter().flat_map(|term| term.columns().map(move |name| (name, term)));
-        let of_key = of_key.map(|(name, term)| {
-            let alone = || self.kinds(name, &Expr::Column(name.to_owned()), None);
-            (
-                name.to_owned(),
-                self.kinds(name, term, None).or_else(alone).map_or(Kind::Text, |kinds| kinds.0),
-            )
-        });
-        let used: Vec<(String, Kind)> =
-            terms().flat_map(|term| term.columns.clone()).chain(of_key).collect();
-        for (name, kind) in used.into_iter().filter(|(name, _)| !profile.columns.contains_key(name))
-        {
-            self.assumed.entry(name).or_insert(Assumed {
-                kind,
-                labels: BTreeSet::new(),
-                range: None,
-            });
+    /// Notes the columns of the key and of these shapes of filter.
+    pub fn assume(&mut self, profile: &Profile, key: &[Expr], shapes: &[Shape]) {
+        let terms = || shapes.iter().flat_map(|shape| &shape.seen).flat_map(|seen| &seen.terms);
+        let mut used: Vec<(String, Kind)> = terms().flat_map(|term| term.columns.clone()).collect();
+        for term in key {
+            for name in term.columns() {
+                let alone = || self.kinds(name, &Expr::Column(name.to_owned()), None);
+                let kinds = self.kinds(name, term, None).or_else(alone);
+                used.push((name.to_owned(), kinds.map_or(Kind::Text, |(kind, _)| kind)));
+            }
         }
-        for literal in terms()
-            .flat_map(|term| &term.literals)
-            .filter(|own| own.subject == reference(&own.column))
-        {
-            match (self.assumed.get_mut(&literal.column), &literal.value) {
-                (Some(own), text @ Datum::Text(_)) => _ = own.labels.insert(text.to_sql()),
-                (Some(own), number @ Datum::Number(..)) if literal.role == Role::Bound => {
+
+        for (name, kind) in used {
+            if !profile.columns.contains_key(&name) {
+                let unknown = Assumed { kind, labels: BTreeSet::new(), range: None };
+                self.assumed.entry(name).or_insert(unknown);
+            }
+        }
+
+        for literal in terms().flat_map(|term| &term.literals).filter(|literal| literal.is_bare()) {
+            let Some(assumed) = self.assumed.get_mut(&literal.column) else { continue };
+            match &literal.value {
+                text @ Datum::Text(_) => _ = assumed.labels.insert(text.to_sql()),
+                number @ Datum::Number(..) if literal.role == Role::Bound => {
                     let number: f64 = number.to_string().parse().unwrap_or(0.0);
-                    let [low, high] = own.range.unwrap_or([0.0; 2]);
-                    own.range = Some([low.min(number), high.max(number)]);
+                    let [low, high] = assumed.range.unwrap_or([0.0; 2]);
+                    assumed.range = Some([low.min(number), high.max(number)]);
                 }
                 _ => {}
             }

@@ -1,30 +1,38 @@
 //! Drafts a scenario from the user's own files.
 
 mod changes;
+mod clustering;
 mod columns;
 mod curve;
+mod dbt;
+mod ddl;
 mod declared;
 mod draft;
 mod examples;
 mod known;
 mod page;
 mod profile;
+mod sample_file;
 mod sampled;
+mod spellings;
+mod stand_ins;
+mod tokens;
 mod workload;
+mod worksheet;
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use self::changes::Changes;
+use self::clustering::Clustering;
 pub(crate) use self::curve::rough;
-use self::declared::{Declared, read_cell};
+use self::declared::Declared;
 pub use self::examples::EXAMPLES;
 use self::known::Known;
 use self::profile::Profile;
+use self::spellings::whole_column;
 use self::workload::Workload;
 use crate::data::{Kind, Pruning, TableName, fault};
-use crate::sql::{self, Expr};
+use crate::sql::{self, Expr, Identifier};
 use crate::{Error, Result};
 
 /// The JSON Schema of scenario files.
@@ -72,6 +80,9 @@ pub struct Sources {
     /// The table's bytes, from SHOW TABLES
     #[arg(long, value_name = "SIZE", value_parser = crate::scenario::parse_size)]
     pub bytes: Option<u64>,
+    /// Keep the real strings of the sample, the profile and the queries, in place of stand-ins
+    #[arg(long)]
+    pub keep_strings: bool,
 }
 
 /// A scenario that runs as it is.
@@ -87,19 +98,11 @@ pub struct Drafted {
     pub notes: Vec<String>,
 }
 
-/// The part of `SYSTEM$CLUSTERING_INFORMATION` that a scenario can use.
-#[derive(Deserialize)]
-struct Clustering {
-    cluster_by_keys: Option<String>,
-    total_partition_count: f64,
-    average_depth: Option<f64>,
-    version: Option<String>,
-}
-
 struct Facts {
     sources: Sources,
-    name: String,
+    table: Option<TableName>,
     declared: Declared,
+    /// Today's key, and its terms if they could be read.
     key: Option<String>,
     key_terms: Vec<Expr>,
     clustering: Option<Clustering>,
@@ -114,109 +117,122 @@ fn read<T>(path: &Option<PathBuf>, read: impl FnOnce(&Path) -> Result<T>) -> Res
     path.as_deref().map(read).transpose()
 }
 
+/// The first name that there is, with the schema and the database that any of them gives.
+fn fullest(names: &[Option<&TableName>]) -> Option<TableName> {
+    let mut names = names.iter().flatten().copied();
+    let first = names.next()?.clone();
+    Some(names.fold(first, TableName::completed_by))
+}
+
 impl Sources {
     /// With no files at all, it is a short starter.
     pub fn draft(&self) -> Result<Drafted> {
-        if *self == Self::default() {
+        if *self == (Self { keep_strings: self.keep_strings, ..Self::default() }) {
             let text = include_str!("starter.toml").into();
             return Ok(Drafted { name: "scenario".into(), text, counts: None, notes: Vec::new() });
         }
         let facts = self.gather()?;
-        let (page, mut notes) = draft::Draft::write(&facts)?;
-        let mut seen = std::collections::HashSet::new();
-        notes.retain(|note| seen.insert(note.clone()));
-        let name = TableName::new([facts.name.as_str()]).last().to_owned();
+        let (page, notes) = draft::Draft::write(&facts)?;
+
+        let name = facts.table.as_ref().and_then(|table| table.parts().last());
+        let name = name.map_or("table".into(), Identifier::folded);
         Ok(Drafted { name, text: page.text, counts: Some([page.measured, page.assumed]), notes })
     }
 
     /// A read-only Snowflake query of aggregates, whose result is a `profile`.
     pub fn profile_query(&self) -> Result<String> {
-        let mut declared = self.declared()?;
+        let declared = self.declared()?;
         // GET_DDL leaves out the schema unless it is asked for it.
-        let given = self
-            .table
-            .iter()
-            .flat_map(|name| name.split('.'))
-            .map(|part| declared::identifier(part.trim().trim_matches('"')));
-        let given: Vec<String> = given.collect();
-        declared
-            .name
-            .splice(..0, given[..given.len().saturating_sub(declared.name.len())].to_vec());
-        profile::query(&declared, self.arrival.as_deref())
+        let table = fullest(&[declared.name.as_ref(), self.named().as_ref()]).unwrap_or_default();
+        profile::query(&table, &declared, self.arrival.as_deref())
     }
 
     fn named(&self) -> Option<TableName> {
-        self.table.as_deref().map(|name| TableName::new([name]))
+        let named = self.table.as_deref().map(|name| TableName::new([name]));
+        named.filter(|name| !name.parts().is_empty())
     }
 
     fn declared(&self) -> Result<Declared> {
         let named = self.named();
-        let model = self.model.as_deref().or(named.as_ref().map(TableName::last));
-        let dbt = read(&self.dbt, |path| Declared::from_dbt(path, model))?;
-        let wanted = named.clone().or(dbt.as_ref().map(Declared::table));
-        Ok(match (read(&self.ddl, |path| Declared::from_ddl(path, wanted.as_ref()))?, dbt) {
-            (Some(ddl), Some(dbt)) => {
-                Declared { build: dbt.build, cluster_by: ddl.cluster_by.or(dbt.cluster_by), ..ddl }
-            }
-            (ddl, dbt) => ddl.or(dbt).unwrap_or_default(),
-        })
+        let table_name =
+            named.as_ref().and_then(|name| name.parts().last()).map(Identifier::folded);
+        let model_name = self.model.clone().or(table_name);
+        let model = read(&self.dbt, |path| dbt::read(path, model_name.as_deref()))?;
+
+        let wanted = named.as_ref().or(model.as_ref().and_then(|model| model.name.as_ref()));
+        let mut declared = match (read(&self.ddl, |path| ddl::read(path, wanted))?, model) {
+            (Some(ddl), Some(model)) => ddl.with_model(model),
+            (ddl, model) => ddl.or(model).unwrap_or_default(),
+        };
+
+        // The user's own schema comes before the one that a manifest was compiled for.
+        if let (Some(name), Some(named)) = (&mut declared.name, &named)
+            && !name.resembles(named)
+            && name.last().eq_ignore_ascii_case(&named.last())
+        {
+            *name = TableName::of(name.parts().last().cloned()).completed_by(named);
+        }
+        Ok(declared)
     }
 
-    fn gather(&self) -> Result<Facts> {
-        let declared = self.declared()?;
-        let clustering = read(&self.information, |path| {
-            serde_json::from_str::<Clustering>(&read_cell(path, "{")?)
-                .map_err(|cause| fault(path, format!("it is not clustering information: {cause}")))
-        })?;
-        let sample = read(&self.sample, |path| {
-            Profile::of_sample(path, &declared, self.arrival.as_deref())
-        })?;
+    fn measure(&self, declared: &Declared) -> Result<Profile> {
+        let arrival = self.arrival.as_deref();
+        let sample = read(&self.sample, |path| Profile::of_sample(path, declared, arrival))?;
         let mut profile = sample.or(read(&self.profile, Profile::read)?).unwrap_or_default();
+
         profile.rows = self.rows.or(profile.rows);
         if self.bytes.is_some() && profile.rows.is_none() {
             return Err(Error::Refused("--bytes needs --rows; SHOW TABLES gives both".into()));
         }
-        let defined = (!declared.name.is_empty()).then(|| declared.table());
-        let table = self.named().or(defined).or(profile.table.clone());
+        Ok(profile)
+    }
+
+    fn gather(&self) -> Result<Facts> {
+        let declared = self.declared()?;
+        let clustering = read(&self.information, Clustering::read)?;
+        let profile = self.measure(&declared)?;
+
+        // A model's name need not be its table's, so --table may name a model.
+        let named = self.named();
+        let table = fullest(&[declared.name.as_ref(), named.as_ref(), profile.table.as_ref()]);
         let changes = read(&self.dml, |path| Changes::read(path, table.as_ref()))?;
-        let table = table.or(changes.as_ref().and_then(|own| own.table.clone()));
+        let table = fullest(&[table.as_ref(), changes.as_ref().and_then(|dml| dml.table.as_ref())]);
         let pruning = read(&self.pruning, |path| Pruning::read(path, table.as_ref()))?;
-        let by_sample = self
-            .sample
-            .as_ref()
-            .and_then(|path| path.file_stem())
-            .map(|stem| TableName::new([&*stem.to_string_lossy().replace('.', "_")]));
-        let table = table.or(pruning.as_ref().and_then(|own| own.table.clone())).or(by_sample);
+        let in_pruning = pruning.as_ref().and_then(|pruning| pruning.table.as_ref());
+        let table = fullest(&[table.as_ref(), in_pruning]).or_else(|| self.table_by_file_name());
 
         let mut known = Known::new(&declared, &profile);
         let workload = read(&self.queries, |path| {
-            let table = table
-                .as_ref()
-                .ok_or_else(|| fault(path, "say which table's queries to take, with --table"))?;
-            Workload::read(path, table, &known)
+            let unnamed = || fault(path, "say which table's queries to take, with --table");
+            Workload::read(path, table.as_ref().ok_or_else(unnamed)?, &declared, &mut known)
         })?;
-        let key = declared
-            .cluster_by
-            .clone()
-            .or(clustering.as_ref().and_then(|found| found.cluster_by_keys.clone()));
-        let (spellings, key_terms): (Vec<String>, Vec<Expr>) =
-            key.iter().flat_map(|key| sql::parse_key(key).unwrap_or_default()).unzip();
+        let table = workload.as_ref().map(|workload| workload.table.clone()).or(table);
+
+        let of_model = declared.columns.iter().map(|column| whole_column(&column.name));
+        for name in profile.spellings.iter().cloned().chain(of_model) {
+            known.spellings.claim(&name);
+        }
+
+        let parsed =
+            declared.cluster_by.iter().flat_map(|key| sql::parse_key(key).unwrap_or_default());
+        let (spelled_terms, key_terms): (Vec<String>, Vec<Expr>) = parsed.unzip();
         // Snowflake prints LINEAR around a key, but bills for a key that is written with it.
-        let key = key.map(|key| if spellings.is_empty() { key } else { spellings.join(", ") });
+        let key = if spelled_terms.is_empty() {
+            declared.cluster_by.clone()
+        } else {
+            Some(spelled_terms.join(", "))
+        };
+
         // Changes to recent rows, and a query to start from, need a time column.
-        let first_time =
-            declared.columns.iter().find(|(_, kind)| kind.is_some_and(Kind::is_temporal));
-        let first_time = first_time.map(|(name, _)| Expr::Column(sql::fold_name(name)));
+        let mut stored = declared.columns.iter().filter(|column| !column.is_virtual);
+        let first_time = stored.find(|column| column.kind.is_some_and(Kind::is_temporal));
+        let first_time = first_time.map(|column| Expr::Column(column.name.folded()));
         let needed: Vec<Expr> = key_terms.iter().cloned().chain(first_time).collect();
-        known.assume(
-            &profile,
-            &needed,
-            workload.as_ref().map(|workload| (workload, draft::MOST_QUERIES)),
-        );
-        let name = table.map_or("table".into(), |table| table.to_string());
+        known.assume(&profile, &needed, workload.as_ref().map_or(&[], Workload::kept_shapes));
+
         Ok(Facts {
             sources: self.clone(),
-            name,
+            table,
             declared,
             key,
             key_terms,
@@ -227,6 +243,11 @@ impl Sources {
             pruning,
             workload,
         })
+    }
+
+    fn table_by_file_name(&self) -> Option<TableName> {
+        let stem = self.sample.as_ref()?.file_stem()?.to_string_lossy().replace('.', "_");
+        Some(TableName::of([Identifier::loose(&stem)]))
     }
 }
 

@@ -23,9 +23,15 @@ pub fn text(value: &str) -> String {
     serde_json::Value::from(value).to_string().replace('\u{7f}', "\\u007f")
 }
 
+/// A TOML string that holds a name, in single quotes if that spares its own quotes an escape.
+pub fn name_text(name: &str) -> String {
+    let can_be_literal = !name.contains(|letter: char| letter == '\'' || letter.is_control());
+    if name.contains('"') && can_be_literal { format!("'{name}'") } else { text(name) }
+}
+
 pub fn key(name: &str) -> String {
     let is_bare = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    if is_bare && !name.is_empty() { name.to_owned() } else { text(name) }
+    if is_bare && !name.is_empty() { name.to_owned() } else { name_text(name) }
 }
 
 impl Page {
@@ -34,12 +40,18 @@ impl Page {
         self.text += &format!("# {}\n", comment.replace(char::is_control, " "));
     }
 
+    pub fn append(&mut self, other: &Self) {
+        self.text += &other.text;
+        self.measured += other.measured;
+        self.assumed += other.assumed;
+    }
+
     pub fn section(&mut self, header: &str) {
         self.text += &format!("\n{header}\n");
     }
 
     pub fn name(&mut self, name: &str) {
-        self.text += &format!("name = {}\n", text(name));
+        self.text += &format!("name = {}\n", name_text(name));
     }
 
     pub fn set(&mut self, key: &str, value: impl Display, basis: Basis, why: &str) {

@@ -7,8 +7,9 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::declared::Declared;
+use super::spellings::{Spellings, whole_column};
 use crate::data::{Kind, Sheet, TableName, fault};
-use crate::sql::{Datum, REAL_SCALE, fold_name};
+use crate::sql::{ColumnName, Datum, REAL_SCALE, fold_name};
 use crate::{Error, Result};
 
 /// The most rows that Snowflake samples by number.
@@ -41,7 +42,9 @@ pub struct Profile {
     /// What arrival order was taken from, and the column that tells the time of arrival.
     pub order: String,
     pub clock: Option<String>,
+    /// By folded name.
     pub columns: IndexMap<String, Stats>,
+    pub spellings: Vec<ColumnName>,
 }
 
 pub struct Stats {
@@ -108,9 +111,15 @@ pub fn load_time<'a>(mut temporal: impl Iterator<Item = &'a str>) -> Option<&'a 
 }
 
 /// The read-only query whose result [`Profile::read`] takes.
-pub fn query(table: &Declared, arrival: Option<&str>) -> Result<String> {
+pub fn query(table: &TableName, declared: &Declared, arrival: Option<&str>) -> Result<String> {
+    let spellings = Spellings::new(declared);
+    let spelled: Vec<(String, Kind)> = (declared.columns.iter())
+        .filter(|column| spellings.rival_of(&whole_column(&column.name)).is_none())
+        .filter_map(|column| Some((column.name.to_string(), column.kind?)))
+        .collect();
     let columns: Vec<(&str, Kind)> =
-        table.columns.iter().filter_map(|(name, kind)| Some((name.as_str(), (*kind)?))).collect();
+        spelled.iter().map(|(name, kind)| (name.as_str(), *kind)).collect();
+
     let temporal = columns.iter().filter(|(_, kind)| kind.is_temporal()).map(|(name, _)| *name);
     let (chosen, only) = match arrival {
         Some(name) => (
@@ -154,7 +163,7 @@ pub fn query(table: &Declared, arrival: Option<&str>) -> Result<String> {
         let label = if kind == Kind::Text { own.clone() } else { null() };
         format!(
             "select {} as column_name, '{}' as kind, place, cast({amount} as double) as amount, cast({label} as varchar) as label, cast({behind} as double) as behind from arrived",
-            literal(&fold_name(name)),
+            literal(name),
             kind.name(),
         )
     };
@@ -164,8 +173,8 @@ pub fn query(table: &Declared, arrival: Option<&str>) -> Result<String> {
     let fill = |blank: &str| match blank {
         "selected" => list(&|name| format!("{name} as {}", alias(name))),
         "columns" => list(&alias),
-        "table" => table.name.join("."),
-        "table_name" => literal(&table.table().to_string()),
+        "table" => table.to_string(),
+        "table_name" => literal(&table.to_string()),
         "arrival" => alias(arrival),
         "arrival_name" => literal(&fold_name(arrival)),
         "cells" => {
@@ -202,7 +211,11 @@ impl Profile {
         for row in (0..sheet.rows()).filter(|&row| stats[row].eq_ignore_ascii_case("present")) {
             let kind = kinds.clone().find(|kind| kind.name().eq_ignore_ascii_case(&labels[row]));
             let kind = kind.ok_or_else(|| sheet.fault(row, "label", "is not a type"))?;
-            profile.columns.insert(fold_name(&names[row]), Stats::new(kind));
+            if profile.columns.insert(fold_name(&names[row]), Stats::new(kind)).is_some() {
+                let cause = "is there twice, or differs from another column only in case";
+                return Err(sheet.fault(row, "column_name", cause));
+            }
+            profile.spellings.push(ColumnName::read(&names[row]));
         }
         for row in 0..sheet.rows() {
             let (amount, label) = (

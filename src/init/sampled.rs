@@ -7,10 +7,10 @@ use rayon::prelude::*;
 
 use super::curve::spread;
 use super::declared::Declared;
-use super::known::kind_by_name;
 use super::profile::{self, Frequent, Profile, Stats, fractions};
+use super::sample_file;
 use crate::Result;
-use crate::data::{Column, Files, Kind, Sheet, fault, heading};
+use crate::data::{Column, Kind, fault};
 use crate::error::did_you_mean;
 use crate::program::hash32;
 use crate::sql::fold_name;
@@ -20,12 +20,10 @@ use crate::time::{DAY, SECOND};
 const CLOCK_CORRELATION: f64 = 0.9;
 /// A time column is held against the clock and this many of those before it.
 const LEADERS: usize = 4;
-/// The years 1982 to 2064, as a spreadsheet counts days.
-const SERIAL_DAYS: std::ops::Range<f64> = 30_000.0..60_000.0;
 
 impl Profile {
     pub fn of_sample(path: &Path, declared: &Declared, arrival: Option<&str>) -> Result<Self> {
-        let (mut profile, columns) = read(path, declared)?;
+        let (mut profile, columns) = sample_file::read(path, declared)?;
         let rows = columns.first().map_or(0, |(_, column)| column.len());
         if rows == 0 {
             return Err(fault(path, "it has no column of numbers, times or strings"));
@@ -90,39 +88,6 @@ impl Profile {
             }
         }
     }
-}
-
-fn read(path: &Path, declared: &Declared) -> Result<(Profile, IndexMap<String, Column>)> {
-    if !Files::is_parquet(path) {
-        let sheet = Sheet::read(path, &[])?;
-        let column = |spelled: &str| {
-            let name = Some(fold_name(spelled))
-                .filter(|name| declared.kind(name).is_some())
-                .unwrap_or_else(|| heading(spelled));
-            let column = sheet.column(spelled, declared.kind(&name))?;
-            let is_serial = |row| {
-                column
-                    .code(row)
-                    .is_some_and(|code| SERIAL_DAYS.contains(&amount(column.kind, code)))
-            };
-            match declared.kind(&name).is_none() && kind_by_name(&name).is_temporal() && !column.kind.is_temporal() && is_serial(0) {
-                true => Err(sheet.fault(0, spelled, "looks like a spreadsheet's number for a date; format the column as dates, or declare its type with --ddl")),
-                false => Ok((name, column)),
-            }
-        };
-        let profile = Profile { rows_seen: sheet.rows() as u64, ..Profile::default() };
-        return Ok((profile, sheet.names().map(column).collect::<Result<_>>()?));
-    }
-    let files = Files::open(path)?;
-    let (stretches, one_in) =
-        (files.stretches(u64::MAX), files.rows().div_ceil(profile::SAMPLE_ROWS));
-    let names =
-        files.names().filter(|&(_, is_readable)| is_readable).map(|(name, _)| fold_name(name));
-    let column =
-        |name: String| Column::read(&stretches, &name, one_in).map(|column| (name, column));
-    let row_bytes = Some(files.bytes() as f64 / files.rows() as f64);
-    let profile = Profile { rows_seen: files.rows(), row_bytes, ..Profile::default() };
-    Ok((profile, names.map(column).collect::<Result<_>>()?))
 }
 
 /// Nothing says in which order rows that tie arrived, so they are shuffled.

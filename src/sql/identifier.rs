@@ -10,6 +10,8 @@ use sqlparser::ast::Ident;
 use sqlparser::dialect::SnowflakeDialect;
 use sqlparser::tokenizer::{Token, Tokenizer, Word};
 
+use super::parse::{date_part_place, enclosing_calls};
+
 /// Words that cannot name a table or a column unless they are quoted: Snowflake's reserved and
 /// limited keywords, and a few more that our own parser takes for syntax.
 const RESERVED: &str = "all alter and any as between by case cast check column connect constraint \
@@ -40,7 +42,7 @@ fn is_reserved(text: &str) -> bool {
 }
 
 /// The tokens of `sql`, or none if it has an open quote. Each prints as it was written.
-fn tokens_of(sql: &str) -> Vec<Token> {
+pub(super) fn tokens_of(sql: &str) -> Vec<Token> {
     Tokenizer::new(&SnowflakeDialect, sql).with_unescape(false).tokenize().unwrap_or_default()
 }
 
@@ -85,6 +87,17 @@ impl Identifier {
             Some(_) => Self { text: ident.value.clone(), is_quoted: true },
             None => Self::loose(&ident.value),
         }
+    }
+
+    /// The same name, in lower case unless it is quoted.
+    pub fn lowered(&self) -> Self {
+        let text = if self.is_quoted { self.text.clone() } else { self.text.to_lowercase() };
+        Self { text, is_quoted: self.is_quoted }
+    }
+
+    /// The form by which a scenario looks it up.
+    pub fn folded(&self) -> String {
+        fold_name(&self.text)
     }
 
     /// As Snowflake stores it, and as `ACCOUNT_USAGE` shows it.
@@ -191,6 +204,12 @@ impl ColumnName {
         fold_name(&self.to_string())
     }
 
+    /// Whether Snowflake takes both for the same column or path.
+    pub fn is(&self, other: &Self) -> bool {
+        self.column.stored() == other.column.stored()
+            && self.path.replace('"', "") == other.path.replace('"', "")
+    }
+
     /// Whether it says something that folding would lose: quotes, or capitals in a path.
     pub fn has_case(&self) -> bool {
         self.column.is_quoted || self.path != fold_name(&self.path)
@@ -203,21 +222,46 @@ impl Display for ColumnName {
     }
 }
 
+/// Whether the word at `at` is syntax, a function, a type, a parameter or a qualified name.
+fn is_syntax(tokens: &[Token], at: usize) -> bool {
+    let is_visible = |token: &&Token| !matches!(token, Token::Whitespace(_));
+    let is_bare = |word: &Word| word.quote_style.is_none();
+
+    let is_keyword =
+        matches!(&tokens[at], Token::Word(word) if is_bare(word) && is_reserved(&word.value));
+    let by_what_precedes = match tokens[..at].iter().rfind(is_visible) {
+        Some(Token::Colon | Token::DoubleColon | Token::Period) => true,
+        // The unit of an interval.
+        Some(Token::SingleQuotedString(_)) => true,
+        Some(Token::Word(word)) => is_bare(word) && word.value.eq_ignore_ascii_case("as"),
+        _ => false,
+    };
+    let by_what_follows = matches!(
+        tokens[at + 1..].iter().find(is_visible),
+        Some(Token::LParen | Token::Period | Token::SingleQuotedString(_))
+    );
+    is_keyword || by_what_precedes || by_what_follows
+}
+
 /// An expression in which each name is replaced by what `respell` gives for it, if anything.
-/// Functions, types, parameters and keywords are not names. Comments become spaces.
+/// Functions, types, date parts, parameters and keywords are not names. Comments become spaces.
 pub fn respell_columns(
     sql: &str,
     mut respell: impl FnMut(&ColumnName) -> Option<ColumnName>,
 ) -> String {
     let tokens = tokens_of(sql);
+    let calls = enclosing_calls(&tokens);
+    let is_date_part = |at: usize| match &calls[at] {
+        Some((function, _)) if function == "extract" => tokens[at - 1] == Token::LParen,
+        Some((function, place)) => date_part_place(function) == Some(*place),
+        None => false,
+    };
+
     let mut respelled = String::new();
     let mut at = 0;
     while let Some(token) = tokens.get(at) {
-        let follows_colon = at > 0 && matches!(tokens[at - 1], Token::Colon | Token::DoubleColon);
-        let is_call = tokens.get(at + 1) == Some(&Token::LParen);
-        let is_keyword = matches!(token, Token::Word(word) if word.quote_style.is_none() && is_reserved(&word.value));
         let name = ColumnName::at_start_of(&tokens[at..])
-            .filter(|_| !follows_colon && !is_call && !is_keyword);
+            .filter(|_| !is_syntax(&tokens, at) && !is_date_part(at));
 
         match (name, token) {
             (Some((name, length)), _) => {
@@ -268,6 +312,10 @@ mod tests {
         assert_eq!(
             respell_columns("date(date::date) in (:date, 'date') and v:date -- date", quote),
             "date(\"date\"::date) in (:date, 'date') and \"v:date\"  "
+        );
+        assert_eq!(
+            respell_columns("dateadd(day, day, cast(c.day as date)) > date '2027-01-01'", quote),
+            "dateadd(day, \"day\", cast(c.day as date)) > date '2027-01-01'"
         );
     }
 }

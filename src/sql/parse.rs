@@ -5,6 +5,7 @@ use sqlparser::dialect::SnowflakeDialect;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+use super::identifier::tokens_of;
 use super::{Datum, Expr, Result, SqlError, fold_name};
 use crate::time::Unit;
 
@@ -54,6 +55,83 @@ pub(super) fn canonical(name: &str) -> &str {
         "to_decimal" | "to_numeric" => "to_number",
         "seq4" => "seq8",
         name => name,
+    }
+}
+
+/// Which argument of a function is a date part.
+pub(super) fn date_part_place(function: &str) -> Option<usize> {
+    match function {
+        "dateadd" | "datediff" | "date_trunc" | "date_part" => Some(0),
+        "trunc" => Some(1),
+        "time_slice" => Some(2),
+        _ => None,
+    }
+}
+
+/// Whether a string in this argument says how the function works, and is not a value.
+fn is_setting(function: &str, place: usize) -> bool {
+    let is_format = place == 1 && function.starts_with("to_");
+    let is_slice_end = function == "time_slice" && place == 3;
+    date_part_place(function) == Some(place) || is_format || is_slice_end
+}
+
+/// For each token, the word before the innermost bracket that holds it, and which argument it is in.
+pub(super) fn enclosing_calls(tokens: &[Token]) -> Vec<Option<(String, usize)>> {
+    let mut open: Vec<(String, usize)> = Vec::new();
+    let mut calls = Vec::new();
+    let mut last_word = "";
+    for token in tokens {
+        calls.push(open.last().cloned());
+        match (token, open.last_mut()) {
+            (Token::LParen, _) => open.push((canonical(&last_word.to_lowercase()).to_owned(), 0)),
+            (Token::RParen, _) => open.truncate(open.len().saturating_sub(1)),
+            (Token::Comma, Some((_, place))) => *place += 1,
+            _ => {}
+        }
+        match token {
+            Token::Word(word) => last_word = &word.value,
+            Token::Whitespace(_) => {}
+            _ => last_word = "",
+        }
+    }
+    calls
+}
+
+impl Expr {
+    /// The text of an expression, with what `replace` gives for each string that is a value. Date
+    /// parts, formats, intervals, padding with zeros and the steps of a path are not values.
+    pub fn replace_strings(sql: &str, mut replace: impl FnMut(&str) -> String) -> String {
+        let tokens = tokens_of(sql);
+        let calls = enclosing_calls(&tokens);
+
+        let mut replaced = String::new();
+        for (at, token) in tokens.iter().enumerate() {
+            let Token::SingleQuotedString(written) = token else {
+                replaced += &token.to_string();
+                continue;
+            };
+            let is_syntax = match &tokens[..at] {
+                [.., Token::Word(_) | Token::RBracket, Token::LBracket] => true,
+                [.., Token::Word(word), Token::Whitespace(_)] => {
+                    word.value.eq_ignore_ascii_case("interval")
+                }
+                _ => false,
+            };
+            let is_option = calls[at].as_ref().is_some_and(|(function, place)| {
+                is_setting(function, *place) || (function == "lpad" && written == "0")
+            });
+            if is_syntax || is_option {
+                replaced += &token.to_string();
+                continue;
+            }
+
+            let value = match parse(&token.to_string()) {
+                Ok(Self::Literal(Datum::Text(value))) => value,
+                _ => written.clone(),
+            };
+            replaced += &Datum::Text(replace(&value)).to_sql();
+        }
+        replaced
     }
 }
 
@@ -186,12 +264,7 @@ fn convert(sql: &Sql, depth: usize) -> Result<Expr> {
                 return Ok(Expr::Column(ARRIVAL.into()));
             }
             // A bare word in these places is a date part, not a column.
-            let part = match canonical(&name) {
-                "dateadd" | "datediff" | "date_trunc" | "date_part" => args.first_mut(),
-                "trunc" => args.get_mut(1),
-                "time_slice" => args.get_mut(2),
-                _ => None,
-            };
+            let part = date_part_place(canonical(&name)).and_then(|place| args.get_mut(place));
             if let Some(part) = part
                 && let Expr::Column(word) = part
             {

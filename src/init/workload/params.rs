@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::terms::{BLANK, Literal, Role};
 use super::{Shape, Sighting};
-use crate::init::columns::{choice, reference};
+use crate::init::columns::choice;
 use crate::init::curve::{Curve, LARGEST_DRAW, decimal};
 use crate::init::known::Known;
 use crate::sql::{Datum, REAL_SCALE};
@@ -17,8 +17,16 @@ const MOST_IN_LIST: usize = 10_000;
 /// One term of a `where`.
 pub struct Filter {
     pub sql: String,
-    /// Each with its value in TOML, and whether that was measured.
-    pub params: Vec<(String, toml::Value, bool)>,
+    pub params: Vec<Param>,
+}
+
+pub struct Param {
+    pub name: String,
+    /// As SQL.
+    pub draw: String,
+    /// Of a list: how many values it has.
+    pub count: Option<usize>,
+    pub is_measured: bool,
 }
 
 fn number(value: &Datum) -> Option<f64> {
@@ -74,7 +82,7 @@ struct Binder<'a> {
     /// For each subject: its first bound, and the SQL for that. Later ones keep their distance from it.
     bounds: IndexMap<&'a str, (Place, String)>,
     names: Vec<String>,
-    params: Vec<(String, toml::Value, bool)>,
+    params: Vec<Param>,
 }
 
 impl Shape {
@@ -98,7 +106,7 @@ impl<'a> Binder<'a> {
         &mut self,
         stem: &str,
         suffix: &str,
-        value: impl Into<toml::Value>,
+        draw: impl Into<String>,
         is_measured: bool,
     ) -> String {
         let stem = stem.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_") + suffix;
@@ -107,7 +115,7 @@ impl<'a> Binder<'a> {
             std::iter::once(stem.clone()).chain((2..).map(|count| format!("{stem}_{count}")));
         let name = names.find(|name| !self.names.contains(name)).expect("there are always more");
         self.names.push(name.clone());
-        self.params.push((name.clone(), value.into(), is_measured));
+        self.params.push(Param { name: name.clone(), draw: draw.into(), count: None, is_measured });
         format!(":{name}")
     }
 
@@ -117,8 +125,8 @@ impl<'a> Binder<'a> {
     }
 
     fn fill(&mut self, place: Place) -> String {
-        let Literal { subject, column, role, .. } = self.shape.seen[0].literal(place);
-        let is_bare = *subject == reference(column);
+        let literal = self.shape.seen[0].literal(place);
+        let Literal { subject, column, role, .. } = literal;
         let filled = match role {
             Role::List(_) => {
                 let count = |seen: &Sighting| {
@@ -131,12 +139,10 @@ impl<'a> Binder<'a> {
                 let counts = self.each(count).unwrap_or_default();
                 let mean = counts.iter().map(|(count, weight)| count * weight).sum::<f64>()
                     / self.shape.count;
-                let count = (mean.round() as usize).clamp(1, MOST_IN_LIST) as i64;
-                let list = toml::Table::from_iter([
-                    ("draw".into(), subject.clone().into()),
-                    ("count".into(), count.into()),
-                ]);
-                Some(self.declare(column, "_list", list, true))
+                let list = self.declare(column, "_list", subject.as_str(), true);
+                let param = self.params.last_mut().expect("it was just declared");
+                param.count = Some((mean.round() as usize).clamp(1, MOST_IN_LIST));
+                Some(list)
             }
             Role::Offset => self.each(|seen| number(&seen.literal(place).value)).map(like).map(
                 |draw| match draw.parse::<f64>() {
@@ -144,7 +150,7 @@ impl<'a> Binder<'a> {
                     Err(_) => self.declare(column, "_back", draw, true),
                 },
             ),
-            Role::Equal if is_bare && self.known.is_listed(column) => self.listed(place),
+            Role::Equal if literal.is_bare() && self.known.is_listed(column) => self.listed(place),
             Role::Equal if !self.known.is_temporal(column) => None,
             _ => self.time(place).or_else(|| self.bound(place)),
         };

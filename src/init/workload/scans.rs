@@ -1,14 +1,16 @@
 //! Finds where a statement reads the table, and the conditions that it reads it under.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, GroupByExpr, InTarget, JoinConstraint, JoinOperator, ObjectName, Query,
-    Select, SelectItem, SetExpr, Statement, TableFactor, TableWithJoins,
+    BinaryOperator, Expr, GroupByExpr, InTarget, JoinConstraint, JoinOperator, ObjectName,
+    OrderByKind, Query, Select, SelectItem, SetExpr, Statement, TableAlias, TableFactor,
+    TableWithJoins,
 };
 
 use crate::data::TableName;
-use crate::sql::fold_name;
+use crate::sql::{Identifier, fold_name};
 
 /// One of the terms that `and` joins, and how the table is named where it stands.
 #[derive(Clone)]
@@ -19,17 +21,60 @@ pub struct Condition<'a> {
     pub is_joined: bool,
 }
 
-pub type Scan<'a> = Vec<Condition<'a>>;
-
-pub struct Finder<'a> {
-    table: &'a TableName,
-    /// Common table expressions, each with its conditions if it only passes the table's rows on.
-    named: Vec<(String, Option<Scan<'a>>)>,
-    scans: Vec<Scan<'a>>,
+/// One read of the table.
+#[derive(Clone, Default)]
+pub struct Scan<'a> {
+    /// As the statement spells it.
+    pub table: TableName,
+    pub conditions: Vec<Condition<'a>>,
+    /// Whether it keeps the first few rows in some order.
+    pub is_top_k: bool,
+    /// Whether a join or an outer filter that is not among its conditions may narrow it.
+    pub has_hidden_filter: bool,
+    /// Whether it is the left side of an outer join, which only a filter on the other side narrows.
+    pub is_left_joined: bool,
 }
 
-pub fn scans<'a>(statements: &'a [Statement], table: &'a TableName) -> Vec<Scan<'a>> {
-    let mut finder = Finder { table, named: Vec::new(), scans: Vec::new() };
+#[derive(Default)]
+pub struct Found<'a> {
+    pub scans: Vec<Scan<'a>>,
+    /// How many relations with the table's name were reached, including common table expressions.
+    pub mentions: usize,
+    /// Whether any of those is the table itself.
+    pub reaches_table: bool,
+}
+
+/// What a FROM clause lists.
+#[derive(Clone, Default)]
+struct Source<'a> {
+    /// If it only passes the table's rows on, so that conditions outside it prune too.
+    passed: Option<Scan<'a>>,
+    /// Which of the finished scans are inside it.
+    finished: Range<usize>,
+}
+
+/// The FROM clause of one SELECT.
+#[derive(Default)]
+struct Joined<'a> {
+    /// Each with its alias.
+    sources: Vec<(Rc<str>, Source<'a>)>,
+    /// Those of its inner joins.
+    filters: Vec<&'a Expr>,
+    has_left_join: bool,
+    /// Any other join whose condition is not among the filters.
+    has_other_join: bool,
+}
+
+struct Finder<'a> {
+    table: &'a TableName,
+    /// Common table expressions.
+    named: Vec<(String, Source<'a>)>,
+    found: Found<'a>,
+}
+
+/// The reads of any table whose name differs from this one's at most in case.
+pub fn scans<'a>(statements: &'a [Statement], table: &'a TableName) -> Found<'a> {
+    let mut finder = Finder { table, named: Vec::new(), found: Found::default() };
     for statement in statements {
         let query = match statement {
             Statement::Query(query) => Some(query),
@@ -37,9 +82,11 @@ pub fn scans<'a>(statements: &'a [Statement], table: &'a TableName) -> Vec<Scan<
             Statement::CreateTable(create) => create.query.as_ref(),
             _ => None,
         };
-        query.into_iter().for_each(|query| finder.finish(query));
+        if let Some(query) = query {
+            finder.finish(query);
+        }
     }
-    finder.scans
+    finder.found
 }
 
 /// The operands of a chain of one operator, with brackets taken off.
@@ -56,26 +103,69 @@ pub fn operands<'a>(sql: &'a Expr, operator: &BinaryOperator) -> Vec<&'a Expr> {
 }
 
 fn name_of(name: &ObjectName) -> TableName {
-    TableName::new(name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())))
+    let parts = name.0.iter().filter_map(|part| part.as_ident());
+    // `shop..orders` leaves out the schema PUBLIC.
+    TableName::of(parts.map(|part| {
+        if part.value.is_empty() { Identifier::loose("public") } else { Identifier::of_ident(part) }
+    }))
+}
+
+fn is_limited(query: &Query) -> bool {
+    let has_top = matches!(&*query.body, SetExpr::Select(select) if select.top.is_some());
+    has_top || query.limit_clause.is_some() || query.fetch.is_some()
+}
+
+/// The first few by an aggregate need every row, so they do not count.
+fn is_top_k(query: &Query) -> bool {
+    let Some(order) = query.order_by.as_ref().filter(|_| is_limited(query)) else { return false };
+    let SetExpr::Select(select) = &*query.body else { return true };
+    match (&select.group_by, &order.kind) {
+        (GroupByExpr::Expressions(groups, _), OrderByKind::Expressions(terms)) => {
+            groups.is_empty() || terms.first().is_some_and(|first| groups.contains(&first.expr))
+        }
+        _ => false,
+    }
+}
+
+fn passes_rows_on(select: &Select) -> bool {
+    let is_plain = |item: &SelectItem| {
+        use SelectItem::{QualifiedWildcard, UnnamedExpr, Wildcard};
+        matches!(
+            item,
+            Wildcard(_)
+                | QualifiedWildcard(..)
+                | UnnamedExpr(Expr::Identifier(_) | Expr::CompoundIdentifier(_))
+        )
+    };
+    select.projection.iter().all(is_plain)
+        && select.qualify.is_none()
+        && matches!(&select.group_by, GroupByExpr::Expressions(groups, _) if groups.is_empty())
 }
 
 impl<'a> Finder<'a> {
     fn finish(&mut self, query: &'a Query) {
-        let passed = self.query(query);
-        self.scans.extend(passed);
+        let passed = self.query(query).passed;
+        self.found.scans.extend(passed);
     }
 
-    /// Gives its conditions if it passes the table's rows on, so that those outside it prune too.
-    fn query(&mut self, query: &'a Query) -> Option<Scan<'a>> {
+    fn query(&mut self, query: &'a Query) -> Source<'a> {
+        let first = self.found.scans.len();
         let outer = self.named.len();
         for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
-            let passed = self.query(&cte.query);
-            self.named.push((fold_name(&cte.alias.name.value), passed));
+            let source = self.query(&cte.query);
+            self.named.push((fold_name(&cte.alias.name.value), source));
         }
+
         let mut passed = self.body(&query.body);
-        self.scans.extend(passed.take_if(|_| query.limit_clause.is_some()));
+        self.found.scans.extend(passed.take_if(|_| is_limited(query)));
         self.named.truncate(outer);
-        passed
+
+        if is_top_k(query) {
+            for scan in &mut self.found.scans[first..] {
+                scan.is_top_k = true;
+            }
+        }
+        Source { passed, finished: first..self.found.scans.len() }
     }
 
     fn body(&mut self, mut body: &'a SetExpr) -> Option<Scan<'a>> {
@@ -84,87 +174,96 @@ impl<'a> Finder<'a> {
             sides.push(&**right);
             body = left;
         }
+
         let mut passed = match body {
             SetExpr::Select(select) => self.select(select),
-            SetExpr::Query(query) => self.query(query),
+            SetExpr::Query(query) => self.query(query).passed,
             _ => None,
         };
         for side in sides {
-            let own = self.body(side);
-            self.scans.extend(passed.take().into_iter().chain(own));
+            let of_side = self.body(side);
+            self.found.scans.extend(passed.take().into_iter().chain(of_side));
         }
         passed
     }
 
     fn select(&mut self, select: &'a Select) -> Option<Scan<'a>> {
-        let (mut sources, mut filters) = (Vec::new(), Vec::from_iter(&select.selection));
-        select.from.iter().for_each(|from| self.from(from, &mut sources, &mut filters));
-        let terms: Vec<&Expr> =
-            filters.into_iter().flat_map(|filter| operands(filter, &BinaryOperator::And)).collect();
-        terms.iter().for_each(|term| self.subqueries(term));
-        let is_joined = sources.len() > 1;
-        let mut found = Vec::new();
-        for (alias, mut scan) in sources.into_iter().flatten() {
-            scan.extend(terms.iter().map(|&sql| Condition {
-                sql,
-                alias: alias.clone(),
-                is_joined,
-            }));
-            found.push(scan);
+        let mut joined = Joined { filters: Vec::from_iter(&select.selection), ..Joined::default() };
+        for from in &select.from {
+            self.from(from, &mut joined);
         }
-        let is_plain = |item: &SelectItem| {
-            use SelectItem::{QualifiedWildcard, UnnamedExpr, Wildcard};
-            matches!(
-                item,
-                Wildcard(_)
-                    | QualifiedWildcard(..)
-                    | UnnamedExpr(Expr::Identifier(_) | Expr::CompoundIdentifier(_))
-            )
-        };
-        let passes = !is_joined
-            && select.projection.iter().all(is_plain)
-            && select.qualify.is_none()
-            && matches!(&select.group_by, GroupByExpr::Expressions(groups, _) if groups.is_empty());
-        let passed = found.pop_if(|_| passes);
-        self.scans.extend(found);
+        let filters = joined.filters.iter();
+        let terms: Vec<&Expr> =
+            filters.flat_map(|filter| operands(filter, &BinaryOperator::And)).collect();
+        for term in &terms {
+            self.subqueries(term);
+        }
+
+        let is_joined = joined.sources.len() > 1;
+        let mut scans = Vec::new();
+        for (place, (alias, source)) in joined.sources.into_iter().enumerate() {
+            let is_narrowed_by_join = joined.has_other_join || (joined.has_left_join && place > 0);
+            // Snowflake pushes filters through much that they are not followed through here.
+            for inner in &mut self.found.scans[source.finished] {
+                inner.has_hidden_filter |= is_narrowed_by_join || !terms.is_empty();
+            }
+
+            let Some(mut scan) = source.passed else { continue };
+            let condition = |&sql| Condition { sql, alias: alias.clone(), is_joined };
+            scan.conditions.extend(terms.iter().map(condition));
+            scan.has_hidden_filter |= is_narrowed_by_join;
+            scan.is_left_joined |= joined.has_left_join;
+            scans.push(scan);
+        }
+
+        let passed = scans.pop_if(|_| !is_joined && passes_rows_on(select));
+        self.found.scans.extend(scans);
         passed
     }
 
-    /// Adds a source for each relation: the table's alias and earlier conditions, if it is the table.
-    fn from(
-        &mut self,
-        from: &'a TableWithJoins,
-        sources: &mut Vec<Option<(Rc<str>, Scan<'a>)>>,
-        filters: &mut Vec<&'a Expr>,
-    ) {
-        for relation in
-            std::iter::once(&from.relation).chain(from.joins.iter().map(|join| &join.relation))
-        {
-            let (scan, alias, own_name) = match relation {
-                TableFactor::Table { name, alias, .. } => {
-                    let own = name_of(name);
-                    let cte =
-                        self.named.iter().rfind(|(cte, _)| name.0.len() == 1 && cte == own.last());
-                    let plain = (!own.last().is_empty() && own.may_be(self.table)).then(Vec::new);
-                    (cte.map_or(plain, |(_, passed)| passed.clone()), alias, own.last().to_owned())
-                }
-                TableFactor::Derived { subquery, alias, .. } => {
-                    (self.query(subquery), alias, String::new())
-                }
-                TableFactor::NestedJoin { table_with_joins, .. } => {
-                    self.from(table_with_joins, sources, filters);
-                    continue;
-                }
-                _ => (None, &None, String::new()),
-            };
-            let alias = alias.as_ref().map_or(own_name, |alias| fold_name(&alias.name.value));
-            sources.push(scan.map(|scan| (alias.into(), scan)));
+    fn from(&mut self, from: &'a TableWithJoins, joined: &mut Joined<'a>) {
+        self.relation(&from.relation, joined);
+        for join in &from.joins {
+            self.relation(&join.relation, joined);
+            match &join.join_operator {
+                JoinOperator::Join(JoinConstraint::On(on))
+                | JoinOperator::Inner(JoinConstraint::On(on)) => joined.filters.push(on),
+                JoinOperator::Join(JoinConstraint::None) | JoinOperator::CrossJoin(_) => {}
+                JoinOperator::Left(_) | JoinOperator::LeftOuter(_) => joined.has_left_join = true,
+                _ => joined.has_other_join = true,
+            }
         }
-        filters.extend(from.joins.iter().filter_map(|join| match &join.join_operator {
-            JoinOperator::Join(JoinConstraint::On(on))
-            | JoinOperator::Inner(JoinConstraint::On(on)) => Some(on),
-            _ => None,
-        }));
+    }
+
+    fn relation(&mut self, relation: &'a TableFactor, joined: &mut Joined<'a>) {
+        let alias_of = |alias: &Option<TableAlias>, otherwise: &str| -> Rc<str> {
+            fold_name(alias.as_ref().map_or(otherwise, |alias| &alias.name.value)).into()
+        };
+        match relation {
+            TableFactor::Table { name, alias, .. } => {
+                let name = name_of(name);
+                joined.sources.push((alias_of(alias, &name.last()), self.named_source(name)));
+            }
+            TableFactor::Derived { subquery, alias, .. } => {
+                joined.sources.push((alias_of(alias, ""), self.query(subquery)));
+            }
+            TableFactor::NestedJoin { table_with_joins, .. } => self.from(table_with_joins, joined),
+            _ => joined.sources.push(("".into(), Source::default())),
+        }
+    }
+
+    fn named_source(&mut self, name: TableName) -> Source<'a> {
+        let is_the_table = !name.parts().is_empty() && name.resembles(self.table);
+        self.found.mentions += usize::from(is_the_table);
+
+        if let [only] = name.parts()
+            && let Some((_, source)) = self.named.iter().rfind(|(cte, _)| *cte == only.folded())
+        {
+            return source.clone();
+        }
+        self.found.reaches_table |= is_the_table;
+        let passed = is_the_table.then(|| Scan { table: name, ..Scan::default() });
+        Source { passed, finished: 0..0 }
     }
 
     fn subqueries(&mut self, term: &'a Expr) {

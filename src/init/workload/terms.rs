@@ -1,20 +1,22 @@
 //! One condition of a query, with blanks in place of its literals.
 
 use sqlparser::ast::{self, BinaryOperator, Expr as Sql, InTarget, UnaryOperator};
-use sqlparser::dialect::SnowflakeDialect;
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::Token;
 
 use super::scans::{Condition, operands};
 use crate::data::Kind;
-use crate::init::columns::reference;
 use crate::init::known::Known;
-use crate::sql::{self, Datum, Expr, fold_name};
+use crate::init::spellings::names_in;
+use crate::init::tokens::tokenize;
+use crate::sql::{self, ColumnName, Datum, Expr, fold_name, respell_columns};
 use crate::time::{self, DAY};
 
 /// Stands in a term's text for each of its literals.
 pub const BLANK: char = '\u{1}';
 /// What the scenario's SQL takes for a term that cannot prune.
 const UNPRUNABLE: &str = "(select true)";
+/// Deeper brackets than this are not followed.
+const DEEPEST: usize = 16;
 
 #[derive(Default)]
 pub struct Term {
@@ -22,8 +24,12 @@ pub struct Term {
     pub literals: Vec<Literal>,
     /// The columns that it tests, each with what it suggests of their kind.
     pub columns: Vec<(String, Kind)>,
+    /// Those columns, as it spells them.
+    pub names: Vec<ColumnName>,
     /// Its parts that cannot prune, without their literals.
     pub unprunable: Vec<String>,
+    /// Its parts that were not understood, and so were taken as unable to.
+    pub misread: Vec<String>,
 }
 
 pub struct Literal {
@@ -33,6 +39,13 @@ pub struct Literal {
     pub role: Role,
     /// A time is a timestamp, and a bind variable is NULL.
     pub value: Datum,
+}
+
+impl Literal {
+    /// Whether it is compared with the column itself.
+    pub fn is_bare(&self) -> bool {
+        fold_name(&self.subject) == self.column
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,24 +68,54 @@ struct Reader<'a> {
 pub fn read(condition: &Condition, known: &Known) -> Option<Term> {
     let mut reader = Reader { condition, known, term: Term::default() };
     let words = reader.words(condition.sql);
-    let is_ours = |name: &str| known.has(name).unwrap_or(true);
-    let expr = sql::convert_parsed(condition.sql).ok();
-    let names_no_column = expr.is_some_and(|expr| {
-        expr.is_fixed() || (condition.is_joined && !expr.columns().any(is_ours))
-    });
-    if names_no_column || (words.others && !words.own) {
+    let may_be_ours = |name: &str| known.has(name).unwrap_or(true);
+
+    let names_no_column = sql::convert_parsed(condition.sql).is_ok_and(|expr| expr.is_fixed());
+    let has_other_tables = condition.is_joined || words.names_others;
+    let is_on_others = has_other_tables
+        && !words.names_ours
+        && !names_in(&words.text(|_| None)).iter().any(|name| may_be_ours(&name.folded()));
+    if names_no_column || is_on_others {
         return None;
     }
+
     reader.term.text = reader.any(condition.sql, 0);
-    reader.term.text.retain(|_| !reader.term.columns.is_empty());
+    if reader.term.columns.is_empty() {
+        reader.term.text.clear();
+    }
     Some(reader.term)
 }
 
-/// An expression in lower case and without the table's alias, and whose columns it qualifies.
+/// An expression with `?` for each literal, and for each quoted word that is not a known column.
+pub fn masked(sql: &str, known: &Known) -> String {
+    let mask = |token: &Token| match token {
+        Token::Word(word) if word.quote_style.is_some() => {
+            if known.has(&fold_name(&word.value)) == Some(true) {
+                token.to_string()
+            } else {
+                "?".into()
+            }
+        }
+        Token::Word(_) => token.to_string(),
+        Token::Whitespace(_) => " ".into(),
+        Token::Char(BLANK) => "?".into(),
+        // Whatever is not plain punctuation is a literal of some form.
+        _ => {
+            let text = token.to_string();
+            let is_operator = text.chars().all(|letter| "()[].,:=<>!+-*/%|".contains(letter));
+            if is_operator { text } else { "?".into() }
+        }
+    };
+    tokenize(sql).unwrap_or_default().iter().map(mask).collect()
+}
+
+/// An expression without the table's alias, and in lower case wherever case means nothing.
+#[derive(Default)]
 struct Words {
     tokens: Vec<Token>,
-    own: bool,
-    others: bool,
+    /// Whether it qualifies a column with the table's alias, and with any other.
+    names_ours: bool,
+    names_others: bool,
 }
 
 impl Words {
@@ -86,26 +129,28 @@ impl Words {
 
 impl Reader<'_> {
     fn words(&self, sql: &Sql) -> Words {
-        let tokens = Tokenizer::new(&SnowflakeDialect, &sql.to_string())
-            .with_unescape(false)
-            .tokenize()
-            .unwrap_or_default();
-        let (mut words, mut rest, mut in_path) =
-            (Words { tokens: Vec::new(), own: false, others: false }, &tokens[..], false);
+        let tokens = tokenize(&sql.to_string()).unwrap_or_default();
+        let mut words = Words::default();
+        let mut rest = &tokens[..];
+        let mut in_path = false;
+
         while let Some(mut token) = rest.split_off_first().cloned() {
-            in_path = token == Token::Colon
-                || (in_path && matches!(token, Token::Word(_) | Token::Period));
-            if let Token::Word(word) = &mut token {
-                word.value = word.value.to_lowercase();
-                word.quote_style =
-                    word.quote_style.filter(|_| reference(&word.value) != word.value);
-                if !in_path && let [Token::Period, next @ ..] = rest {
-                    let is_schema = matches!(next, [_, Token::Period, ..]);
-                    let is_own = fold_name(&word.value) == *self.condition.alias;
-                    (words.own, words.others) =
-                        (words.own || is_own, words.others || !(is_own || is_schema));
-                    if is_own || is_schema {
-                        rest = next;
+            in_path = match token {
+                Token::Colon | Token::RBracket => true,
+                Token::Word(_) | Token::Period => in_path,
+                _ => false,
+            };
+            if !in_path && let Token::Word(word) = &mut token {
+                if word.quote_style.is_none() {
+                    word.value = word.value.to_lowercase();
+                }
+                if let [Token::Period, after @ ..] = rest {
+                    let is_schema = matches!(after, [_, Token::Period, ..]);
+                    let is_ours = fold_name(&word.value) == *self.condition.alias;
+                    words.names_ours |= is_ours;
+                    words.names_others |= !is_ours && !is_schema;
+                    if is_ours || is_schema {
+                        rest = after;
                         continue;
                     }
                 }
@@ -117,29 +162,55 @@ impl Reader<'_> {
 
     fn any(&mut self, sql: &Sql, depth: usize) -> String {
         match sql {
-            _ if depth > 16 => UNPRUNABLE.to_owned(),
-            Sql::Nested(inner) => self.any(inner, depth + 1),
-            Sql::UnaryOp { op: UnaryOperator::Not, expr } => {
+            Sql::Nested(inner) if depth < DEEPEST => self.any(inner, depth + 1),
+            Sql::UnaryOp { op: UnaryOperator::Not, expr } if depth < DEEPEST => {
                 format!("not ({})", self.any(expr, depth + 1))
             }
-            Sql::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
+            Sql::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. }
+                if depth < DEEPEST =>
+            {
                 let terms: Vec<String> =
                     operands(sql, op).into_iter().map(|term| self.any(term, depth + 1)).collect();
                 format!("({})", terms.join(&format!(" {op} ").to_lowercase()))
             }
-            _ => {
-                let before = (self.term.literals.len(), self.term.columns.len());
-                self.test(sql).unwrap_or_else(|| {
-                    self.term.literals.truncate(before.0);
-                    self.term.columns.truncate(before.1);
-                    let mask = |token: &Token| {
-                        matches!(token, Token::Number(..) | Token::SingleQuotedString(_))
-                            .then(|| "?".into())
-                    };
-                    self.term.unprunable.push(self.words(sql).text(mask));
-                    UNPRUNABLE.to_owned()
-                })
+            _ => self.test_or_pass_over(sql),
+        }
+    }
+
+    fn test_or_pass_over(&mut self, sql: &Sql) -> String {
+        let literals = self.term.literals.len();
+        let columns = self.term.columns.len();
+        let names = self.term.names.len();
+        if let Some(text) = self.test(sql) {
+            return text;
+        }
+
+        let shown = masked(&self.words(sql).text(|_| None), self.known);
+        if self.can_never_prune(sql) {
+            self.term.unprunable.push(shown);
+        } else {
+            self.term.misread.push(shown);
+        }
+        self.term.literals.truncate(literals);
+        self.term.columns.truncate(columns);
+        self.term.names.truncate(names);
+        UNPRUNABLE.to_owned()
+    }
+
+    /// Whether no order would help it: a pattern with no fixed start, or two columns of one row.
+    fn can_never_prune(&mut self, sql: &Sql) -> bool {
+        let is_constant = |sql: &Sql| {
+            sql::convert_parsed(sql).ok().and_then(|expr| sql::constant(&expr)).is_some()
+        };
+        match sql {
+            Sql::Like { any: false, expr, pattern, escape_char: None, .. }
+            | Sql::ILike { any: false, expr, pattern, escape_char: None, .. } => {
+                is_constant(pattern) && self.subject(expr, Some(Kind::Text)).is_some()
             }
+            Sql::BinaryOp { left, right, .. } => {
+                self.subject(left, None).is_some() && self.subject(right, None).is_some()
+            }
+            _ => false,
         }
     }
 
@@ -198,14 +269,23 @@ impl Reader<'_> {
 
     /// An expression of one of the table's columns: its text, its column and its kind.
     fn subject(&mut self, sql: &Sql, suggested: Option<Kind>) -> Option<(String, String, Kind)> {
-        let (words, expr) = (self.words(sql), sql::convert_parsed(sql).ok()?);
-        let column =
-            expr.columns().next().filter(|first| expr.columns().all(|own| own == *first))?;
-        let is_ours = self.known.has(column).unwrap_or(words.own || !self.condition.is_joined);
-        let (own, result) =
-            self.known.kinds(column, &expr, suggested).filter(|_| is_ours && !words.others)?;
-        self.term.columns.push((column.to_owned(), own));
-        Some((words.text(|_| None), column.to_owned(), result))
+        let expr = sql::convert_parsed(sql).ok()?;
+        let column = expr.columns().next()?;
+        let words = self.words(sql);
+        let is_ours =
+            self.known.has(column).unwrap_or(words.names_ours || !self.condition.is_joined);
+        if !is_ours || words.names_others || expr.columns().any(|other| other != column) {
+            return None;
+        }
+        let (column_kind, kind) = self.known.kinds(column, &expr, suggested)?;
+        self.term.columns.push((column.to_owned(), column_kind));
+
+        let text = respell_columns(&words.text(|_| None), |name| {
+            let resolved = self.known.spellings.resolve(name);
+            self.term.names.push(resolved.clone());
+            Some(resolved)
+        });
+        Some((text, column.to_owned(), kind))
     }
 
     fn against(&mut self, subject: &Sql, fixed: &Sql, role: Role) -> Option<(String, String)> {

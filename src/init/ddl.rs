@@ -1,0 +1,308 @@
+//! Reads `GET_DDL` output. A whole schema holds procedures and policies that no parser knows, so
+//! this goes by tokens.
+
+use std::path::Path;
+
+use sqlparser::tokenizer::Token;
+
+use super::declared::{Declared, DeclaredColumn};
+use super::tokens::{
+    is_any_word, is_word, relations, starts_with, table_at_start, tokenize, visible,
+};
+use super::worksheet::cell_starting;
+use crate::Result;
+use crate::data::{TableName, fault, read_text};
+use crate::scenario::TableKind;
+use crate::sql::Identifier;
+
+/// The most words from CREATE or ALTER to the kind of object, as in `create or replace transient
+/// dynamic iceberg table`.
+const LONGEST_OPENING: usize = 8;
+/// After these words, `policy` is the name of a column or a table.
+const BEFORE_NAMES: [&str; 9] =
+    ["references", "column", "add", "drop", "alter", "modify", "default", "constraint", "to"];
+/// After these words, a bracket holds something other than the columns.
+const BEFORE_LISTS: [&str; 6] = ["by", "on", "tag", "key", "where", "contact"];
+const CONSTRAINTS: [&str; 6] = ["constraint", "primary", "foreign", "unique", "check", "index"];
+
+/// A CREATE or an ALTER.
+struct Statement {
+    /// From its verb to the kind of object.
+    opening: Vec<Token>,
+    name: TableName,
+    /// What follows the name, with its spaces.
+    body: Vec<Token>,
+}
+
+/// A token, or an opening bracket with what is inside it.
+struct Piece<'a> {
+    token: &'a Token,
+    inside: &'a [Token],
+}
+
+pub fn read(path: &Path, wanted: Option<&TableName>) -> Result<Declared> {
+    let text = read_text(path)?;
+    let mut statements = statements_of(&text, path);
+    // A worksheet's download has the whole DDL in one cell.
+    if !statements.as_ref().is_ok_and(|found| found.iter().any(Statement::creates_table))
+        && let Some(cell) = cell_starting(&text, "create")
+    {
+        statements = statements_of(&cell, path);
+    }
+    let statements = statements?;
+
+    let mut tables: Vec<(TableName, Declared)> = Vec::new();
+    for statement in &statements {
+        if statement.creates_table() {
+            tables.extend(statement.table().map(|table| (statement.name.clone(), table)));
+        } else if statement.is("alter", "table")
+            && let Some((_, table)) =
+                tables.iter_mut().rfind(|(name, _)| name.may_be(&statement.name))
+        {
+            statement.alter(table);
+        }
+    }
+    if tables.is_empty() {
+        let cause = "it has no CREATE TABLE with columns; save the output of select get_ddl('table', 'NAME')";
+        return Err(fault(path, cause));
+    }
+
+    let chosen = TableName::choose(wanted, tables.iter().map(|(name, _)| name), path)?.clone();
+    let (_, mut table) =
+        tables.into_iter().rfind(|(name, _)| *name == chosen).expect("it was chosen from these");
+    table.views = views_over(&chosen, &statements);
+    table.has_policies |= statements.iter().any(Statement::tags_every_table);
+    if table.retention_days.is_some_and(|days| days > 1) {
+        table.enterprise_feature = Some("retention of over a day");
+    }
+    Ok(table)
+}
+
+fn statements_of(text: &str, path: &Path) -> Result<Vec<Statement>> {
+    // GET_DDL prints #UNKNOWN_POLICY for one that the role cannot see, and `#` would start a comment.
+    let tokens = tokenize(&text.replace("#UNKNOWN_", "UNKNOWN_"))
+        .map_err(|error| fault(path, format!("line {}: {}", error.location.line, error.message)))?;
+    Ok(tokens.split(|token| *token == Token::SemiColon).filter_map(Statement::read).collect())
+}
+
+fn views_over(table: &TableName, statements: &[Statement]) -> Vec<TableName> {
+    // A materialized view has its own rows.
+    let views = statements
+        .iter()
+        .filter(|statement| statement.is("create", "view") && !statement.says("materialized"));
+    let mut unreached: Vec<(&TableName, Vec<TableName>)> =
+        views.map(|view| (&view.name, relations(&visible(&view.body)))).collect();
+
+    let mut reached = vec![table.clone()];
+    let mut next = 0;
+    while let Some(source) = reached.get(next).cloned() {
+        let readers =
+            unreached.extract_if(.., |(_, read)| read.iter().any(|name| name.may_be(&source)));
+        reached.extend(readers.map(|(name, _)| name.clone()));
+        next += 1;
+    }
+    reached.split_off(1)
+}
+
+impl Statement {
+    fn read(tokens: &[Token]) -> Option<Self> {
+        let places: Vec<usize> =
+            (0..tokens.len()).filter(|&at| !matches!(tokens[at], Token::Whitespace(_))).collect();
+        let words = visible(tokens);
+
+        let verb = words.iter().position(|token| is_any_word(token, &["create", "alter"]))?;
+        let is_object =
+            |token: &Token| is_any_word(token, &["table", "view", "schema", "database"]);
+        let object = verb + words[verb..].iter().take(LONGEST_OPENING).position(is_object)?;
+
+        let mut name_at = object + 1;
+        for condition in [&["if", "not", "exists"][..], &["if", "exists"]] {
+            if starts_with(&words[name_at..], condition) {
+                name_at += condition.len();
+            }
+        }
+        let (name, length) = table_at_start(&words[name_at..])?;
+        let body = tokens[places[name_at + length - 1] + 1..].to_vec();
+        Some(Self { opening: words[verb..=object].to_vec(), name, body })
+    }
+
+    fn says(&self, word: &str) -> bool {
+        self.opening.iter().any(|token| is_word(token, word))
+    }
+
+    fn is(&self, verb: &str, object: &str) -> bool {
+        is_word(&self.opening[0], verb) && self.says(object)
+    }
+
+    fn creates_table(&self) -> bool {
+        self.is("create", "table")
+    }
+
+    /// Tables inherit the tags of their schema and their database.
+    fn tags_every_table(&self) -> bool {
+        (self.says("schema") || self.says("database")) && has_tag(&visible(&self.body))
+    }
+
+    fn table(&self) -> Option<Declared> {
+        let mut pieces = pieces(&self.body);
+        let query = pieces.iter().position(|piece| is_word(piece.token, "as"));
+        pieces.truncate(query.unwrap_or(pieces.len()));
+
+        let mut table = Declared {
+            name: Some(self.name.clone()),
+            has_ddl: true,
+            kind: self.kind(&pieces),
+            transient: self.says("transient"),
+            columns: column_list(&pieces).map(columns_in).unwrap_or_default(),
+            ..Declared::default()
+        };
+        // An external table also has VALUE, which its DDL leaves out.
+        table.is_complete = !table.columns.is_empty() && !self.says("external");
+        read_options(&pieces, &mut table);
+        read_features(&visible(&self.body), &mut table);
+
+        // The other kinds may take their columns from a query, a catalog or Snowflake itself.
+        (table.is_complete || table.kind != TableKind::Standard).then_some(table)
+    }
+
+    fn kind(&self, pieces: &[Piece]) -> TableKind {
+        let catalog = option(pieces, "catalog").map(ToString::to_string);
+        let is_in_other_catalog = catalog
+            .is_some_and(|name| !name.trim_matches('\'').eq_ignore_ascii_case("snowflake"))
+            || option(pieces, "catalog_table_name").is_some()
+            || option(pieces, "metadata_file_path").is_some();
+
+        let kinds = [
+            (self.says("dynamic"), TableKind::Dynamic),
+            (self.says("external") || is_in_other_catalog, TableKind::External),
+            (self.says("iceberg"), TableKind::Iceberg),
+            (self.says("hybrid"), TableKind::Hybrid),
+            (self.says("event"), TableKind::Event),
+        ];
+        kinds.into_iter().find(|(applies, _)| *applies).map(|(_, kind)| kind).unwrap_or_default()
+    }
+
+    fn alter(&self, table: &mut Declared) {
+        let words = visible(&self.body);
+        let pieces = pieces(&self.body);
+        read_options(&pieces, table);
+        read_features(&words, table);
+
+        if starts_with(&words, &["drop", "clustering", "key"]) {
+            table.cluster_by = None;
+        }
+        if starts_with(&words, &["add", "column"]) {
+            let has_condition = starts_with(&words[2..], &["if", "not", "exists"]);
+            table.columns.extend(columns_in(&words[if has_condition { 5 } else { 2 }..]));
+        }
+    }
+}
+
+fn pieces(mut tokens: &[Token]) -> Vec<Piece<'_>> {
+    let mut found = Vec::new();
+    while let Some(token) = tokens.first() {
+        let mut depth = 0;
+        let closes = |token: &Token| {
+            depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+            depth <= 0
+        };
+        let last = tokens.iter().position(closes).unwrap_or(tokens.len() - 1);
+        if !matches!(token, Token::Whitespace(_)) {
+            found.push(Piece { token, inside: &tokens[1..last.max(1)] });
+        }
+        tokens = &tokens[last + 1..];
+    }
+    found
+}
+
+/// Comments become spaces.
+fn text_of(tokens: &[Token]) -> String {
+    let text = |token: &Token| {
+        if let Token::Whitespace(_) = token { " ".into() } else { token.to_string() }
+    };
+    tokens.iter().map(text).collect::<String>().trim().to_owned()
+}
+
+/// The value in `name = value`.
+fn option<'a>(pieces: &[Piece<'a>], name: &str) -> Option<&'a Token> {
+    let is_it = |three: &&[Piece]| is_word(three[0].token, name) && *three[1].token == Token::Eq;
+    pieces.windows(3).find(is_it).map(|three| three[2].token)
+}
+
+/// The key and the retention.
+fn read_options(pieces: &[Piece], table: &mut Declared) {
+    let is_key = |pair: &[Piece]| is_word(pair[0].token, "cluster") && is_word(pair[1].token, "by");
+    if let Some(at) = pieces.windows(2).position(is_key) {
+        let key = pieces[at..].iter().find(|piece| *piece.token == Token::LParen);
+        table.cluster_by = key.map(|key| text_of(key.inside));
+    }
+    if let Some(Token::Number(days, _)) = option(pieces, "data_retention_time_in_days") {
+        table.retention_days = days.parse().ok();
+    }
+}
+
+/// Policies, tags and search optimization, on the table or on any column. One that a later
+/// statement removes still counts, since that only rules out an overwrite.
+fn read_features(words: &[Token], table: &mut Declared) {
+    table.has_policies |= has_tag(words);
+    for pair in words.windows(2) {
+        let is_kind = matches!(pair[0], Token::Word(_)) && !is_any_word(&pair[0], &BEFORE_NAMES);
+        table.has_policies |= is_kind && is_word(&pair[1], "policy");
+
+        let features = [
+            (["masking", "policy"], "a masking policy"),
+            (["access", "policy"], "a row access policy"),
+            (["search", "optimization"], "search optimization"),
+        ];
+        if let Some((_, feature)) = features.iter().find(|(words, _)| starts_with(pair, words)) {
+            table.enterprise_feature = Some(feature);
+        }
+    }
+}
+
+fn has_tag(words: &[Token]) -> bool {
+    words.windows(2).any(|pair| {
+        starts_with(pair, &["set", "tag"]) || (is_word(&pair[0], "tag") && pair[1] == Token::LParen)
+    })
+}
+
+/// What is inside the first bracket that no clause owns.
+fn column_list<'a>(pieces: &[Piece<'a>]) -> Option<&'a [Token]> {
+    let is_owned = |at: usize| {
+        let before = pieces[..at].last().map(|piece| piece.token);
+        before.is_some_and(|token| {
+            *token == Token::Eq || is_word(token, "linear") || is_any_word(token, &BEFORE_LISTS)
+        })
+    };
+    let at = (0..pieces.len()).find(|&at| *pieces[at].token == Token::LParen && !is_owned(at))?;
+    Some(pieces[at].inside)
+}
+
+fn columns_in(list: &[Token]) -> Vec<DeclaredColumn> {
+    pieces(list).split(|piece| *piece.token == Token::Comma).filter_map(column).collect()
+}
+
+fn column(definition: &[Piece]) -> Option<DeclaredColumn> {
+    let (first, rest) = definition.split_first()?;
+    let Token::Word(name) = first.token else { return None };
+
+    let sql_type = match rest {
+        [name, size, ..] if *size.token == Token::LParen => {
+            format!("{}({})", name.token, text_of(size.inside))
+        }
+        [name, ..] => name.token.to_string(),
+        [] => String::new(),
+    };
+    let mut column = DeclaredColumn::new(Identifier::of_word(name), &sql_type);
+
+    // INDEX may also be the name of a column, which then has a type or nothing after it.
+    let is_column_named_index =
+        is_word(first.token, "index") && (column.kind.is_some() || rest.len() < 2);
+    if is_any_word(first.token, &CONSTRAINTS) && !is_column_named_index {
+        return None;
+    }
+    column.is_virtual = rest
+        .windows(2)
+        .any(|pair| is_word(pair[0].token, "as") && !is_word(pair[1].token, "identity"));
+    Some(column)
+}

@@ -1,0 +1,151 @@
+//! The draft's `[advice]`: what `advise` may propose, and what it has not been told.
+
+use super::Draft;
+use crate::init::Facts;
+use crate::init::curve::rough;
+use crate::init::page::Basis::Measured;
+use crate::init::page::text;
+use crate::init::workload::{Shape, Workload};
+
+/// The two histories seldom cover quite the same days, so their counts may differ by this factor.
+const CLEARLY_MORE: f64 = 1.25;
+const ADD_THEM: &str = "Add a [[query]] for them";
+
+impl Draft<'_> {
+    pub(super) fn advice(&mut self) {
+        let facts = self.facts;
+        let page = &mut self.page;
+        page.section("[advice]");
+        page.comment(
+            "`advise` proposes only what is allowed here. To allow something, remove its #.",
+        );
+        page.comment(
+            "overwrite = true                    # the table may be sorted with INSERT OVERWRITE",
+        );
+        page.comment("max_delay = \"1 hour\"                # loads may be held back, and committed together");
+        page.comment("min_saving = \"10%\"                  # the least that is worth a change; by default 5% and $100 a year");
+
+        if facts.loads_are_sorted() {
+            page.set(
+                "sort_loads",
+                true,
+                Measured,
+                "most loads in the query history have an ORDER BY",
+            );
+        } else {
+            page.comment("sort_loads = true                   # loads can be given an ORDER BY");
+        }
+        match facts.declared.enterprise_feature {
+            Some(feature) => {
+                page.set("edition", text("enterprise"), Measured, &format!("it has {feature}"))
+            }
+            None => {
+                page.comment("edition = \"enterprise\"              # search optimization needs it")
+            }
+        }
+
+        let missing = self.missing();
+        if !missing.is_empty() {
+            let lines: String =
+                missing.iter().map(|line| format!("    {},\n", text(line))).collect();
+            let why = "`advise` keeps today's order until each of these is dealt with, and deleted";
+            self.page.set("missing", format!("[\n{lines}]"), Measured, why);
+            self.notes.extend(missing);
+        }
+    }
+
+    fn missing(&self) -> Vec<String> {
+        let Facts { workload, pruning, key, .. } = self.facts;
+        let mut missing = Vec::new();
+        if key.is_some() && self.key.is_none() {
+            missing.push("Today's key cannot be simulated, so it is left out. Write one like it as sorted_by, and as the first layout's cluster_by.".to_owned());
+        }
+
+        let counted = pruning.as_ref().map(|pruning| pruning.per_day());
+        let Some(workload) = workload else {
+            let queries = match counted {
+                Some(count) => format!("The filters of {} queries a day are", rough(count)),
+                None => "The queries are".to_owned(),
+            };
+            missing.push(format!(
+                "{queries} only a guess, as there is no query history. Give --queries to init, or write your own."
+            ));
+            return missing;
+        };
+
+        missing.extend(self.missing_queries(workload));
+        let found = total(&workload.shapes, |shape| shape.count) / workload.days;
+        if let Some(counted) = counted.filter(|&counted| counted > CLEARLY_MORE * found) {
+            missing.push(format!(
+                "The pruning history counts {} queries a day, and the query history shows {}. The rest may go through views. {ADD_THEM}.",
+                rough(counted),
+                rough(found)
+            ));
+        }
+        missing
+    }
+
+    fn missing_queries(&self, workload: &Workload) -> Vec<String> {
+        let kinds = [
+            (workload.unparsed, "statements", "name the table, but could not be parsed", ADD_THEM),
+            (
+                workload.unfound,
+                "statements",
+                "read the table in a place that is not followed, such as a subquery in the select list",
+                ADD_THEM,
+            ),
+            (
+                workload.through_views,
+                "queries",
+                "read the table through a view, and are left out",
+                ADD_THEM,
+            ),
+            (
+                self.misread,
+                "queries",
+                "have a join or a term that was not understood, and was taken as unable to prune",
+                "The comments under each [[query]] list them. Write what they select into its `where`",
+            ),
+            (
+                total(workload.kept_shapes(), |shape| shape.top_k_count),
+                "queries",
+                "take the first rows of an ORDER BY, which today's order may speed up, and are drafted with no LIMIT",
+                "Give them a `where` that selects those rows",
+            ),
+            (
+                total(workload.rarer_shapes(), |shape| shape.count),
+                "queries",
+                "have rarer shapes of filter, and are left out",
+                "Add a [[query]] for those that matter",
+            ),
+            (
+                workload.writes.merges + workload.writes.changes,
+                "statements",
+                "search the table to merge, update or delete, and their filters were not read",
+                "Write them as the `where` and `scan` of an [[update]] or a [[delete]]",
+            ),
+        ];
+
+        let mut sentences = Vec::new();
+        for (count, noun, problem, remedy) in kinds {
+            if count > 0.0 {
+                let per_day = rough(count / workload.days);
+                sentences.push(format!("{per_day} {noun} a day {problem}. {remedy}."));
+            }
+        }
+        sentences
+    }
+}
+
+fn total(shapes: &[Shape], count: impl Fn(&Shape) -> f64) -> f64 {
+    shapes.iter().fold(0.0, |sum, shape| sum + count(shape))
+}
+
+impl Facts {
+    /// One sorted backfill says nothing of the usual loads, and dbt sorts no incremental write.
+    fn loads_are_sorted(&self) -> bool {
+        let Some(Workload { writes, .. }) = &self.workload else { return false };
+        let loads = writes.copies + writes.inserts + writes.merges;
+        self.declared.build.is_none() && writes.sorted_inserts > 0.5 * loads
+    }
+}
