@@ -93,7 +93,7 @@ impl Sheet {
 
         let header = titles.iter().take(width(&titles)).map(|cell| cell.trim().to_owned());
         let mut sheet = Self::empty(path, separator, header.collect(), wanted);
-        sheet.fill(&text, reader, &titles)?;
+        sheet.fill(&text, reader, &titles, "the header")?;
         Ok(sheet)
     }
 
@@ -114,7 +114,7 @@ impl Sheet {
             find_header(text.as_bytes(), &[]).ok_or_else(|| fault(path, "it is empty"))?;
         let titles = StringRecord::from(names.as_slice());
         let mut sheet = Self::empty(path, separator, names, &[]);
-        sheet.fill(&text, records(text.as_bytes(), separator), &titles)?;
+        sheet.fill(&text, records(text.as_bytes(), separator), &titles, "the table")?;
         Ok(sheet)
     }
 
@@ -126,12 +126,14 @@ impl Sheet {
         Self { path: path.to_owned(), separator, header, columns, lines: Vec::new() }
     }
 
-    /// Takes the rest of the rows of `reader`, which reads `text`.
+    /// Takes the rest of the rows of `reader`, which reads `text`. Errors call the source of the
+    /// titles `titled_by`.
     fn fill(
         &mut self,
         text: &str,
         mut reader: csv::Reader<&[u8]>,
         titles: &StringRecord,
+        titled_by: &str,
     ) -> Result<()> {
         let mut record = StringRecord::new();
         while reader.read_record(&mut record).map_err(|cause| fault(&self.path, cause))? {
@@ -149,7 +151,8 @@ impl Sheet {
             let cells = width(&record).max(record.len().min(titles.len()));
             let expected = self.header.len();
             if width(&record) > titles.len() || cells < expected {
-                let cause = format!("line {line} has {cells} cells, and the header has {expected}");
+                let cause =
+                    format!("line {line} has {cells} cells, and {titled_by} has {expected}");
                 return Err(fault(&self.path, cause));
             }
 

@@ -165,12 +165,12 @@ impl Sources {
             (ddl, model) => ddl.or(model).unwrap_or_default(),
         };
 
-        // The user's own schema comes before the one that a manifest was compiled for.
-        if let (Some(name), Some(named)) = (&mut declared.name, &named)
-            && !name.resembles(named)
-            && name.last().eq_ignore_ascii_case(&named.last())
+        // A manifest may have been compiled for another schema, so --table comes before it.
+        if let (Some(name), Some(named)) = (&mut declared.name, named)
+            && !name.resembles(&named)
         {
-            *name = TableName::of(name.parts().last().cloned()).completed_by(named);
+            let last = TableName::of(name.parts().last().cloned());
+            *name = if last.resembles(&named) { last.completed_by(&named) } else { named };
         }
         Ok(declared)
     }
@@ -192,7 +192,6 @@ impl Sources {
         let clustering = read(&self.information, Clustering::read)?;
         let profile = self.measure(&declared)?;
 
-        // A model's name need not be its table's, so --table may name a model.
         let named = self.named();
         let table = fullest(&[declared.name.as_ref(), named.as_ref(), profile.table.as_ref()]);
         let changes = read(&self.dml, |path| Changes::read(path, table.as_ref()))?;

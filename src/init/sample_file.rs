@@ -108,7 +108,13 @@ fn open_csv(path: &Path, declared: &Declared) -> Result<(Sheet, Vec<ColumnName>)
         }
     }
 
-    let names = by_position(path, first_row.len(), declared)?;
+    let mut names = by_position(path, first_row.len(), declared);
+    // An empty last cell is a NULL, or else each row ends in a separator.
+    if first_row.last().is_some_and(String::is_empty) {
+        names = names.or_else(|_| by_position(path, first_row.len() - 1, declared));
+    }
+    let names = names?;
+
     // Columns that differ only in case need their place to tell them apart.
     let title = |(at, name): (usize, &ColumnName)| format!("{} ({name})", at + 1);
     let titles = names.iter().enumerate().map(title).collect();

@@ -44,6 +44,10 @@ impl Draft<'_> {
             }
         }
 
+        if facts.loads_are_sorted() {
+            self.note("Today's loads are sorted, and the draft's are not. Write their ORDER BY as the first layout's sort_on_load".into());
+        }
+
         let missing = self.missing();
         if !missing.is_empty() {
             let lines: String =

@@ -83,3 +83,18 @@ fn an_insert_overwrite_model_is_written_whole_and_unsorted() {
     let paths = ["table.dbt", "layout.0.rebuild.every", "layout.0.rebuild.order_by"];
     assert_eq!(paths.map(|path| at(&scenario, path)), ["incremental", "1 day", "-"]);
 }
+
+#[test]
+fn the_table_that_the_user_names_comes_before_the_manifests() {
+    let folder = tempdir().unwrap();
+    for (ddl, table) in [(PLAIN, "prod.sales.orders"), ("", "prod.sales.orders"), ("", "sold")] {
+        let model = with_model(&folder, ddl, TABLE);
+        let named = Sources {
+            table: Some(table.into()),
+            model: Some("orders".into()),
+            queries: None,
+            ..model
+        };
+        assert_eq!(at(&drafted(named).0, "table.name"), table);
+    }
+}

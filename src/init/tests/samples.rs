@@ -14,7 +14,8 @@ fn of_sample(folder: &TempDir, ddl: &str, sample: PathBuf) -> Sources {
 #[test]
 fn a_csv_with_no_header_takes_the_names_of_the_ddl() {
     let folder = tempdir().unwrap();
-    let cases: [(&str, &[&str]); 4] = [
+    let cases: [(&str, &[&str]); 5] = [
+        ("1,2,0.5,\n2,4,0.7,\n", &["id", "twice", "\"Score\""]),
         ("1,2,0.5\n2,4,0.7\n", &["id", "twice", "\"Score\""]),
         ("1,0.5\n2,0.7\n", &["id", "\"Score\""]),
         ("1,\n2,0.7\n", &["id", "\"Score\""]),
