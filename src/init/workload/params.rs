@@ -1,5 +1,7 @@
 //! Fills a shape's blanks with parameters that are drawn as its literals were.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 use super::terms::{BLANK, Literal, Role};
@@ -81,7 +83,8 @@ struct Binder<'a> {
     start: i64,
     /// For each subject: its first bound, and the SQL for that. Later ones keep their distance from it.
     bounds: IndexMap<&'a str, (Place, String)>,
-    names: Vec<String>,
+    /// Each parameter's name, with the number that the next one to want that name gets.
+    names: HashMap<String, usize>,
     params: Vec<Param>,
 }
 
@@ -111,10 +114,15 @@ impl<'a> Binder<'a> {
     ) -> String {
         let stem = stem.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_") + suffix;
         let stem = if stem.starts_with(char::is_numeric) { format!("_{stem}") } else { stem };
-        let mut names =
-            std::iter::once(stem.clone()).chain((2..).map(|count| format!("{stem}_{count}")));
-        let name = names.find(|name| !self.names.contains(name)).expect("there are always more");
-        self.names.push(name.clone());
+
+        let mut name = stem.clone();
+        while self.names.contains_key(&name) {
+            let number = self.names.get_mut(&stem).expect("the stem was the first name tried");
+            name = format!("{stem}_{number}");
+            *number += 1;
+        }
+        self.names.insert(name.clone(), 2);
+
         self.params.push(Param { name: name.clone(), draw: draw.into(), count: None, is_measured });
         format!(":{name}")
     }
