@@ -75,6 +75,16 @@ EXPRESSIONS = [
     "greatest(p, 'CUSTOMER-05')",
 ]
 
+# What orders rows with equal keys, at seed 0: `permute32` of src/program/op.rs.
+TIE_BREAKER = """
+create macro fold(x, bits) as xor(x, x >> bits);
+create macro low_half(x) as x::hugeint % 4294967296;
+create macro state(id) as
+    low_half(fold(low_half(xor(id, 3616811089) * 2654435761::hugeint), 16) + 1669091775);
+create macro tie_breaker(id) as
+    fold(low_half(fold(low_half(state(id) * 2146121005), 15) * 2221713035), 16);
+"""
+
 
 def run(folder, text):
     (folder / "scenario.toml").write_text(text)
@@ -95,11 +105,14 @@ def test_an_expression_has_duckdbs_values(tmp_path, expression):
     assert database.execute("select count(distinct result) from rows").fetchone()[0] > 1
 
 
-@pytest.mark.parametrize("key", ["k, ts", "n", "s, d", "v", "u", "coalesce(u, '8')", "p, x"])
+@pytest.mark.parametrize(
+    "key", ["k, ts", "k", "s", "n", "s, d", "v", "u", "coalesce(u, '8')", "p, x"]
+)
 def test_order_bounds_and_depth_are_duckdbs(tmp_path, key):
     layout = f'[[layout]]\nrebuild = {{ at = "1 day", order_by = "{key}", writers = 1 }}\n'
     database = run(tmp_path, f'{TABLE}{layout}measure = "k, d"')
-    rank = f"row_number() over (order by {key} nulls last, row_id) - 1"
+    database.execute(TIE_BREAKER)
+    rank = f"row_number() over (order by {key} nulls last, tie_breaker(row_id)) - 1"
     assert database.execute(f"from rows qualify ({rank}) // 100 <> partition").fetchall() == []
 
     bounds = "select partition, count(*), min(k), max(k), min(d), max(d) from rows group by all"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import job
 import pyarrow.parquet
+from answers import answers
 
 PEERS = {"cpu": ["duckdb", "polars", "numpy"], "gpu": ["cub"]}
 
@@ -35,16 +36,23 @@ def clustersim(binary: str, device: str, shape: str, rows: int) -> tuple[float, 
 def compare(options: argparse.Namespace, shape: str) -> list[str]:
     repeats = range(options.repeats)
     ours = [clustersim(options.binary, options.device, shape, options.rows) for _ in repeats]
-    process, device = min(run[0] for run in ours), min(run[1] for run in ours)
-    totals, sorts = [], []
+    process = min(seconds for seconds, _, _ in ours)
+    device = min(seconds for _, seconds, _ in ours)
+
+    expected = answers(shape, options.rows)
+    if any(bounds != expected.ties_by_hash for _, _, bounds in ours):
+        sys.exit(f"clustersim's answer is wrong for the {shape} key")
+
+    totals = []
+    sorts = []
     for name in options.peers:
-        timings = [
-            importlib.import_module(f"with_{name}").run(shape, options.rows) for _ in repeats
-        ]
-        if any(timing.bounds != run[2] for timing, run in zip(timings, ours, strict=True)):
-            sys.exit(f"{name} and clustersim disagree on the {shape} key")
+        peer = importlib.import_module(f"with_{name}")
+        timings = [peer.run(shape, options.rows) for _ in repeats]
+        if any(timing.bounds != expected.ties_by_id for timing in timings):
+            sys.exit(f"{name}'s answer is wrong for the {shape} key")
         totals.append(min(timing.generate + timing.sort for timing in timings))
         sorts.append(min(timing.sort for timing in timings))
+
     return [
         shape,
         f"{process:.3f}" + (f" ({device:.4f})" if device else ""),

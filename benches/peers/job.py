@@ -1,6 +1,7 @@
-"""The core job: generate three columns, sort by (key, id), cut, and take each partition's min/max.
+"""The core job: generate three columns, sort by the key, cut, and take each partition's min/max.
 
-Every peer draws the values that clustersim does, so that the answers can be compared.
+Every peer draws the values that clustersim does, so that the answers can be compared. A peer leaves
+ties in id order, which is cheaper than the hash of the id that clustersim breaks them by.
 """
 
 import time
@@ -42,16 +43,32 @@ def timed(generate: Callable[[], Any], sort: Callable[[Any], Bounds]) -> Timing:
     return Timing(generated - start, time.perf_counter() - generated, bounds)
 
 
-def hash32(
+def hash_parts(
     stream: int, low: Lanes, high: int = 0, wrap: Callable[[Lanes], Lanes] = lambda x: x
-) -> Lanes:
-    """As in src/program/op.rs. `wrap` keeps 32 bits, where the type does not do so itself."""
+) -> tuple[Lanes, Lanes]:
+    """A hash's state, and that state mixed, as in src/program/op.rs.
+
+    `wrap` keeps 32 bits, where the type does not do so itself.
+    """
     upper = (high * 0x85EB_CA6B + (stream >> 32)) & MASK
     spread = wrap((low ^ (stream & MASK)) * 0x9E37_79B1)
     state = wrap((spread ^ (spread // 2**16)) + upper)
     mixed = wrap(state * 0x7FEB_352D)
     mixed = wrap((mixed ^ (mixed // 2**15)) * 0x846C_A68B)
-    return wrap((mixed ^ (mixed // 2**16)) + state)
+    return state, mixed ^ (mixed // 2**16)
+
+
+def hash32(
+    stream: int, low: Lanes, high: int = 0, wrap: Callable[[Lanes], Lanes] = lambda x: x
+) -> Lanes:
+    state, mixed = hash_parts(stream, low, high, wrap)
+    return wrap(mixed + state)
+
+
+def tie_breaker(ids: Lanes) -> Lanes:
+    """What clustersim orders rows by when their keys are equal. The ids are in 32-bit lanes."""
+    _, mixed = hash_parts(stream_from("ties"), ids)
+    return mixed
 
 
 def low_stream(stream: int) -> int:
@@ -60,10 +77,10 @@ def low_stream(stream: int) -> int:
 
 
 @cache
-def stream_of(column: str) -> int:
-    """The stream of a column's first generator, at seed 0."""
+def stream_from(*labels: str) -> int:
+    """The stream that these labels derive from seed 0."""
     state = 0
-    for label in ("column", column, "next"):
+    for label in labels:
         for byte in (*label.encode(), -1):
             high, low = (
                 hash32(half, byte & MASK, byte >> 32 & MASK, lambda x: x & MASK)
@@ -71,6 +88,11 @@ def stream_of(column: str) -> int:
             )
             state = high << 32 | low
     return state
+
+
+def stream_of(column: str) -> int:
+    """The stream of a column's first generator."""
+    return stream_from("column", column, "next")
 
 
 def columns(
