@@ -129,7 +129,7 @@ impl Scenario {
         if self.others_alike(key) < 1.0 && self.rows_loaded() > self.storage.capacity {
             doubts.push(format!(
                 "the key ({}) is nearly unique, so no partition ever settles. A coarser key, such as to_date of a timestamp, \
-                 trunc of a number or left of a string, may prune as well for less",
+                 floor of a number or substr of a string, may prune as well for less",
                 key.sql
             ));
         }

@@ -81,10 +81,10 @@ impl Identifier {
         }
     }
 
-    /// From a parsed statement.
+    /// From a statement that was parsed from such tokens.
     pub fn of_ident(ident: &Ident) -> Self {
         match ident.quote_style {
-            Some(_) => Self { text: ident.value.clone(), is_quoted: true },
+            Some(_) => Self { text: ident.value.replace("\"\"", "\""), is_quoted: true },
             None => Self::loose(&ident.value),
         }
     }

@@ -23,20 +23,28 @@ pub fn parse(sql: &str) -> Result<Expr> {
     }
 }
 
+/// Converts part of a statement that was parsed with the escapes still in its strings.
 pub fn convert_parsed(sql: &Sql) -> Result<Expr> {
-    convert(sql, 0)
+    let text = sql.to_string();
+    if text.contains('\\') || text.contains("''") { parse(&text) } else { convert(sql, 0) }
 }
 
 /// The terms of `a, b`, `(a, b)` or `LINEAR(a, b)`, each with its SQL.
 pub fn parse_key(sql: &str) -> Result<Vec<(String, Expr)>> {
-    let listed = parse_list(sql)?;
-    let terms: Vec<&Sql> = match listed.as_slice() {
+    let values = parse_list(sql)?;
+    // sqlparser prints quotes and backslashes faithfully only if it never took them out.
+    let texts = parse_tokens(tokens_of(sql))?;
+    let term = |(text, value): (&Sql, &Sql)| Ok((text.to_string(), convert(value, 0)?));
+    key_terms(&texts)?.into_iter().zip(key_terms(&values)?).map(term).collect()
+}
+
+fn key_terms(listed: &[Sql]) -> Result<Vec<&Sql>> {
+    Ok(match listed {
         [Sql::Tuple(terms)] => terms.iter().collect(),
         [Sql::Nested(term)] => vec![term],
         [Sql::Function(call)] if fold_name(&call.name.to_string()) == "linear" => arguments(call)?,
         terms => terms.iter().collect(),
-    };
-    terms.into_iter().map(|term| convert(term, 0).map(|expr| (term.to_string(), expr))).collect()
+    })
 }
 
 /// The usual name of a function that has several.
@@ -137,7 +145,10 @@ impl Expr {
 
 fn parse_list(sql: &str) -> Result<Vec<Sql>> {
     let tokens = Tokenizer::new(&SnowflakeDialect, sql).tokenize();
-    let tokens = tokens.map_err(|error| SqlError::new(error.message))?;
+    parse_tokens(tokens.map_err(|error| SqlError::new(error.message))?)
+}
+
+fn parse_tokens(tokens: Vec<Token>) -> Result<Vec<Sql>> {
     let is_operator = |token: &&Token| {
         use Token::{Colon, Comma, Number, SingleQuotedString, Whitespace};
         !matches!(token, Whitespace(_) | Comma | Colon | Number(..) | SingleQuotedString(_))

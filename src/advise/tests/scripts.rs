@@ -130,6 +130,13 @@ fn a_key_is_printed_in_its_columns_own_spelling() {
 }
 
 #[test]
+fn a_string_in_a_key_keeps_its_escapes() {
+    let layouts = r#"[{}, { cluster_by = """iff(customer > 5, '\\\\', 'it''s')""" }]"#;
+    let apply = without_comments(&scripts(layouts, &[]).apply);
+    assert_eq!(apply, r"ALTER TABLE orders CLUSTER BY (iff(customer > 5, '\\', 'it''s'));");
+}
+
+#[test]
 fn names_stay_names_in_sql() {
     let layouts = r#"[{}, { name = "b", cluster_by = '"evil; {{ x }}"', sort_on_load = "\"evil\nb\"",
         search_optimization = ["evil; {{ x }}"] }]"#;

@@ -20,7 +20,7 @@ impl Draft<'_> {
             "`advise` proposes only what is allowed here. To allow something, remove its #.",
         );
         page.comment(
-            "overwrite = true                    # the table may be sorted with INSERT OVERWRITE",
+            "overwrite = true                    # the table may be sorted by overwriting it",
         );
         page.comment("max_delay = \"1 hour\"                # loads may be held back, and committed together");
         page.comment("min_saving = \"10%\"                  # the least that is worth a change; by default 5% and $100 a year");

@@ -57,6 +57,7 @@ fn queries_with(secret: &str) -> Vec<String> {
         format!("seen > date_trunc({value}, current_date) and id = {value}"),
         format!("seen > iff({value} = 'c{MARK}', current_date, current_date - 1)"),
         format!("id in (select id from other where name = {value})"),
+        format!(r"udf(email, 'a\\', '{MARK}', 'b\\') = 1"),
         format!("{value} (("),
     ];
     filters.iter().map(|filter| format!("select {value} from t where {filter}")).collect()

@@ -51,10 +51,12 @@ impl Reading {
     pub fn of(sql: &str, table: &TableName, views: &[TableName], known: &Known) -> Self {
         // The history cuts a long statement short, perhaps inside a string.
         let closed = |quote: &str| tokenize(&format!("{sql}{quote}")).ok();
-        let Some(tokens) = ["", "'", "\"", "$$", "*/"].into_iter().find_map(closed) else {
+        let whole = closed("");
+        let mended = || ["'", "\"", "$$", "*/"].into_iter().find_map(closed);
+        let Some(tokens) = whole.as_deref().map(visible).or_else(|| Some(visible(&mended()?)))
+        else {
             return Self { is_unparsed: true, ..Self::default() };
         };
-        let tokens = visible(&tokens);
         if defines_view(&tokens) {
             return Self::default();
         }
@@ -70,7 +72,9 @@ impl Reading {
         reading.reads_view =
             relations.iter().any(|name| views.iter().any(|view| view.may_be(name)));
 
-        let parsed = (sql.len() <= LONGEST).then(|| Parser::parse_sql(&SnowflakeDialect, sql));
+        // These tokens keep their escapes, so each part of the statement prints as it was written.
+        let parse = |tokens| Parser::new(&SnowflakeDialect).with_tokens(tokens).parse_statements();
+        let parsed = whole.filter(|_| sql.len() <= LONGEST).map(parse);
         let Some(Ok(statements)) = parsed else {
             reading.is_unparsed = mentions > 0;
             return reading;
