@@ -4,10 +4,9 @@
 //! rises with arrival, give or take; or a value that has nothing to do with arrival.
 
 use super::curve::{Curve, LARGEST_DRAW, decimal, list, rough, spread};
-use super::declared::quoted;
 use super::profile::{Frequent, Profile, Stats};
 use crate::base::time::{self, DAY, SECOND};
-use crate::expr::sql::Datum;
+use crate::expr::sql::{ColumnName, Datum};
 use crate::input::Kind;
 
 pub const DAY_SECONDS: f64 = (DAY / SECOND) as f64;
@@ -16,10 +15,6 @@ const CENTURIES: f64 = 500.0 * 365.0 * DAY_SECONDS;
 /// From this correlation up, a column rises with arrival; unless it has so few values that they are listed.
 const FOLLOWS: f64 = 0.8;
 const FEW: f64 = 12.0;
-/// The parser takes these for names alone, but not within an expression.
-const RESERVED: [&str; 12] = [
-    "select", "from", "where", "and", "or", "in", "is", "when", "then", "else", "end", "as",
-];
 /// A list must cover this share of the rows.
 const LISTED: f64 = 0.98;
 /// Weights within this share of their mean are left out.
@@ -48,16 +43,6 @@ impl Past {
             Kind::Timestamp,
             (self.first + share * self.length()).round(),
         )
-    }
-}
-
-/// A column's name in SQL, where it may be a path or a keyword.
-pub fn reference(name: &str) -> String {
-    match crate::expr::sql::parse(name) {
-        Ok(crate::expr::sql::Expr::Column(read)) if read == name && !RESERVED.contains(&name) => {
-            name.to_owned()
-        }
-        _ => quoted(name),
     }
 }
 
@@ -267,7 +252,7 @@ impl Profile {
                     format!("::{cast}")
                 };
                 (
-                    format!("dateadd({part}, {lag}, {}{cast})", reference(leader)),
+                    format!("dateadd({part}, {lag}, {}{cast})", ColumnName::read(leader)),
                     format!("stays near {leader}"),
                 )
             }
@@ -321,7 +306,7 @@ impl Profile {
                 } = &self.columns[axis];
                 format!(
                     "when {} < {} then {options} ",
-                    reference(axis),
+                    ColumnName::read(axis),
                     literal(*kind, Curve::whole(quantiles).at(*until - 0.005))
                 )
             }

@@ -25,6 +25,16 @@ pub fn text(value: &str) -> String {
         .replace('\u{7f}', "\\u007f")
 }
 
+/// A TOML string that holds a name, in single quotes if that spares its own quotes an escape.
+pub fn name_text(name: &str) -> String {
+    let can_be_literal = !name.contains(|letter: char| letter == '\'' || letter.is_control());
+    if name.contains('"') && can_be_literal {
+        format!("'{name}'")
+    } else {
+        text(name)
+    }
+}
+
 pub fn key(name: &str) -> String {
     let is_bare = name
         .chars()
@@ -32,7 +42,7 @@ pub fn key(name: &str) -> String {
     if is_bare && !name.is_empty() {
         name.to_owned()
     } else {
-        text(name)
+        name_text(name)
     }
 }
 
@@ -42,12 +52,18 @@ impl Page {
         self.text += &format!("# {}\n", comment.replace(char::is_control, " "));
     }
 
+    pub fn append(&mut self, other: &Self) {
+        self.text += &other.text;
+        self.measured += other.measured;
+        self.assumed += other.assumed;
+    }
+
     pub fn section(&mut self, header: &str) {
         self.text += &format!("\n{header}\n");
     }
 
     pub fn name(&mut self, name: &str) {
-        self.text += &format!("name = {}\n", text(name));
+        self.text += &format!("name = {}\n", name_text(name));
     }
 
     pub fn set(&mut self, key: &str, value: impl Display, basis: Basis, why: &str) {
