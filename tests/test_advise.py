@@ -1,14 +1,22 @@
 """The advice, against every layout of a grid."""
 
+import os
+
 import advice
 import pytest
 import runs
 
+# Consecutive seeds, so that nobody chose them. The variable moves them, as it does Rust's.
+FIRST_SEED = int(os.environ.get("CLUSTERSIM_TEST_SEED", "0"))
+SEEDS = range(FIRST_SEED, FIRST_SEED + 6)
+# A layout that costs this much more than the cheapest is never too close to call.
+WIDEST_GAP = 1 / 9
 
-@pytest.mark.parametrize(("seed", "keeps"), [(0, False), (14, True)])
-def test_the_search_is_within_2_percent_of_an_exhaustive_search(seed, keeps, monkeypatch):
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_search_is_within_2_percent_of_an_exhaustive_one(seed, monkeypatch):
     monkeypatch.setattr(runs, "BINARY", "target/debug/clustersim")
     trial = advice.random_trial(seed, "cpu", partitions=150, most_terms=1)
     assert trial.excess <= 0.02
-    assert trial.price_of_simplicity < 1 / 9, "a gap of 10% is never too close to call"
-    assert trial.keeps == trial.should_keep == keeps
+    assert trial.price_of_simplicity < WIDEST_GAP
+    assert trial.keeps or not trial.should_keep

@@ -4,13 +4,14 @@ import pytest
 import runs
 import validation
 
-# docs/validation.md explains each.
+# The known misses, each with the largest relative error that it may have. docs/validation.md
+# explains them. Lower a bound when the model improves.
 MISSES = {
-    ("A4", "Overlaps"),
-    ("B2", "Deepest partition"),
-    ("B3", "Credits after loading"),
-    ("B5", "The service's credits after that sort"),
-    ("C2", "Bytes written, spread over concentrated"),
+    ("A4", "Overlaps"): 0.64,
+    ("B2", "Deepest partition"): 0.34,
+    ("B3", "Credits after loading"): 0.38,
+    ("B5", "The service's credits after that sort"): 1.0,
+    ("C2", "Bytes written, spread over concentrated"): 13.3,
 }
 
 
@@ -21,7 +22,15 @@ def debug_build(monkeypatch):
 
 def test_every_figure_is_within_its_target_but_the_stated_misses():
     results = validation.results("cpu", quick=True)
-    assert {(own.case.label, own.figure.name) for own in results if not own.is_hit} == MISSES
+    misses = {(result.case.label, result.figure.name) for result in results if not result.is_hit}
+    assert misses == set(MISSES)
+
+
+@pytest.mark.parametrize("miss", MISSES)
+def test_a_known_miss_gets_no_worse(miss):
+    results = validation.results("cpu", quick=True)
+    errors = {(result.case.label, result.figure.name): result.error for result in results}
+    assert abs(errors[miss]) <= MISSES[miss]
 
 
 def test_the_eager_and_the_lazy_service_bracket_the_evidence():

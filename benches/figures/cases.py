@@ -5,11 +5,24 @@ docs/validation.md has the sources.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy
 from runs import Json, Run, depths
 
-SORTED, SERVICE = 0.02, 0.3
+# The largest relative error that is a hit: for a sorted table, and for what the service does.
+SORTED = 0.02
+SERVICE = 0.3
+
+
+class Role(StrEnum):
+    """What a hit proves. Only an independent figure could have shown the model to be wrong."""
+
+    INDEPENDENT = "independent"
+    # A setting or a rule was chosen to match it.
+    FITTED = "fitted"
+    # The scenario was given it.
+    INPUT = "input"
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,7 @@ class Figure:
     read: Callable[[Run], float]
     # Whether the eager and the lazy service's runs hold it too.
     bracketed: bool = False
+    role: Role = Role.FITTED
 
 
 @dataclass(frozen=True)
@@ -37,16 +51,19 @@ def information(field: str, layout: int = 0) -> Callable[[Run], float]:
     return lambda run: float(run.found[layout]["clustering_information"][field])
 
 
-def sorted_table(published: tuple[float, float, float, float], layout: int = 0) -> list[Figure]:
+def sorted_table(
+    published: tuple[float, float, float, float], layout: int = 0, is_fitted: bool = True
+) -> list[Figure]:
+    """A table's clustering information. One that is not fitted is given its count of partitions."""
     fields = {
-        "Partitions": "total_partition_count",
-        "Constant partitions": "total_constant_partition_count",
-        "Overlaps": "average_overlaps",
-        "Depth": "average_depth",
+        "Partitions": ("total_partition_count", Role.INPUT),
+        "Constant partitions": ("total_constant_partition_count", Role.INDEPENDENT),
+        "Overlaps": ("average_overlaps", Role.INDEPENDENT),
+        "Depth": ("average_depth", Role.INDEPENDENT),
     }
     return [
-        Figure(name, value, information(field, layout))
-        for (name, field), value in zip(fields.items(), published, strict=True)
+        Figure(name, value, information(field, layout), role=Role.FITTED if is_fitted else role)
+        for (name, (field, role)), value in zip(fields.items(), published, strict=True)
     ]
 
 
@@ -94,9 +111,9 @@ CASES = [
     Case("A2", "a2-orders", 1, 10, SORTED, sorted_table((3180, 1030, 1.195, 1.678))),
     Case("A3", "a3-small", 1, 1, SORTED, sorted_table((8, 0, 0, 1))),
     Case("A4", "a4-a5-store-sales", 1000, 8000, SORTED,
-         sorted_table((721_507, 719_687, 0.0132, 1.0076))),
+         sorted_table((721_507, 719_687, 0.0132, 1.0076), is_fitted=False)),
     Case("A5", "a4-a5-store-sales", 1000, 8000, SORTED,
-         sorted_table((721_507, 0, 721_506, 721_507), layout=1)),
+         sorted_table((721_507, 0, 721_506, 721_507), layout=1, is_fitted=False)),
     Case("B1", "b1-key-order", 1, 100, SERVICE, [
         Figure("Cost of mode first over date first", 2,
                lambda run: rewrites(run.found[1]) / rewrites(run.found[2]), bracketed=True),
@@ -130,9 +147,10 @@ CASES = [
                lambda run: spent(run, 1) + owed(run, 1)),
     ]),
     Case("C2", "c2-merges", 1, 100, SERVICE, [
-        Figure("Partitions written by a spread merge", 1992, lambda run: written(run, 1)),
+        Figure("Partitions written by a spread merge", 1992, lambda run: written(run, 1),
+               role=Role.INPUT),
         Figure("Bytes written, spread over concentrated", 140,
-               lambda run: written(run, 1) / written(run, 0)),
+               lambda run: written(run, 1) / written(run, 0), role=Role.INDEPENDENT),
     ]),
     Case("C3", "c3-optima-appends", 1, 100, SERVICE,
          [Figure("Overlap factor of appends", 0, overlap_factor)]),

@@ -76,7 +76,10 @@ def layouts(most_terms: int) -> list[str]:
         mixes = itertools.product(
             ["", f"cluster_by = {key}"],
             ["", f"sort_on_load = {key}"],
-            [when and f"rebuild = {{ {when}, order_by = {key}, clone = true }}" for when in REBUILDS],
+            [
+                when and f"rebuild = {{ {when}, order_by = {key}, clone = true }}"
+                for when in REBUILDS
+            ],
         )
         kept += ["\n".join(mix) for mix in mixes if any(mix)]
     mixes_with_search = itertools.product(kept, ["", 'search_optimization = ["id"]'])

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 import plots
-from cases import CASES, KEY_CHOICE, RAMP, Case, Figure, rewrites
+from cases import CASES, KEY_CHOICE, RAMP, Case, Figure, Role, rewrites
 from runs import Run, depths, run, table
 
 FOLDER = Path("scenarios/validation")
@@ -75,6 +75,7 @@ def cases(device: str) -> str:
         [
             link(own.case),
             own.figure.name,
+            str(own.figure.role),
             number(own.figure.published),
             number(own.simulated),
             f"{own.error:+.1%}" if own.figure.published else "",
@@ -88,9 +89,17 @@ def cases(device: str) -> str:
     plots.errors({f"{own.case.label}: {own.figure.name}": own.error for own in service})
     timelines = {own.case.label: own.run.timeline for own in service}
     plots.depths(timelines["B1"], timelines["B4"], RAMP)
-    header = ["Case", "Figure", "Published", "Simulated", "Error", "", "Eager, lazy", "Rows run"]
-    hits = f"{sum(own.is_hit for own in found)} of {len(found)} figures are within their target."
-    return f"{table(header, rows)}\n\n{hits}"
+    header = ["Case", "Figure", "Role", "Published", "Simulated", "Error", "", "Eager, lazy"]
+    return f"{table([*header, 'Rows run'], rows)}\n\n{tally(found)}"
+
+
+def tally(found: list[Result]) -> str:
+    """The hits of each role apart, since a total would count inputs as evidence."""
+    counts = []
+    for role in Role:
+        hits = [result.is_hit for result in found if result.figure.role == role]
+        counts.append(f"{sum(hits)} of {len(hits)} {role} figures")
+    return f"Within their target are {', '.join(counts[:-1])} and {counts[-1]}."
 
 
 @dataclass(frozen=True)
