@@ -1,7 +1,12 @@
-//! Which function a name and its arguments mean.
+//! Decides which function a name and its arguments mean, and hands the call to the code for it.
+//!
+//! Operators are calls too, with names such as `+` and `is null`.
 
+use super::comparison::Comparison;
+use super::logic::Connective;
 use super::number::{REAL_SCALE, Rounding};
-use super::{Compiler, Datum, Expr, Result, SqlError, Type, Value};
+use super::text::LetterCase;
+use super::{Compiler, Expr, Result, SqlError, Type, Value};
 use crate::program::Binary;
 use crate::time::{DAY, Unit};
 
@@ -24,13 +29,16 @@ pub const SIGNATURES: &[&str] = &[
     "left(string, length)", "substr(string, position, length)", "upper(string)", "lower(string)",
 ];
 
-pub(super) const COMPARISONS: [&str; 6] = ["=", "<>", "<", "<=", ">", ">="];
+/// The digits that Snowflake allows a `number` for which no precision is given.
+const DEFAULT_PRECISION: i64 = 38;
 
 impl Compiler<'_> {
+    /// Compiles a call of the function or operator `name`.
     pub(super) fn call(&mut self, name: &str, args: &[Expr]) -> Result<Value> {
         if let Some(value) = self.generate(name, args)? {
             return Ok(value);
         }
+
         let values = match (name, args) {
             // Padding is what makes a number's digits sort well, so it takes the number itself.
             ("lpad", [Expr::Call(cast, number), rest @ ..])
@@ -38,13 +46,15 @@ impl Compiler<'_> {
             {
                 self.compile_all(&[number, rest].concat())?
             }
-            ("interpolate", [x, Expr::List(from), Expr::List(to)]) => {
-                return self.interpolate(x, from, to);
+            ("interpolate", [x, Expr::List(xs), Expr::List(ys)]) => {
+                return self.interpolate(x, xs, ys);
             }
             ("quantiles" | "interpolate", _) => return Err(misuse(name)),
             _ => self.compile_all(args)?,
         };
-        for family in [Self::logical, Self::numeric, Self::chronological, Self::textual] {
+
+        // Each family of functions gives `None` for a call that is not one of its members.
+        for family in [Self::call_logic, Self::call_number, Self::call_time, Self::call_string] {
             if let Some(value) = family(self, name, &values)? {
                 return Ok(value);
             }
@@ -52,58 +62,49 @@ impl Compiler<'_> {
         Err(misuse(name))
     }
 
-    fn logical(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
-        Ok(Some(match (name, args) {
-            (_, [a, b]) if COMPARISONS.contains(&name) => self.comparison(name, a, b)?,
-            ("and" | "or", terms) => self.connect(terms, name == "or")?,
+    /// Compiles the call if it compares values, joins conditions or chooses between values.
+    fn call_logic(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
+        if let Some(op) = Comparison::named(name)
+            && let [left, right] = args
+        {
+            return self.compare(op, left, right).map(Some);
+        }
+        let value = match (name, args) {
+            ("and", terms) => self.connect(Connective::And, terms)?,
+            ("or", terms) => self.connect(Connective::Or, terms)?,
             ("not", [condition]) => self.not(condition)?,
             ("to_boolean", [value]) => self.boolean(value)?,
             ("is null", [value]) => self.not_null(Type::Boolean, value.null),
-            ("between", [value, low, high]) => {
-                let sides =
-                    [self.comparison(">=", value, low)?, self.comparison("<=", value, high)?];
-                self.connect(&sides, false)?
-            }
-            ("in", [value, options @ ..]) => {
-                let tests = options.iter().map(|option| self.comparison("=", value, option));
-                let tests: Vec<Value> = tests.collect::<Result<_>>()?;
-                self.connect(&tests, true)?
-            }
+            ("between", [value, low, high]) => self.between(value, low, high)?,
+            ("in", [value, options @ ..]) => self.is_in(value, options)?,
             ("iff", [_, _, _]) | ("case", _) => self.case(args)?,
-            ("case of", [value, branches @ ..]) => {
-                let mut branches = branches.to_vec();
-                for [when, _] in branches.as_chunks_mut::<2>().0 {
-                    *when = self.comparison("=", value, when)?;
-                }
-                self.case(&branches)?
-            }
+            ("case of", [value, branches @ ..]) => self.case_of(value, branches)?,
             ("coalesce", [_, ..]) => self.coalesce(args)?,
-            ("nullif", [a, b]) => {
-                let branches = [self.comparison("=", a, b)?, self.literal(&Datum::Null), a.clone()];
-                self.case(&branches)?
-            }
+            ("nullif", [value, unwanted]) => self.null_if(value, unwanted)?,
             ("least", [_, ..]) => self.extreme(Binary::Min, args)?,
             ("greatest", [_, ..]) => self.extreme(Binary::Max, args)?,
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(value))
     }
 
-    fn numeric(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
+    /// Compiles the call if it is arithmetic, or makes a number of something else.
+    fn call_number(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
+        let has_time = args.iter().any(|arg| arg.ty.is_temporal());
         let rounding = match name {
             "trunc" => Rounding::TowardZero,
             "floor" => Rounding::Down,
             "ceil" => Rounding::Up,
             _ => Rounding::HalfAway,
         };
-        Ok(Some(match (name, args) {
-            ("+" | "-" | "trunc", _) if args.iter().any(|arg| arg.ty.is_temporal()) => {
-                return Ok(None);
-            }
-            ("+", [a, b]) => self.sum(Binary::Add, a, b)?,
-            ("-", [a, b]) => self.sum(Binary::Sub, a, b)?,
-            ("*", [a, b]) => self.product(a, b)?,
-            ("/", [a, b]) => self.quotient(a, b)?,
-            ("mod", [a, b]) => self.remainder(a, b)?,
+        let value = match (name, args) {
+            // These three also apply to times.
+            ("+" | "-" | "trunc", _) if has_time => return Ok(None),
+            ("+", [left, right]) => self.sum(Binary::Add, left, right)?,
+            ("-", [left, right]) => self.sum(Binary::Sub, left, right)?,
+            ("*", [left, right]) => self.product(left, right)?,
+            ("/", [left, right]) => self.quotient(left, right)?,
+            ("mod", [left, right]) => self.remainder(left, right)?,
             ("negate", [value]) => self.map_digits(value, Self::negated)?,
             ("abs", [value]) => self.map_digits(value, Self::magnitude)?,
             ("round" | "trunc" | "floor" | "ceil", [value]) => self.round(value, 0, rounding)?,
@@ -111,38 +112,43 @@ impl Compiler<'_> {
                 self.round(value, self.constant_integer(places)?, rounding)?
             }
             ("to_double", [value]) => self.rescale(value, REAL_SCALE.into(), rounding)?,
-            ("to_number", [value, size @ ..]) if size.len() <= 2 => {
-                self.cast_number(value, size)?
+            ("to_number", [value]) => self.cast_number(value, DEFAULT_PRECISION, 0)?,
+            ("to_number", [value, precision]) => {
+                self.cast_number(value, self.constant_integer(precision)?, 0)?
             }
-            ("hash", [_, ..]) => {
-                let word = self.digest("hash", args);
-                self.not_null(Type::Number(0), word)
+            ("to_number", [value, precision, scale]) => {
+                let precision = self.constant_integer(precision)?;
+                let scale = self.constant_integer(scale)?;
+                self.cast_number(value, precision, scale)?
             }
+            ("hash", [_, ..]) => self.hash(args),
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(value))
     }
 
-    fn cast_number(&mut self, value: &Value, size: &[Value]) -> Result<Value> {
-        let size: Vec<i64> =
-            size.iter().map(|part| self.constant_integer(part)).collect::<Result<_>>()?;
-        let (precision, scale) = (*size.first().unwrap_or(&38), *size.get(1).unwrap_or(&0));
-        let value = match value.ty {
-            Type::Boolean => Value { ty: Type::Number(0), ..value.clone() },
-            _ => value.clone(),
-        };
+    /// Casts to `number(precision, scale)`. It fails if the result can have too many digits.
+    fn cast_number(&mut self, value: &Value, precision: i64, scale: i64) -> Result<Value> {
+        let mut value = value.clone();
+        if value.ty == Type::Boolean {
+            value.ty = Type::Number(0);
+        }
         let number = self.rescale(&value, scale, Rounding::HalfAway)?;
+
         let range = self.program.range(number.word());
         let largest = range.low.unsigned_abs().max(range.high.unsigned_abs());
-        match i64::from(largest.max(1).ilog10()) < precision {
-            true => Ok(number),
-            false => Err(SqlError::new(format!("this can overflow number({precision}, {scale})"))
-                .help("allow more digits, or bound it with least and greatest")),
+        let digits = largest.max(1).ilog10() + 1;
+        if i64::from(digits) > precision {
+            return Err(SqlError::new(format!("this can overflow number({precision}, {scale})"))
+                .help("allow more digits, or bound it with least and greatest"));
         }
+        Ok(number)
     }
 
-    fn chronological(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
+    /// Compiles the call if it works on dates or timestamps.
+    fn call_time(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
         const DAYS: Unit = Unit::Micros(DAY);
-        Ok(Some(match (name, args) {
+        let value = match (name, args) {
             ("-", [to, from]) if to.ty == Type::Date && from.ty == Type::Date => {
                 self.date_diff(DAYS, from, to)?
             }
@@ -153,15 +159,15 @@ impl Compiler<'_> {
                 let days = self.map_digits(days, Self::negated)?;
                 self.date_add(DAYS, &days, date)?
             }
-            ("+" | "-", [a, b]) => {
-                return Err(SqlError::new(format!(
-                    "`{name}` does not apply to {} and {}",
-                    a.ty, b.ty
-                ))
-                .help("use dateadd, datediff or an interval"));
+            ("+" | "-", [left, right]) => {
+                let cause = format!("`{name}` does not apply to {} and {}", left.ty, right.ty);
+                return Err(SqlError::new(cause).help("use dateadd, datediff or an interval"));
             }
             ("current_timestamp", [] | [_]) => self.now()?,
-            ("current_date", []) => self.now().and_then(|now| self.date(&now))?,
+            ("current_date", []) => {
+                let now = self.now()?;
+                self.date(&now)?
+            }
             ("to_date", [value]) => self.date(value)?,
             ("to_timestamp", [value]) => self.timestamp(value)?,
             ("dateadd", [unit, amount, value]) => self.date_add(self.unit(unit)?, amount, value)?,
@@ -178,54 +184,80 @@ impl Compiler<'_> {
                 self.date_part(Unit::named(name).expect("these are all units"), value)?
             }
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(value))
     }
 
-    fn textual(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
-        let integer = |this: &Self, at: usize| this.constant_integer(&args[at]);
-        Ok(Some(match (name, args) {
+    /// Compiles the call if it works on strings, or makes a string of something else.
+    fn call_string(&mut self, name: &str, args: &[Value]) -> Result<Option<Value>> {
+        let value = match (name, args) {
             ("to_varchar", [value]) => self.text(value)?,
             ("to_varchar", [value, length]) if length.ty == Type::Number(0) => {
-                let (text, length) = (self.text(value)?, integer(self, 1)?);
-                let longest = super::text::shape_of(&text).map(|shape| shape.longest());
-                if longest.is_some_and(|longest| longest.chars().count() as i64 > length) {
-                    return Err(SqlError::new(format!("this can overflow varchar({length})"))
-                        .help("cut it with left"));
-                }
-                text
+                self.cast_varchar(value, length)?
             }
             ("concat", [first, rest @ ..]) => {
-                let first = self.text(first)?;
-                rest.iter().try_fold(first, |joined, next| self.concat(&joined, next))?
+                let mut joined = self.text(first)?;
+                for next in rest {
+                    joined = self.concat(&joined, next)?;
+                }
+                joined
             }
-            ("lpad", [value, _]) => self.pad_left(value, integer(self, 1)?, " ")?,
-            ("lpad", [value, _, padding]) => {
+            ("lpad", [value, length]) => {
+                self.pad_left(value, self.constant_integer(length)?, " ")?
+            }
+            ("lpad", [value, length, padding]) => {
                 let padding = self.text(padding)?;
-                self.pad_left(value, integer(self, 1)?, &self.constant_text(&padding)?)?
+                let length = self.constant_integer(length)?;
+                let padding = self.constant_text(&padding)?;
+                self.pad_left(value, length, &padding)?
             }
-            ("left", [value, _]) => self.substring(value, 1, integer(self, 1)?)?,
-            ("substr", [value, _]) => self.substring(value, integer(self, 1)?, i64::MAX)?,
-            ("substr", [value, _, _]) => {
-                self.substring(value, integer(self, 1)?, integer(self, 2)?)?
+            ("left", [value, length]) => {
+                self.substring(value, 1, self.constant_integer(length)?)?
             }
-            ("upper" | "lower", [value]) => self.change_case(value, name == "upper")?,
+            ("substr", [value, position]) => {
+                self.substring(value, self.constant_integer(position)?, i64::MAX)?
+            }
+            ("substr", [value, position, length]) => {
+                let position = self.constant_integer(position)?;
+                let length = self.constant_integer(length)?;
+                self.substring(value, position, length)?
+            }
+            ("upper", [value]) => self.change_case(value, LetterCase::Upper)?,
+            ("lower", [value]) => self.change_case(value, LetterCase::Lower)?,
             ("like" | "ilike", [value, pattern]) => {
-                self.like(value, &self.constant_text(pattern)?, name == "ilike")?
+                let any_case = name == "ilike";
+                self.like(value, &self.constant_text(pattern)?, any_case)?
             }
             ("md5", [value]) => self.md5(value),
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(value))
+    }
+
+    /// Casts to `varchar(length)`. It fails if the result can have too many characters.
+    fn cast_varchar(&mut self, value: &Value, length: &Value) -> Result<Value> {
+        let text = self.text(value)?;
+        let length = self.constant_integer(length)?;
+        let longest = text.shape().expect("a string has a shape").longest();
+        if longest.chars().count() as i64 > length {
+            return Err(SqlError::new(format!("this can overflow varchar({length})"))
+                .help("cut it with left"));
+        }
+        Ok(text)
     }
 }
 
+/// Makes the error for a call that fits no function: either its arguments or its name are wrong.
 fn misuse(name: &str) -> SqlError {
-    let name_of = |signature: &'static str| signature.split('(').next().unwrap_or_default();
-    match SIGNATURES.iter().find(|signature| name_of(signature) == name) {
-        Some(signature) => SqlError::new(format!("wrong arguments for `{name}`"))
-            .help(format!("write {signature}")),
-        None => {
-            let known = SIGNATURES.iter().map(|signature| name_of(signature));
-            SqlError::unknown("function", name, known, "docs/sql.md lists the functions")
-        }
+    if let Some(signature) = SIGNATURES.iter().find(|signature| function_name(signature) == name) {
+        return SqlError::new(format!("wrong arguments for `{name}`"))
+            .help(format!("write {signature}"));
     }
+    let known = SIGNATURES.iter().map(|signature| function_name(signature));
+    SqlError::unknown("function", name, known, "docs/sql.md lists the functions")
+}
+
+fn function_name(signature: &str) -> &str {
+    let (name, _arguments) = signature.split_once('(').expect("a signature is a call");
+    name
 }

@@ -1,91 +1,112 @@
-//! Strings of one long shape with a few others among them, as `coalesce(uuid, 'none')` makes.
+//! Strings of one shape with a few others among them, as `coalesce(uuid, 'none')` makes.
+//!
+//! The shape with too many strings to list is the *base*, and the few others are the *extras*.
+//! [`Shape::Mixed`] says how they are coded: as the base's words, and then a tag.
 
 use super::shape::Shape;
-use super::text::{shape_of, text_value};
-use super::{Compiler, Result, SqlError, Value};
+use super::text::sorted_distinct;
+use super::{Compiler, Result, SqlError, Type, Value};
 use crate::program::{Binary, Node};
 
-/// A mixed value, taken apart.
-struct Parts {
+/// A mixed value, split into two that are not mixed. In each row, only one of them counts.
+struct Halves {
+    /// This is 1 where `extra` counts, and 0 where `base` does.
     is_extra: Node,
     extra: Value,
     base: Value,
 }
 
 impl Compiler<'_> {
-    fn parts(&mut self, value: &Value) -> Option<Parts> {
-        let Some(Shape::Mixed { base, extras }) = shape_of(value) else { return None };
-        let (&tag, words) = value.words.split_last()?;
-        let base = text_value((**base).clone(), words.to_vec(), value.null);
+    /// Splits a mixed value into its halves. Any other value gives `None`.
+    fn split_mixed(&mut self, value: &Value) -> Option<Halves> {
+        let Some(Shape::Mixed { base, extras }) = value.shape() else { return None };
+        let (&tag, base_words) = value.words.split_last().expect("a mixed value has a tag");
+        let base = Value::text((**base).clone(), base_words.to_vec(), value.null);
         let is_base = self.program.with(Binary::Equal, tag, 0);
-        let rank = self.program.tabulate(tag, |tag| Shape::extra_at(tag, extras.len()) as i64);
-        let strings: Vec<String> = extras.iter().map(|(_, text)| text.clone()).collect();
-        let extra = if strings.is_empty() {
+
+        let rank = self.program.tabulate(tag, |tag| Shape::extra_rank(tag, extras.len()) as i64);
+        let extra = if extras.is_empty() {
             base.clone()
         } else {
-            text_value(Shape::Dictionary(strings), vec![rank], value.null)
+            let strings = extras.iter().map(|extra| extra.text.clone()).collect();
+            Value::text(Shape::Dictionary(strings), vec![rank], value.null)
         };
-        Some(Parts { is_extra: self.program.not(is_base), extra, base })
+        Some(Halves { is_extra: self.program.not(is_base), extra, base })
     }
 
-    /// Applies `function` to both parts of a mixed value. Any other value gives `None`.
-    pub(super) fn by_parts(
+    /// Applies `function` to both halves of a mixed value, and joins the results. Any other value
+    /// gives `None`.
+    pub(super) fn map_mixed(
         &mut self,
         value: &Value,
         function: impl Fn(&mut Self, &Value) -> Result<Value>,
     ) -> Result<Option<Value>> {
-        let Some(Parts { is_extra, extra, base }) = self.parts(value) else { return Ok(None) };
-        let branches = [function(self, &extra)?, function(self, &base)?];
-        self.first_of(&[is_extra], &branches).map(Some)
+        let Some(halves) = self.split_mixed(value) else { return Ok(None) };
+        let extra = function(self, &halves.extra)?;
+        let base = function(self, &halves.base)?;
+        self.first_of(&[halves.is_extra], &[extra, base]).map(Some)
     }
 
-    /// Gives one shape to values of which some can be listed, and the others share a base.
+    /// Gives strings one mixed shape. Those that cannot be listed must all have the same base.
     pub(super) fn mix(&mut self, values: &[&Value]) -> Result<Vec<Value>> {
-        let never = self.program.constant(0);
-        let whole =
-            |value: &Value| Parts { is_extra: never, extra: value.clone(), base: value.clone() };
-        let parts: Vec<Parts> =
-            values.iter().map(|value| self.parts(value).unwrap_or_else(|| whole(value))).collect();
-        let base = parts
-            .iter()
-            .map(|parts| &parts.base)
-            .find(|base| self.listed(base).is_none())
-            .unwrap_or(&parts[0].base)
-            .clone();
-        let foreign = parts
-            .iter()
-            .flat_map(|parts| [&parts.extra, &parts.base])
-            .filter(|part| part.ty != base.ty);
-        let strings =
-            foreign.map(|part| self.listed(part)).collect::<Option<Vec<_>>>().ok_or_else(|| {
-                SqlError::new("these strings are built in different ways, and cannot be mixed")
-                    .help("give them the same prefix, padding and suffix")
-            })?;
-        let mut strings = strings.concat();
-        strings.sort_unstable();
-        strings.dedup();
-        let shape = Shape::mixed(shape_of(&base).expect("these are strings"), strings);
+        let zero = self.program.constant(0);
+        let mut split_values = Vec::new();
+        for &value in values {
+            let unmixed = || Halves { is_extra: zero, extra: value.clone(), base: value.clone() };
+            split_values.push(self.split_mixed(value).unwrap_or_else(unmixed));
+        }
 
-        let recode = |this: &mut Self, part: &Value| -> Vec<Node> {
-            let Some(listed) = this.listed(part).filter(|_| part.ty != base.ty) else {
-                return [&part.words[..], &[never]].concat();
+        let mut bases = split_values.iter().map(|halves| &halves.base);
+        let unlistable = bases.find(|base| self.listable_codes(base).is_none());
+        let base = unlistable.unwrap_or(&split_values[0].base);
+        let strings = self.strings_outside(base, &split_values)?;
+        let shape = Shape::mixed(base.shape().expect("these are strings"), strings);
+        let ty = Type::Text(shape.clone().into());
+
+        let mut mixed = Vec::new();
+        for halves in &split_values {
+            let extra_words = self.mixed_words(&halves.extra, base, &shape);
+            let base_words = self.mixed_words(&halves.base, base, &shape);
+            let mut words = Vec::new();
+            for (extra_word, base_word) in extra_words.into_iter().zip(base_words) {
+                words.push(self.program.select(halves.is_extra, extra_word, base_word));
+            }
+            mixed.push(Value { ty: ty.clone(), words, null: halves.base.null });
+        }
+        Ok(mixed)
+    }
+
+    /// Lists, in order, the strings of every half whose shape is not that of `base`.
+    fn strings_outside(&self, base: &Value, split_values: &[Halves]) -> Result<Vec<String>> {
+        let all_halves = split_values.iter().flat_map(|halves| [&halves.extra, &halves.base]);
+        let mut strings = Vec::new();
+        for half in all_halves.filter(|half| half.ty != base.ty) {
+            let Some(listed) = self.list_strings(half) else {
+                let cause = "these strings are built in different ways, and cannot be mixed";
+                let help = "give them the same prefix, padding and suffix";
+                return Err(SqlError::new(cause).help(help));
             };
-            let codes: Vec<Vec<i64>> =
-                listed.iter().filter_map(|text| shape.encode(text)).collect();
-            let word = |at: usize| {
-                this.translate(part, &codes.iter().map(|code| code[at]).collect::<Vec<_>>())
-            };
-            (0..=base.words.len()).map(word).collect()
+            strings.extend(listed);
+        }
+        Ok(sorted_distinct(strings))
+    }
+
+    /// Returns the words of `half` in the `mixed` shape, which is built on the shape of `base`.
+    fn mixed_words(&mut self, half: &Value, base: &Value, mixed: &Shape) -> Vec<Node> {
+        let listed = if half.ty == base.ty { None } else { self.list_strings(half) };
+        let Some(strings) = listed else {
+            // A string of the base keeps its words, and has the tag 0.
+            let mut words = half.words.clone();
+            words.push(self.program.constant(0));
+            return words;
         };
-        let model = text_value(shape.clone(), Vec::new(), never);
-        let unified = |parts: &Parts| {
-            let (extra, own) = (recode(self, &parts.extra), recode(self, &parts.base));
-            let words = extra
-                .into_iter()
-                .zip(own)
-                .map(|(extra, own)| self.program.select(parts.is_extra, extra, own));
-            Value { words: words.collect(), null: parts.base.null, ..model.clone() }
-        };
-        Ok(parts.iter().map(unified).collect())
+
+        let encoded: Vec<Vec<i64>> = strings.iter().filter_map(|text| mixed.encode(text)).collect();
+        let mut words = Vec::new();
+        for position in 0..=base.words.len() {
+            let table: Vec<i64> = encoded.iter().map(|words| words[position]).collect();
+            words.push(self.translate(half, &table));
+        }
+        words
     }
 }

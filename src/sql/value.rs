@@ -1,24 +1,34 @@
-//! Compiled values, their types, and the real values that their codes stand for.
+//! Compiled values and their types.
+//!
+//! A program knows only integers, so each SQL value is coded as one or more of them, its *words*.
+//! Only a string can need more than one. The *code* of a one-word value is that word's integer.
 
 use std::fmt;
 use std::sync::Arc;
 
 use super::shape::Shape;
-use super::{Compiler, Result, SqlError};
+use super::{Compiler, Datum, Result, SqlError};
 use crate::program::{Interval, Node};
-use crate::time::{self, DAY};
+use crate::time::DAY;
 
-pub const MAX_SCALE: u32 = 18;
+/// The most codes that a value can have and still be listed, unless it is a list of strings
+/// already.
+const MAX_LISTED: u128 = 1 << 16;
 
+/// The type of a SQL value, which says what its words mean.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
-    /// Of the literal `NULL`.
+    /// The type of the literal `NULL`, which converts to any other.
     Null,
+    /// The word is 1 for true and 0 for false.
     Boolean,
-    /// An integer with this many decimal places.
+    /// The word holds the digits, of which this many, the *scale*, follow the point.
     Number(u32),
+    /// The word counts days since 1970 began.
     Date,
+    /// The word counts microseconds since 1970 began.
     Timestamp,
+    /// The shape says how the words print as a string.
     Text(Arc<Shape>),
 }
 
@@ -27,39 +37,50 @@ pub enum Type {
 pub struct Value {
     pub ty: Type,
     pub words: Vec<Node>,
-    /// 1 where the value is NULL, and its words mean nothing.
+    /// This is 1 where the value is NULL, and its words then mean nothing.
     pub null: Node,
 }
 
 impl Value {
-    /// The only word of anything but a string.
+    /// Makes a string whose `words` print as `shape` says.
+    pub(super) fn text(shape: Shape, words: Vec<Node>, null: Node) -> Self {
+        Self { ty: Type::Text(Arc::new(shape)), words, null }
+    }
+
+    /// Returns the first word, which is the only one of anything but a string.
     pub fn word(&self) -> Node {
         self.words[0]
     }
 
-    /// The words, then the NULL flag: what [`Type::decode_nullable`] reads.
+    /// Lists the words and then the NULL flag, in the order that [`Type::decode_nullable`] reads.
     pub fn nodes(&self) -> impl Iterator<Item = Node> + '_ {
         self.words.iter().copied().chain([self.null])
     }
-}
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Datum {
-    Null,
-    Boolean(bool),
-    /// Digits and scale.
-    Number(i64, u32),
-    Date(i64),
-    Timestamp(i64),
-    Text(String),
+    /// Returns the shape, if this is a string.
+    pub(super) fn shape(&self) -> Option<&Shape> {
+        match &self.ty {
+            Type::Text(shape) => Some(shape),
+            _ => None,
+        }
+    }
+
+    /// Returns the decimal places of a value that is known to be a number.
+    pub(super) fn scale(&self) -> u32 {
+        match self.ty {
+            Type::Number(scale) => scale,
+            _ => unreachable!("only a number has a scale"),
+        }
+    }
 }
 
 impl Type {
-    /// Of strings that are coded by their rank among these, which are sorted and distinct.
+    /// Makes the type of strings that are coded by their rank among these sorted, distinct ones.
     pub fn listing(strings: Vec<String>) -> Self {
         Self::Text(Arc::new(Shape::Dictionary(strings)))
     }
 
+    /// Returns the value of this type that `words` stand for.
     pub fn decode(&self, words: &[i64]) -> Datum {
         match self {
             Self::Null => Datum::Null,
@@ -71,6 +92,7 @@ impl Type {
         }
     }
 
+    /// Decodes words that are followed by a NULL flag.
     pub fn decode_nullable(&self, nodes: &[i64]) -> Datum {
         match nodes.split_last() {
             Some((0, words)) => self.decode(words),
@@ -78,30 +100,34 @@ impl Type {
         }
     }
 
-    /// The words of the value of this type that equals `datum`, if one does.
+    /// Returns the words of the value of this type that equals `datum`, if one does.
     pub fn encode(&self, datum: &Datum) -> Option<Vec<i64>> {
-        let exactly = |word: i64, up: i64, down: i64| {
-            word.checked_mul(up).filter(|word| word % down == 0).map(|word| vec![word / down])
+        let word = match (self, datum) {
+            (Self::Text(shape), Datum::Text(text)) => return shape.encode(text),
+            (&Self::Number(wanted_scale), &Datum::Number(digits, scale)) => {
+                let multiplier = 10i64.pow(wanted_scale.saturating_sub(scale));
+                let divisor = 10i64.pow(scale.saturating_sub(wanted_scale));
+                divide_exactly(digits.checked_mul(multiplier)?, divisor)?
+            }
+            (Self::Date, &Datum::Timestamp(instant)) => divide_exactly(instant, DAY)?,
+            _ => datum.word()?,
         };
-        match (self, datum) {
-            (Self::Text(shape), Datum::Text(text)) => shape.encode(text),
-            (Self::Number(own), &Datum::Number(digits, scale)) => exactly(
-                digits,
-                10i64.pow(own.saturating_sub(scale)),
-                10i64.pow(scale.saturating_sub(*own)),
-            ),
-            (Self::Date, &Datum::Timestamp(instant)) => exactly(instant, 1, DAY),
-            _ => datum.word().map(|word| vec![word]),
-        }
+        Some(vec![word])
     }
 
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Text(_))
     }
 
+    /// Tells whether this is a date or a timestamp.
     pub fn is_temporal(&self) -> bool {
         matches!(self, Self::Date | Self::Timestamp)
     }
+}
+
+/// Divides, unless that would leave a remainder.
+fn divide_exactly(dividend: i64, divisor: i64) -> Option<i64> {
+    (dividend % divisor == 0).then_some(dividend / divisor)
 }
 
 impl fmt::Display for Type {
@@ -117,72 +143,22 @@ impl fmt::Display for Type {
     }
 }
 
-impl Datum {
-    /// Reads a decimal number exactly.
-    pub fn number(text: &str) -> Option<Self> {
-        let (mantissa, exponent) = text.trim().split_once(['e', 'E']).unwrap_or((text.trim(), "0"));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let digits: i64 = format!("{whole}{fraction}").parse().ok()?;
-        let scale = fraction.len() as i64 - i64::from(exponent.parse::<i32>().ok()?);
-        match u32::try_from(scale) {
-            Ok(scale) => (scale <= MAX_SCALE).then_some(Self::Number(digits, scale)),
-            Err(_) => Some(Self::Number(digits.checked_mul(10i64.checked_pow(-scale as u32)?)?, 0)),
-        }
-    }
-
-    /// The code of anything but NULL or a string.
-    pub fn word(&self) -> Option<i64> {
-        match *self {
-            Self::Boolean(truth) => Some(truth.into()),
-            Self::Number(word, _) | Self::Date(word) | Self::Timestamp(word) => Some(word),
-            Self::Null | Self::Text(_) => None,
-        }
-    }
-
-    /// A literal that is safe anywhere in an expression.
-    pub fn to_sql(&self) -> String {
-        match self {
-            Self::Number(digits, _) if *digits < 0 => format!("({self})"),
-            Self::Date(_) => format!("'{self}'::date"),
-            Self::Timestamp(_) => format!("'{self}'::timestamp"),
-            Self::Text(text) => format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''")),
-            _ => self.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for Datum {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Null => f.write_str("NULL"),
-            Self::Boolean(truth) => truth.fmt(f),
-            Self::Number(digits, 0) => digits.fmt(f),
-            Self::Number(digits, scale) => {
-                let (sign, size) = (if *digits < 0 { "-" } else { "" }, digits.unsigned_abs());
-                let (unit, places) = (10u64.pow(*scale), *scale as usize);
-                write!(f, "{sign}{}.{:0places$}", size / unit, size % unit)
-            }
-            Self::Date(day) => time::civil(*day).fmt(f),
-            Self::Timestamp(at) => {
-                write!(f, "{} {}", time::civil(at.div_euclid(DAY)), time::datetime(*at).time())
-            }
-            Self::Text(text) => f.write_str(text),
-        }
-    }
-}
-
 impl Compiler<'_> {
+    /// Makes a one-word value that is never NULL.
     pub fn not_null(&mut self, ty: Type, word: Node) -> Value {
         Value { ty, words: vec![word], null: self.program.constant(0) }
     }
 
-    /// A one-word result that is NULL wherever one of its `operands` is.
+    /// Makes a one-word result that is NULL wherever one of its `operands` is.
     pub(super) fn derived(&mut self, ty: Type, word: Node, operands: &[&Value]) -> Value {
-        let never = self.program.constant(0);
-        let null = operands.iter().fold(never, |null, operand| self.program.or(null, operand.null));
+        let mut null = self.program.constant(0);
+        for operand in operands {
+            null = self.program.or(null, operand.null);
+        }
         Value { ty, words: vec![word], null }
     }
 
+    /// Makes a value that is always `datum`.
     pub fn literal(&mut self, datum: &Datum) -> Value {
         let ty = match datum {
             Datum::Null => Type::Null,
@@ -192,16 +168,20 @@ impl Compiler<'_> {
             Datum::Timestamp(_) => Type::Timestamp,
             Datum::Text(text) => Type::listing(vec![text.clone()]),
         };
+        // A string has rank 0 in its list of one, and the word of NULL is never read.
         let word = self.program.constant(datum.word().unwrap_or(0));
-        Value { null: self.program.constant((ty == Type::Null).into()), ty, words: vec![word] }
+        let null = self.program.constant((ty == Type::Null).into());
+        Value { ty, words: vec![word], null }
     }
 
+    /// Returns what `value` is, if that is the same for every row.
     pub(super) fn as_constant(&self, value: &Value) -> Option<Datum> {
         let nodes: Option<Vec<i64>> =
             value.nodes().map(|node| self.program.as_constant(node)).collect();
         Some(value.ty.decode_nullable(&nodes?))
     }
 
+    /// Reads an argument that must be a constant whole number.
     pub(super) fn constant_integer(&self, value: &Value) -> Result<i64> {
         match self.as_constant(value) {
             Some(Datum::Number(integer, 0)) => Ok(integer),
@@ -209,6 +189,7 @@ impl Compiler<'_> {
         }
     }
 
+    /// Reads an argument that must be a constant number.
     pub(super) fn constant_real(&self, value: &Value) -> Result<f64> {
         match self.as_constant(value) {
             Some(Datum::Number(digits, scale)) => Ok(digits as f64 / 10u64.pow(scale) as f64),
@@ -217,6 +198,7 @@ impl Compiler<'_> {
         }
     }
 
+    /// Reads an argument that must be a constant string.
     pub(super) fn constant_text(&self, value: &Value) -> Result<String> {
         match self.as_constant(value) {
             Some(Datum::Text(text)) => Ok(text),
@@ -224,41 +206,42 @@ impl Compiler<'_> {
         }
     }
 
-    /// Everything that `value` can be, by code, if that is few enough to list.
-    pub(super) fn enumerate(&self, value: &Value) -> Option<Vec<Datum>> {
-        let Interval { low, high } = self.listable(value)?;
-        Some((low..=high).map(|code| value.ty.decode(&[code])).collect())
+    /// Returns the range of the codes of `value`, if it has one word and few enough codes to list.
+    pub(super) fn listable_codes(&self, value: &Value) -> Option<Interval> {
+        let [word] = value.words[..] else { return None };
+        let codes = self.program.range(word);
+        let is_dictionary = matches!(value.shape(), Some(Shape::Dictionary(_)));
+        (is_dictionary || codes.count() <= MAX_LISTED).then_some(codes)
     }
 
-    /// The codes that [`Self::enumerate`] would list.
-    pub(super) fn listable(&self, value: &Value) -> Option<Interval> {
-        const MAX_LISTED: u128 = 1 << 16;
-        let range = self.program.range(*value.words.first()?);
-        let listed =
-            matches!(&value.ty, Type::Text(shape) if matches!(**shape, Shape::Dictionary(_)));
-        (value.words.len() == 1 && (listed || range.count() <= MAX_LISTED)).then_some(range)
+    /// Prints everything that `value` can be, in the order of its codes, if those can be listed.
+    pub(super) fn list_strings(&self, value: &Value) -> Option<Vec<String>> {
+        let Interval { low, high } = self.listable_codes(value)?;
+        Some((low..=high).map(|code| value.ty.decode(&[code]).to_string()).collect())
     }
 
-    /// `table[i]` where `value` is the `i`th of its enumeration.
+    /// Makes a node that is `table[i]` where `value` is the `i`th of [`Self::list_strings`].
     pub(super) fn translate(&mut self, value: &Value, table: &[i64]) -> Node {
-        let low = self.program.range(value.word()).low;
-        self.program.tabulate(value.word(), |code| table[(code - low) as usize])
+        let first_code = self.program.range(value.word()).low;
+        self.program.tabulate(value.word(), |code| table[(code - first_code) as usize])
     }
 
-    /// The words to sort by, with NULL last. All NULLs are equal.
+    /// Returns the words to sort by, which put NULL last and make all NULLs equal.
     pub fn sort_words(&mut self, value: &Value) -> Vec<Node> {
         let mut words = vec![value.null];
         words.extend(self.words_or(value, |range| range.low));
+        // A word that never varies decides nothing.
         words.retain(|&word| self.program.as_constant(word).is_none());
         words
     }
 
-    /// The words of `value`, with NULL replaced by one end of each word's range.
+    /// Returns the words of `value`. Where it is NULL, each is what `end` picks from its range.
     pub fn words_or(&mut self, value: &Value, end: fn(Interval) -> i64) -> Vec<Node> {
-        let replace = |&word: &Node| {
+        let mut words = Vec::new();
+        for &word in &value.words {
             let stand_in = self.program.constant(end(self.program.range(word)));
-            self.program.select(value.null, stand_in, word)
-        };
-        value.words.iter().map(replace).collect()
+            words.push(self.program.select(value.null, stand_in, word));
+        }
+        words
     }
 }
