@@ -163,9 +163,9 @@ fn names_in(sql: &str) -> Vec<String> {
             continue;
         };
         let is_keyword = ["ORDER", "GROUP"].contains(&&*word.value.to_uppercase())
-            && !tokens
+            && tokens
                 .get(at + 1)
-                .is_some_and(|next| next.to_string() == "BY");
+                .is_none_or(|next| next.to_string() != "BY");
         assert!(
             !is_keyword || word.quote_style.is_some(),
             "`{word}` needs quotes in {sql}"
