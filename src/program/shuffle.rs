@@ -3,7 +3,8 @@
 use super::{Binary, Node, Program};
 
 impl Program {
-    /// One word that differs for every id, and whose order says nothing about the order of the ids.
+    /// Maps `id` to a value that differs for every id, and whose order says nothing about the order
+    /// of the ids.
     ///
     /// It takes a 32-bit lane if the ids do. Two ids compare alike however many others there are, so
     /// a longer run orders its early rows as a shorter one does.
@@ -29,9 +30,10 @@ mod tests {
 
     const MANY_ROWS: i64 = 1 << 44;
     const SEEDS: std::ops::Range<u64> = 0..3;
-    /// The rows and columns of a table of counts.
+    /// How many rows, and how many columns, a table of counts has.
     const CLASSES: usize = 16;
 
+    /// What each of `ids` is shuffled to, in a table of `rows` rows.
     fn words(seed: u64, rows: i64, ids: &[i64]) -> Vec<i64> {
         let mut program = Program::default();
         let id = program.input(0, Interval::new(0, rows - 1));
@@ -49,7 +51,8 @@ mod tests {
         words.iter().map(|word| sorted.partition_point(|other| other < word)).collect()
     }
 
-    /// Pearson's test, at five standard deviations. Counts that are too even fail it as well.
+    /// Asserts that the two classes in each pair are independent, by Pearson's test at five standard
+    /// deviations. Counts that are too even fail it as well.
     #[track_caller]
     fn assert_independent(pairs: impl Iterator<Item = [usize; 2]>, case: &str) {
         let mut counts = [[0.0; CLASSES]; CLASSES];
@@ -72,20 +75,26 @@ mod tests {
         assert!(deviations.abs() < 5.0, "{case}: {deviations:.1} standard deviations");
     }
 
+    /// Evenly spaced ids.
+    struct Ids {
+        first: i64,
+        step: i64,
+        count: usize,
+    }
+
     #[test]
     fn the_order_leaves_no_trace_of_arrival_or_of_a_column() {
-        // The first id, the step between ids, and how many there are.
-        let cases: [(i64, i64, usize); 8] = [
-            (0, 1, 2048),
-            (0, 1, 200_000),
-            (0, 7, 50_000),
-            (0, 1 << 16, 1 << 16),
-            (3_000_000_000, 1, 50_000),
-            ((1 << 32) - 25_000, 1, 50_000),
-            (5, 1 << 32, 4096),
-            (0, 199_999_999, 50_000),
+        let cases = [
+            Ids { first: 0, step: 1, count: 2048 },
+            Ids { first: 0, step: 1, count: 200_000 },
+            Ids { first: 0, step: 7, count: 50_000 },
+            Ids { first: 0, step: 1 << 16, count: 1 << 16 },
+            Ids { first: 3_000_000_000, step: 1, count: 50_000 },
+            Ids { first: (1 << 32) - 25_000, step: 1, count: 50_000 },
+            Ids { first: 5, step: 1 << 32, count: 4096 },
+            Ids { first: 0, step: 199_999_999, count: 50_000 },
         ];
-        for (first, step, count) in cases {
+        for Ids { first, step, count } in cases {
             let ids: Vec<i64> = (0..count as i64).map(|at| first + at * step).collect();
             let class = |rank: usize| rank * CLASSES / count;
             for seed in SEEDS {
@@ -100,7 +109,8 @@ mod tests {
 
                 let column = stream(stream(seed, "column"), "a");
                 let drawn = |at: usize| (hash32(column, ids[at]) as usize * CLASSES) >> 32;
-                assert_independent((0..count).map(|at| [drawn(at), class(ranks[at])]), &case);
+                let by_column = (0..count).map(|at| [drawn(at), class(ranks[at])]);
+                assert_independent(by_column, &case);
             }
         }
     }
