@@ -1,18 +1,28 @@
-//! Lends stretches of pages. This only does the bookkeeping: its owner backs the pages with memory.
+//! Lends stretches of pages. This only does the bookkeeping: its owner backs the pages with memory,
+//! and chooses the unit of all sizes, such as rows or bytes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// Best fit first. No two live slots overlap.
+/// An allocator of [`Slot`]s in numbered pages. No two live slots overlap.
+///
+/// A clone is another handle to the same pages.
 #[derive(Clone)]
 pub struct Arena(Arc<Mutex<Pages>>);
 
-/// A stretch of a page, which is given back when this is dropped.
+/// A stretch of a page, which is given back to its arena when this is dropped.
 pub struct Slot {
     pub page: usize,
     pub range: Range<u64>,
     arena: Arena,
+}
+
+impl Slot {
+    /// Whether it was `arena` that lent this slot.
+    pub fn is_in(&self, arena: &Arena) -> bool {
+        Arc::ptr_eq(&self.arena.0, &arena.0)
+    }
 }
 
 impl Drop for Slot {
@@ -21,19 +31,37 @@ impl Drop for Slot {
     }
 }
 
+/// The open pages of an arena, and the gaps in them.
 #[derive(Default)]
 struct Pages {
+    /// The size of an ordinary page.
     page_size: u64,
-    /// A page's number is never used again.
-    opened: usize,
+    /// The number that the next page will get. None is ever used again.
+    next_page: usize,
+    /// The size of each open page.
     sizes: BTreeMap<usize, u64>,
-    /// Free stretches: their lengths by (page, start), and the same by (length, page, start).
-    by_place: BTreeMap<(usize, u64), u64>,
-    by_length: BTreeSet<(u64, usize, u64)>,
+    /// The length of each gap, by where it starts. This finds a gap's neighbours.
+    gaps_by_start: BTreeMap<Position, u64>,
+    /// The same gaps, shortest first. This finds the best fit.
+    gaps_by_length: BTreeSet<Gap>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    page: usize,
+    offset: u64,
+}
+
+/// A stretch of a page that is not lent. No two gaps touch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Gap {
+    length: u64,
+    start: Position,
 }
 
 impl Arena {
-    /// A slot longer than `page_size` gets a page of its own.
+    /// Makes an arena with no pages. It will open them with `page_size`, except that a longer slot
+    /// gets a page to itself.
     pub fn new(page_size: u64) -> Self {
         Self(Arc::new(Mutex::new(Pages { page_size, ..Pages::default() })))
     }
@@ -42,79 +70,114 @@ impl Arena {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The size of an open page.
     pub fn size_of(&self, page: usize) -> u64 {
         self.lock().sizes[&page]
     }
 
-    /// Of all pages.
-    pub fn size(&self) -> u64 {
+    /// The size of all open pages together, whether or not they are lent.
+    pub fn total_size(&self) -> u64 {
         self.lock().sizes.values().sum()
     }
 
+    /// The numbers of the open pages.
     pub fn pages(&self) -> Vec<usize> {
         self.lock().sizes.keys().copied().collect()
     }
 
-    /// Empty pages that were opened for one long slot. The next may be a little longer, and not fit.
-    pub fn abandoned(&self) -> Vec<usize> {
+    /// The pages that were opened for one long slot, and are now empty. They are seldom worth
+    /// keeping, since the next long slot may be a little longer, and not fit.
+    pub fn empty_oversized_pages(&self) -> Vec<usize> {
         let pages = self.lock();
-        let long = pages.by_length.range((pages.page_size + 1, 0, 0)..);
-        long.filter(|(length, page, _)| pages.sizes[page] == *length)
-            .map(|&(_, page, _)| page)
-            .collect()
+        let oversized = pages.gaps_of_at_least(pages.page_size + 1);
+        let whole_pages = oversized.filter(|gap| gap.length == pages.sizes[&gap.start.page]);
+        whole_pages.map(|gap| gap.start.page).collect()
     }
 
+    /// Lends a slot of `size` from the shortest gap that holds it, or else from a new page.
     pub fn lend(&self, size: u64) -> Slot {
         let mut pages = self.lock();
-        let fit = pages.by_length.range((size, 0, 0)..).next().copied();
-        let (length, page, start) = fit.unwrap_or_else(|| {
-            let (length, page) = (size.max(pages.page_size), pages.opened);
-            pages.sizes.insert(page, length);
-            pages.opened += 1;
-            (length, page, 0)
-        });
-        pages.take(page, start);
-        pages.offer(page, start + size..start + length);
-        Slot { page, range: start..start + size, arena: self.clone() }
+        let best_fit = pages.gaps_of_at_least(size).next();
+        let gap = match best_fit {
+            Some(gap) => gap,
+            None => pages.open_page(size),
+        };
+
+        let Position { page, offset } = gap.start;
+        pages.remove_gap(gap.start);
+        pages.add_gap(page, offset + size..offset + gap.length);
+        Slot { page, range: offset..offset + size, arena: self.clone() }
     }
 
     /// Forgets a page in which nothing is lent.
     pub fn close(&self, page: usize) {
         let mut pages = self.lock();
-        assert_eq!(pages.take(page, 0), pages.sizes.remove(&page), "the page is still in use");
+        let free_length = pages.remove_gap(Position { page, offset: 0 });
+        let page_size = pages.sizes.remove(&page);
+        assert_eq!(free_length, page_size, "the page is still in use");
     }
 }
 
 impl Pages {
-    fn take(&mut self, page: usize, start: u64) -> Option<u64> {
-        let length = self.by_place.remove(&(page, start))?;
-        self.by_length.remove(&(length, page, start));
+    /// The gaps that are `length` long or longer, shortest first.
+    fn gaps_of_at_least(&self, length: u64) -> impl Iterator<Item = Gap> {
+        let first_possible = Gap { length, start: Position::default() };
+        self.gaps_by_length.range(first_possible..).copied()
+    }
+
+    /// Opens a page that can hold a slot of `slot_size`, and gives the gap that fills it.
+    fn open_page(&mut self, slot_size: u64) -> Gap {
+        let page = self.next_page;
+        self.next_page += 1;
+
+        let length = slot_size.max(self.page_size);
+        self.sizes.insert(page, length);
+        self.add_gap(page, 0..length);
+        Gap { length, start: Position { page, offset: 0 } }
+    }
+
+    /// Records `range` as a gap, unless it is empty.
+    fn add_gap(&mut self, page: usize, range: Range<u64>) {
+        if range.is_empty() {
+            return;
+        }
+        let start = Position { page, offset: range.start };
+        let length = range.end - range.start;
+        self.gaps_by_start.insert(start, length);
+        self.gaps_by_length.insert(Gap { length, start });
+    }
+
+    /// Forgets the gap that begins at `start`, if there is one, and gives its length.
+    fn remove_gap(&mut self, start: Position) -> Option<u64> {
+        let length = self.gaps_by_start.remove(&start)?;
+        self.gaps_by_length.remove(&Gap { length, start });
         Some(length)
     }
 
-    fn offer(&mut self, page: usize, range: Range<u64>) {
-        if !range.is_empty() {
-            self.by_place.insert((page, range.start), range.end - range.start);
-            self.by_length.insert((range.end - range.start, page, range.start));
-        }
-    }
-
+    /// Takes back the stretch of a slot, and joins it to any gap on either side.
     fn release(&mut self, page: usize, mut range: Range<u64>) {
-        range.end += self.take(page, range.end).unwrap_or(0);
-        let before = self.by_place.range((page, 0)..(page, range.start)).next_back();
-        if let Some((&(_, start), &length)) = before
-            && start + length == range.start
-        {
-            self.take(page, start);
-            range.start = start;
+        let position = |offset: u64| Position { page, offset };
+
+        if let Some(length_after) = self.remove_gap(position(range.end)) {
+            range.end += length_after;
         }
-        self.offer(page, range);
+
+        let gap_before = self.gaps_by_start.range(position(0)..position(range.start)).next_back();
+        if let Some((&start, &length)) = gap_before
+            && start.offset + length == range.start
+        {
+            self.remove_gap(start);
+            range.start = start.offset;
+        }
+
+        self.add_gap(page, range);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::sample::Index;
 
     use super::*;
 
@@ -123,24 +186,30 @@ mod tests {
 
         #[test]
         fn slots_never_overlap_and_pages_become_whole_again(
-            steps in prop::collection::vec((1u64..150, any::<prop::sample::Index>(), any::<bool>()), 1..80),
+            steps in prop::collection::vec((1u64..150, any::<Index>(), any::<bool>()), 1..80),
         ) {
             let arena = Arena::new(100);
             let mut live: Vec<Slot> = Vec::new();
-            for (size, victim, free_one) in steps {
+            for (size, victim, frees_one) in steps {
                 let new = arena.lend(size);
                 prop_assert!(new.range.end <= arena.size_of(new.page));
                 for old in live.iter().filter(|old| old.page == new.page) {
-                    prop_assert!(old.range.end <= new.range.start || new.range.end <= old.range.start);
+                    let apart = old.range.end <= new.range.start || new.range.end <= old.range.start;
+                    prop_assert!(apart);
                 }
+
                 live.push(new);
-                if free_one {
+                if frees_one {
                     live.swap_remove(victim.index(live.len()));
                 }
             }
+
+            // Closing a page panics unless its gaps have joined into one.
             drop(live);
-            arena.pages().into_iter().for_each(|page| arena.close(page));
-            prop_assert_eq!(arena.size(), 0);
+            for page in arena.pages() {
+                arena.close(page);
+            }
+            prop_assert_eq!(arena.total_size(), 0);
         }
     }
 }
