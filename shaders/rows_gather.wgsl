@@ -1,4 +1,7 @@
-// Lines up the rows of a batch of jobs, from a page or, when they are fresh, from nothing.
+// Lines up the rows of a batch of jobs in one buffer, with a workgroup for each stretch of them.
+//
+// The host defines STORED. If it is true, the rows are copied from a page. If not, they are fresh, and
+// are made from their ids.
 
 @group(0) @binding(0) var<storage, read> stretches: array<Stretch>;
 @group(0) @binding(1) var<storage, read> page: array<Row>;
@@ -7,11 +10,11 @@
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
     let stretch = stretches[group_index(thread)];
-    for (var at = thread.lane; at < stretch.rows; at += WORKGROUP) {
-        var row = fresh_row(stretch.source + u64(at));
+    for (var offset = thread.local; offset < stretch.rows; offset += WORKGROUP) {
+        var row = fresh_row(stretch.source + u64(offset));
         if STORED {
-            row = page[u32(stretch.source) + at];
+            row = page[u32(stretch.source) + offset];
         }
-        gathered[stretch.destination + at] = row;
+        gathered[stretch.destination + offset] = row;
     }
 }

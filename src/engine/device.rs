@@ -1,4 +1,7 @@
-//! Choosing where a simulation runs.
+//! Chooses where a simulation runs, and opens an engine there.
+//!
+//! An adapter is wgpu's handle to a GPU, or to a program that emulates one. A [`Device`] is what the
+//! user asks for, and [`Chosen`] is what that comes to on this machine.
 
 use std::fmt;
 use std::str::FromStr;
@@ -11,6 +14,10 @@ use super::gpu::{Gpu, REQUIRED_FEATURES};
 use super::pager::Pager;
 use super::{Engine, Setup};
 use crate::{Error, Result};
+
+/// The memory that a card is taken to have if its driver does not say, as only Vulkan's do. Any card
+/// with 64-bit integers has this much.
+const ASSUMED_CARD_BYTES: u64 = 2 << 30;
 
 /// Where to run. Results are the same everywhere.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,9 +41,10 @@ impl FromStr for Device {
             "auto" => Ok(Self::Auto),
             "gpu" => Ok(Self::Gpu),
             "cpu" => Ok(Self::Cpu),
-            other => (other.strip_prefix("gpu:").and_then(|index| index.parse().ok()))
-                .map(Self::GpuAt)
-                .ok_or_else(|| "expected auto, gpu, gpu:N or cpu".to_owned()),
+            other => {
+                let index = other.strip_prefix("gpu:").and_then(|index| index.parse().ok());
+                index.map(Self::GpuAt).ok_or_else(|| "expected auto, gpu, gpu:N or cpu".to_owned())
+            }
         }
     }
 }
@@ -52,14 +60,69 @@ impl fmt::Display for Device {
     }
 }
 
+impl Device {
+    /// Finds the adapter that this asks for, or settles on the CPU if it may.
+    pub(crate) fn choose(self) -> Result<Chosen> {
+        // Listing adapters loads their drivers, which a run on the CPU has no need of.
+        if self != Self::Cpu {
+            for (index, adapter) in allotted_adapters().into_iter().enumerate() {
+                if self.accepts(index, &Adapter::describe(&adapter)) {
+                    return Ok(Chosen(Some(adapter)));
+                }
+            }
+        }
+
+        match self {
+            Self::Auto | Self::Cpu => Ok(Chosen::CPU),
+            Self::GpuAt(index) => Err(Error::Refused(format!(
+                "there is no usable gpu:{index}; `clustersim devices` lists the adapters"
+            ))),
+            Self::Gpu => Err(Error::Refused(
+                "no GPU adapter with 64-bit integers was found; install a Vulkan driver, ask the scheduler for a GPU, or use --device cpu".into(),
+            )),
+        }
+    }
+
+    /// Everywhere that several runs at once may go, each with the [`Device`] that names it alone. That
+    /// is what [`Self::choose`] gives and, unless one adapter was named, all others of its kind.
+    pub(crate) fn choose_all(self) -> Result<Vec<(Self, Chosen)>> {
+        let Chosen(Some(best)) = self.choose()? else {
+            return Ok(vec![(Self::Cpu, Chosen::CPU)]);
+        };
+        let best = Adapter::describe(&best);
+
+        let mut all = Vec::new();
+        for (index, adapter) in allotted_adapters().into_iter().enumerate() {
+            let is_wanted = match self {
+                Self::GpuAt(wanted) => index == wanted,
+                _ => Adapter::describe(&adapter).is_same_kind(&best),
+            };
+            if is_wanted {
+                all.push((Self::GpuAt(index), Chosen(Some(adapter))));
+            }
+        }
+        Ok(all)
+    }
+
+    /// Whether this can run on `adapter`, which has this index in [`adapters`].
+    fn accepts(self, index: usize, adapter: &Adapter) -> bool {
+        match self {
+            Self::Auto => adapter.suits_auto(),
+            Self::Gpu => adapter.usable,
+            Self::GpuAt(wanted) => adapter.usable && index == wanted,
+            Self::Cpu => false,
+        }
+    }
+}
+
 /// A GPU, or a program that emulates one.
 #[derive(Clone, Debug, Serialize)]
 pub struct Adapter {
-    /// Its name.
+    /// The name that its driver gives it.
     pub name: String,
-    /// Vulkan, Metal or DX12.
+    /// The graphics API that reaches it: Vulkan, Metal or DX12.
     pub backend: String,
-    /// Its driver and version.
+    /// The name and version of its driver.
     pub driver: String,
     /// Whether it runs on the CPU.
     pub software: bool,
@@ -83,43 +146,16 @@ impl Adapter {
             usable: adapter.features().contains(REQUIRED_FEATURES),
         }
     }
+
+    /// Whether the two would serve alike, though they may be different models.
+    fn is_same_kind(&self, other: &Self) -> bool {
+        self.backend == other.backend
+            && self.software == other.software
+            && self.usable == other.usable
+    }
 }
 
-/// This machine's adapters, best first, but for cards that a scheduler has not allotted.
-pub fn adapters() -> Vec<Adapter> {
-    enumerate().iter().map(Adapter::describe).collect()
-}
-
-pub(super) fn enumerate() -> Vec<wgpu::Adapter> {
-    let mut settings = wgpu::InstanceDescriptor::new_without_display_handle();
-    // The default adds a validating dispatch to every indirect one.
-    settings.flags = wgpu::InstanceFlags::empty();
-    let instance = wgpu::Instance::new(settings.with_env());
-    let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
-    adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
-        DeviceType::DiscreteGpu => 0,
-        DeviceType::Cpu => 2,
-        _ => 1,
-    });
-    // Windows lists each card for Vulkan and again for DX12.
-    let is_hardware = |adapter: &wgpu::Adapter| adapter.get_info().device_type != DeviceType::Cpu;
-    let allotted = |(at, adapter): &(usize, &wgpu::Adapter)| {
-        let is_peer = |other: &&wgpu::Adapter| {
-            is_hardware(other) && other.get_info().backend == adapter.get_info().backend
-        };
-        let cards: Vec<Card> = adapters.iter().filter(is_peer).map(card).collect();
-        let place = adapters[..*at].iter().filter(is_peer).count();
-        !is_hardware(adapter) || is_allotted(&cards, place, &|name| std::env::var(name).ok())
-    };
-    adapters.iter().enumerate().filter(allotted).map(|(_, adapter)| adapter.clone()).collect()
-}
-
-fn card(adapter: &wgpu::Adapter) -> Card {
-    let (info, uuid) = (adapter.get_info(), uuid(adapter).unwrap_or_default());
-    Card { vendor: info.vendor, pci_address: info.device_pci_bus_id, uuid }
-}
-
-/// An adapter, or with none, the CPU.
+/// Where a simulation will run: on an adapter or, if there is none, on the CPU.
 #[derive(Clone)]
 pub struct Chosen(Option<wgpu::Adapter>);
 
@@ -130,108 +166,124 @@ impl Chosen {
         self.0.is_some()
     }
 
-    /// The memory of a card that has its own.
+    /// The memory of a discrete card. Anything else uses the host's, and gives `None`.
     pub fn card_bytes(&self) -> Option<u64> {
-        let card = self
-            .0
-            .as_ref()
-            .filter(|adapter| adapter.get_info().device_type == DeviceType::DiscreteGpu);
-        // Only Vulkan says. Any card with 64-bit integers has this much.
-        card.map(|card| largest_heap(card).unwrap_or(2 << 30))
-    }
-
-    pub fn open(&self, setup: Setup) -> Result<Box<dyn Engine>> {
-        Ok(match &self.0 {
-            Some(adapter) => Box::new(Pager::new(Gpu::new(adapter, setup.clone())?, &setup)),
-            None => super::cpu::open(setup),
-        })
-    }
-}
-
-/// Of the device's own memory.
-#[cfg(not(target_vendor = "apple"))]
-pub(super) fn largest_heap(adapter: &wgpu::Adapter) -> Option<u64> {
-    const DEVICE_LOCAL: u32 = 1;
-    // SAFETY: this only asks the driver about a device that `adapter` keeps alive.
-    let memory = unsafe {
-        let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
-        raw.shared_instance()
-            .raw_instance()
-            .get_physical_device_memory_properties(raw.raw_physical_device())
-    };
-    let own = memory
-        .memory_heaps_as_slice()
-        .iter()
-        .filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0);
-    own.map(|heap| heap.size).max()
-}
-
-/// NVIDIA's is the one that CUDA and `nvidia-smi` know the card by.
-#[cfg(not(target_vendor = "apple"))]
-fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
-    let mut ids = ash::vk::PhysicalDeviceIDProperties::default();
-    // SAFETY: as above; and the call is made only where Vulkan 1.1 provides it.
-    unsafe {
-        let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
-        let instance = raw.shared_instance();
-        if instance.instance_api_version() < ash::vk::API_VERSION_1_1 {
+        let adapter = self.0.as_ref()?;
+        if adapter.get_info().device_type != DeviceType::DiscreteGpu {
             return None;
         }
-        let mut properties = ash::vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
-        instance
-            .raw_instance()
-            .get_physical_device_properties2(raw.raw_physical_device(), &mut properties);
-    }
-    Some(crate::table::hex(&ids.device_uuid))
-}
-
-#[cfg(target_vendor = "apple")]
-fn uuid(_: &wgpu::Adapter) -> Option<String> {
-    None
-}
-
-#[cfg(target_vendor = "apple")]
-pub(super) fn largest_heap(_: &wgpu::Adapter) -> Option<u64> {
-    None
-}
-
-impl Device {
-    /// The one that it would choose and all others like it.
-    pub(crate) fn choose_all(self) -> Result<Vec<(Self, Chosen)>> {
-        let Chosen(Some(best)) = self.choose()? else {
-            return Ok(vec![(Self::Cpu, Chosen::CPU)]);
-        };
-        let kind = |adapter: &wgpu::Adapter| {
-            let Adapter { backend, software, usable, .. } = Adapter::describe(adapter);
-            (backend, software, usable)
-        };
-        let wanted = |(index, adapter): &(usize, wgpu::Adapter)| match self {
-            Self::GpuAt(wanted) => *index == wanted,
-            _ => kind(adapter) == kind(&best),
-        };
-        let found = enumerate().into_iter().enumerate().filter(wanted);
-        Ok(found.map(|(index, adapter)| (Self::GpuAt(index), Chosen(Some(adapter)))).collect())
+        Some(vulkan::largest_heap(adapter).unwrap_or(ASSUMED_CARD_BYTES))
     }
 
-    pub(crate) fn choose(self) -> Result<Chosen> {
-        let found = if self == Self::Cpu { Vec::new() } else { enumerate() };
-        let chosen = found.iter().enumerate().find(|&(index, adapter)| {
-            let adapter = Adapter::describe(adapter);
-            match self {
-                Self::GpuAt(wanted) => adapter.usable && index == wanted,
-                Self::Gpu => adapter.usable,
-                _ => adapter.suits_auto(),
+    /// Opens a new engine here.
+    pub fn open(&self, setup: Setup) -> Result<Box<dyn Engine>> {
+        let Some(adapter) = &self.0 else {
+            return Ok(super::cpu::open(setup));
+        };
+        let gpu = Gpu::new(adapter, setup.clone())?;
+        Ok(Box::new(Pager::new(gpu, &setup)))
+    }
+}
+
+/// This machine's adapters, best first. Cards that a scheduler has not allotted to this process are
+/// left out.
+pub fn adapters() -> Vec<Adapter> {
+    allotted_adapters().iter().map(Adapter::describe).collect()
+}
+
+/// wgpu's handles to the adapters that [`adapters`] describes, in the same order.
+pub(super) fn allotted_adapters() -> Vec<wgpu::Adapter> {
+    let adapters = all_adapters();
+    let allotted = (0..adapters.len()).filter(|&index| may_use(&adapters, index));
+    allotted.map(|index| adapters[index].clone()).collect()
+}
+
+/// Every adapter that wgpu finds, with discrete cards first and software last.
+fn all_adapters() -> Vec<wgpu::Adapter> {
+    let mut settings = wgpu::InstanceDescriptor::new_without_display_handle();
+    // The default adds a validating dispatch to every indirect one.
+    settings.flags = wgpu::InstanceFlags::empty();
+    let instance = wgpu::Instance::new(settings.with_env());
+
+    let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
+    adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::Cpu => 2,
+        _ => 1,
+    });
+    adapters
+}
+
+/// Whether the environment leaves `adapters[index]` to this process. It never denies a software one.
+fn may_use(adapters: &[wgpu::Adapter], index: usize) -> bool {
+    let is_hardware = |adapter: &wgpu::Adapter| adapter.get_info().device_type != DeviceType::Cpu;
+    if !is_hardware(&adapters[index]) {
+        return true;
+    }
+
+    // Windows lists each card for Vulkan and again for DX12, so cards are counted within one API.
+    let backend = adapters[index].get_info().backend;
+    let is_peer =
+        |other: &&wgpu::Adapter| is_hardware(other) && other.get_info().backend == backend;
+    let cards: Vec<Card> = adapters.iter().filter(is_peer).map(identify_card).collect();
+    let card_index = adapters[..index].iter().filter(is_peer).count();
+    is_allotted(&cards, card_index, &|name| std::env::var(name).ok())
+}
+
+/// The marks by which a scheduler may name a hardware adapter.
+fn identify_card(adapter: &wgpu::Adapter) -> Card {
+    let info = adapter.get_info();
+    Card { vendor: info.vendor, pci_address: info.device_pci_bus_id, uuid: vulkan::uuid(adapter) }
+}
+
+/// Asks Vulkan directly for what wgpu does not say. An adapter of another API gives `None`.
+#[cfg(not(target_vendor = "apple"))]
+pub(super) mod vulkan {
+    use ash::vk;
+
+    /// The size in bytes of the largest heap of memory that is on the device.
+    pub fn largest_heap(adapter: &wgpu::Adapter) -> Option<u64> {
+        // SAFETY: this only asks the driver about a device that `adapter` keeps alive.
+        let memory = unsafe {
+            let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+            let instance = raw.shared_instance().raw_instance();
+            instance.get_physical_device_memory_properties(raw.raw_physical_device())
+        };
+
+        let heaps = memory.memory_heaps_as_slice().iter();
+        let on_device = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        on_device.map(|heap| heap.size).max()
+    }
+
+    /// The device's UUID, as 32 hexadecimal digits. NVIDIA's is the one that CUDA and `nvidia-smi`
+    /// know the card by.
+    pub fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
+        let mut ids = vk::PhysicalDeviceIDProperties::default();
+        // SAFETY: this only asks the driver about a device that `adapter` keeps alive, and only where
+        // Vulkan 1.1 provides the call.
+        unsafe {
+            let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+            let instance = raw.shared_instance();
+            if instance.instance_api_version() < vk::API_VERSION_1_1 {
+                return None;
             }
-        });
-        match (chosen, self) {
-            (Some((_, adapter)), _) => Ok(Chosen(Some(adapter.clone()))),
-            (None, Self::Auto | Self::Cpu) => Ok(Chosen::CPU),
-            (None, Self::GpuAt(index)) => Err(Error::Refused(format!(
-                "there is no usable gpu:{index}; `clustersim devices` lists the adapters"
-            ))),
-            (None, Self::Gpu) => Err(Error::Refused(
-                "no GPU adapter with 64-bit integers was found; install a Vulkan driver, ask the scheduler for a GPU, or use --device cpu".into(),
-            )),
+            let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
+            instance
+                .raw_instance()
+                .get_physical_device_properties2(raw.raw_physical_device(), &mut properties);
         }
+        Some(format!("{:032x}", u128::from_be_bytes(ids.device_uuid)))
+    }
+}
+
+/// Apple's systems have no Vulkan to ask.
+#[cfg(target_vendor = "apple")]
+pub(super) mod vulkan {
+    pub fn largest_heap(_: &wgpu::Adapter) -> Option<u64> {
+        None
+    }
+
+    pub fn uuid(_: &wgpu::Adapter) -> Option<String> {
+        None
     }
 }

@@ -1,15 +1,19 @@
-//! Holds both engines to the reference. With no adapter, these fail rather than skip.
+//! Holds both engines to the naive one in `reference.rs`, and lends other tests what they need to open
+//! an engine. With no adapter, these tests fail rather than skip.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use proptest::prelude::*;
 
 use super::reference::{Reference, evaluate};
-use super::*;
-use crate::Scenario;
+use super::{
+    Device, Engine, EngineReport, Job, Measure, Piece, Record, Rewrite, Rows, Setup, Tiers, write,
+};
 use crate::scenario::Key;
-use crate::table::Extent;
+use crate::table::{Coverage, Extent};
+use crate::{Error, Progress, Scenario};
 
+/// A scenario's columns, with values of each shape that a sort may find hard.
 pub const COLUMNS: &str = r#"
 [columns]
 narrow = "uniform(1, 1000000)"
@@ -30,6 +34,7 @@ falling = "-seq8()"
 ratio = "narrow / (skewed - 2)"
 "#;
 
+/// Clustering keys that between them use all of [`COLUMNS`].
 pub const KEYS: &[&str] = &[
     "narrow",
     "wide",
@@ -49,173 +54,294 @@ pub const KEYS: &[&str] = &[
     "mixed",
 ];
 
+/// A setup with so much memory that no rows are ever packed away.
 pub fn setup(scenario: &Scenario) -> Setup {
     within(scenario, 1 << 50, 0)
 }
 
+/// A setup with these budgets for rows in use and for packed rows. The rest spill to disk.
 pub fn within(scenario: &Scenario, resident_bytes: u64, packed_bytes: u64) -> Setup {
     let tiers = Tiers { resident_bytes, packed_bytes, folder: std::env::temp_dir() };
     Setup::new(scenario, tiers, Progress::default())
 }
 
+/// Opens an engine on `device`, and panics if there is none.
 pub fn open(device: Device, setup: Setup) -> Box<dyn Engine> {
     device.choose().unwrap().open(setup).unwrap()
 }
 
+/// Opens the CPU engine and the GPU engine, in that order.
 pub fn both_engines(setup: &Setup) -> [Box<dyn Engine>; 2] {
     [Device::Cpu, Device::Gpu].map(|device| open(device, setup.clone()))
 }
 
-/// A table whose last 60,000 rows come in small loads, and the measure of a layout on `key`.
-pub fn table(existing: u64, key: &str) -> (Scenario, Key, Measure) {
-    let text = format!(
-        "start = 2027-01-25\nend = '10 days'\ntable = {{ row_bytes = 1, partition_size = '1 TB' }}\n\
-         existing = {{ rows = {existing}, covers = '3 years' }}\n\
-         load = [{{ every = '1 day', rows = 5000, arrival = 'shuffled' }}, {{ every = '1 hour', total_rows = 10000 }}]\n\
-         layout = [{{ cluster_by = '{key}' }}]\n{COLUMNS}"
-    );
-    let scenario = Scenario::parse(&text, "test", &[]).unwrap();
-    let (key, mut measure) =
-        (scenario.layouts[0].cluster_by.clone().unwrap(), scenario.schema.measure.clone());
-    Extent::add(&mut measure, &key);
-    (scenario, key, measure)
+/// A table of [`COLUMNS`] with a clustering key, and what a layout on that key measures.
+pub struct KeyedTable {
+    pub scenario: Scenario,
+    pub key: Key,
+    pub measure: Measure,
 }
 
-fn contents(engine: &mut dyn Engine, pieces: &[Piece]) -> Vec<(Vec<i64>, Record)> {
-    let content = |piece: &Piece| {
+impl KeyedTable {
+    /// A table that starts with `existing` rows, and gains 60,000 more in small loads.
+    pub fn new(existing: u64, key: &str) -> Self {
+        let text = format!(
+            "start = 2027-01-25\nend = '10 days'\ntable = {{ row_bytes = 1, partition_size = '1 TB' }}\n\
+             existing = {{ rows = {existing}, covers = '3 years' }}\n\
+             load = [{{ every = '1 day', rows = 5000, arrival = 'shuffled' }}, {{ every = '1 hour', total_rows = 10000 }}]\n\
+             layout = [{{ cluster_by = '{key}' }}]\n{COLUMNS}"
+        );
+        let scenario = Scenario::parse(&text, "test", &[]).unwrap();
+        let key = scenario.layouts[0].cluster_by.clone().unwrap();
+
+        let mut measure = scenario.schema.measure.clone();
+        Extent::add(&mut measure, &key);
+        Self { scenario, key, measure }
+    }
+
+    /// A setup for this table with no limit on memory.
+    pub fn setup(&self) -> Setup {
+        setup(&self.scenario)
+    }
+
+    /// The rewrite that sorts by the key and changes nothing.
+    pub fn sort(&self) -> Rewrite<'_> {
+        Rewrite::sort(&self.key.order, &self.measure)
+    }
+}
+
+/// The size of a job, and the most rows in each of its pieces.
+#[derive(Clone, Copy, Debug)]
+struct JobShape {
+    rows: u64,
+    capacity: u64,
+}
+
+/// A job of fresh rows, in a form that can be given to one engine after another.
+struct FreshJob {
+    ids: Range<u64>,
+    capacity: u64,
+}
+
+impl FreshJob {
+    fn rows(&self) -> Rows {
+        Rows::fresh(self.ids.clone())
+    }
+
+    fn to_job(&self) -> Job {
+        Job::stream(self.rows(), self.capacity)
+    }
+}
+
+/// Jobs of these shapes, which take consecutive ids from `first_id` on.
+fn consecutive_jobs(first_id: u64, shapes: &[JobShape]) -> Vec<FreshJob> {
+    let mut jobs = Vec::new();
+    let mut start = first_id;
+    for &JobShape { rows, capacity } in shapes {
+        jobs.push(FreshJob { ids: start..start + rows, capacity });
+        start += rows;
+    }
+    jobs
+}
+
+/// What an engine made of a set of rows, in a form that can be compared between engines.
+#[derive(PartialEq)]
+struct Contents {
+    /// The ids in ascending order. They are left out for a set that was only measured.
+    ids: Vec<i64>,
+    record: Record,
+}
+
+/// Fetches the rows of each piece.
+fn contents(engine: &mut dyn Engine, pieces: &[Piece]) -> Vec<Contents> {
+    let mut contents = Vec::new();
+    for piece in pieces {
         let mut ids = engine.fetch(&piece.rows).unwrap();
         ids.sort_unstable();
-        (ids, piece.record.clone())
-    };
-    pieces.iter().map(content).collect()
+        contents.push(Contents { ids, record: piece.record.clone() });
+    }
+    contents
 }
 
-/// Sorts fresh rows, then sorts those stored pieces again with more fresh rows.
-fn two_rounds(
-    engine: &mut dyn Engine,
-    key: &Key,
-    measure: &Measure,
-    jobs: &[(Range<u64>, u64)],
-) -> Vec<(Vec<i64>, Record)> {
-    let ((last, first), how) = (jobs.split_last().unwrap(), Rewrite::sort(&key.order, measure));
-    let job =
-        |(ids, capacity): &(Range<u64>, u64)| Job::stream(Rows::fresh(ids.clone()), *capacity);
-    let pieces = write::rewrite(engine, first.iter().map(job).collect(), how).unwrap().concat();
+/// Makes an engine sort and measure both fresh and stored rows, and gives everything that it found.
+fn exercise(engine: &mut dyn Engine, table: &KeyedTable, jobs: &[FreshJob]) -> Vec<Contents> {
+    let (last_job, earlier_jobs) = jobs.split_last().unwrap();
+
+    // Sort the fresh rows of all jobs but the last.
+    let first_round = earlier_jobs.iter().map(FreshJob::to_job).collect();
+    let pieces = write::rewrite(engine, first_round, table.sort()).unwrap().concat();
     let mut found = contents(engine, &pieces);
-    let mut rows = Rows::fresh(last.0.clone());
-    pieces.into_iter().for_each(|piece| rows.append(piece.rows));
-    let pieces = write::rewrite(engine, vec![Job::stream(rows, last.1)], how).unwrap().concat();
+
+    // Sort those stored pieces again, together with the last job's fresh rows.
+    let mut rows = last_job.rows();
+    for piece in pieces {
+        rows.append(piece.rows);
+    }
+    let second_round = vec![Job::stream(rows, last_job.capacity)];
+    let pieces = write::rewrite(engine, second_round, table.sort()).unwrap().concat();
     found.extend(contents(engine, &pieces));
-    let fresh = jobs.iter().map(|(ids, _)| Rows::fresh(ids.clone()));
-    let sets: Vec<Rows> =
-        fresh.chain([pieces.into_iter().map(|piece| piece.rows).collect()]).collect();
-    found.extend(
-        engine.measure(&sets, measure, &[]).unwrap().into_iter().map(|record| (vec![], record)),
-    );
+
+    // Measure each job's fresh rows, and then all the stored rows as one set.
+    let mut sets: Vec<Rows> = jobs.iter().map(FreshJob::rows).collect();
+    sets.push(pieces.into_iter().map(|piece| piece.rows).collect());
+    for record in engine.measure(&sets, &table.measure, &[]).unwrap() {
+        found.push(Contents { ids: Vec::new(), record });
+    }
     found
 }
 
-fn assert_engines_match(
-    setup: &Setup,
-    key: &Key,
-    measure: &Measure,
-    jobs: &[(Range<u64>, u64)],
-) -> [EngineReport; 2] {
-    let expected = two_rounds(&mut Reference::new(setup.clone()), key, measure, jobs);
-    both_engines(setup).map(|mut engine| {
-        let found = two_rounds(&mut *engine, key, measure, jobs);
-        let wrong = found.iter().zip(&expected).position(|(found, expected)| found != expected);
-        assert_eq!(
-            (wrong, found.len()),
-            (None, expected.len()),
-            "{} on {}",
-            engine.report(),
-            key.sql
-        );
-        engine.report()
-    })
+/// Asserts that both engines find what the reference does, and gives their reports.
+fn assert_engines_match(setup: &Setup, table: &KeyedTable, jobs: &[FreshJob]) -> Vec<EngineReport> {
+    let expected = exercise(&mut Reference::new(setup.clone()), table, jobs);
+
+    let mut reports = Vec::new();
+    for mut engine in both_engines(setup) {
+        let found = exercise(&mut *engine, table, jobs);
+        let report = engine.report();
+        let first_wrong = found.iter().zip(&expected).position(|(a, b)| a != b);
+        assert_eq!(first_wrong, None, "{report} on {}", table.key.sql);
+        assert_eq!(found.len(), expected.len(), "{report} on {}", table.key.sql);
+        reports.push(report);
+    }
+    reports
 }
 
-/// Consecutive jobs from `first` on, from their sizes and capacities.
-fn jobs_from(mut first: u64, jobs: &[(u64, u64)]) -> Vec<(Range<u64>, u64)> {
-    let place = |&(rows, capacity): &(u64, u64)| {
-        first += rows;
-        (first - rows..first, capacity)
+/// The partitions of a sorted write of a table's first `rows` rows, worked out directly from the
+/// model's rule: streams are equal, but each boundary moves forward until it splits no key.
+fn sorted_write_by_rule(
+    table: &KeyedTable,
+    rows: u64,
+    writers: u64,
+    capacity: u64,
+) -> Vec<Contents> {
+    let ids: Vec<i64> = (0..rows as i64).collect();
+    let orders = evaluate(&table.scenario.program, &table.key.order, &ids);
+    let mut ranked = ids;
+    ranked.sort_by_key(|&id| &orders[id as usize]);
+
+    // The order's last word only breaks ties, so it is no part of the key.
+    let key_at = |rank: usize| orders[ranked[rank] as usize].split_last().unwrap().1;
+    let starts_key = |rank: usize| rank == 0 || key_at(rank - 1) != key_at(rank);
+    let stream_start = |writer: u64| {
+        let even_start = (writer * rows / writers) as usize;
+        (even_start..ranked.len()).find(|&rank| starts_key(rank)).unwrap_or(ranked.len())
     };
-    jobs.iter().map(place).collect()
+
+    let reference = Reference::new(table.setup());
+    let mut partitions = Vec::new();
+    for writer in 0..writers {
+        let stream = &ranked[stream_start(writer)..stream_start(writer + 1)];
+        let count = stream.len().div_ceil(capacity as usize);
+        for index in 0..count {
+            let start = index * stream.len() / count;
+            let end = (index + 1) * stream.len() / count;
+            let mut ids = stream[start..end].to_vec();
+            ids.sort_unstable();
+
+            let lanes: Vec<Vec<i64>> = ids.iter().map(|&id| vec![id]).collect();
+            let record = reference.record(&lanes, &table.measure, &[]);
+            partitions.push(Contents { ids, record });
+        }
+    }
+    partitions
 }
 
 #[test]
 fn every_kind_of_key_sorts_just_past_each_size_cliff() {
-    let sizes = [
-        (1, 1),
-        (2, 1),
-        (256, 7),
-        (257, 1),
-        (1025, 1024),
-        (8193, 90),
-        (16385, 16385),
-        (33_000, 700),
+    let shapes = [
+        JobShape { rows: 1, capacity: 1 },
+        JobShape { rows: 2, capacity: 1 },
+        JobShape { rows: 256, capacity: 7 },
+        JobShape { rows: 257, capacity: 1 },
+        JobShape { rows: 1025, capacity: 1024 },
+        JobShape { rows: 8193, capacity: 90 },
+        JobShape { rows: 16385, capacity: 16385 },
+        JobShape { rows: 33_000, capacity: 700 },
     ];
     for key in KEYS {
-        let (scenario, key, measure) = table(0, key);
-        assert_engines_match(&setup(&scenario), &key, &measure, &jobs_from(0, &sizes));
+        let table = KeyedTable::new(0, key);
+        assert_engines_match(&table.setup(), &table, &consecutive_jobs(0, &shapes));
     }
 }
 
 #[test]
 fn ids_past_32_bits_sort_and_keep_their_values() {
-    for (existing, key) in [
-        ((1 << 32) - 60_000, "uuid"),
-        ((1 << 32) - 5000, "tied, late"),
-        ((1 << 32) - 5000, "tied"),
-        (9_999_999_000_000, "skewed, arrived"),
-        (9_999_999_000_000, "same"),
-    ] {
-        let (scenario, key, measure) = table(existing, key);
-        let jobs = jobs_from(existing - 20_000, &[(300, 11), (40_000, 900), (9000, 2500)]);
-        assert_engines_match(&setup(&scenario), &key, &measure, &jobs);
-    }
+    let shapes = [
+        JobShape { rows: 300, capacity: 11 },
+        JobShape { rows: 40_000, capacity: 900 },
+        JobShape { rows: 9000, capacity: 2500 },
+    ];
+    let check = |existing: u64, key: &str| {
+        let table = KeyedTable::new(existing, key);
+        assert_engines_match(&table.setup(), &table, &consecutive_jobs(existing - 20_000, &shapes));
+    };
+
+    check((1 << 32) - 60_000, "uuid");
+    check((1 << 32) - 5000, "tied, late");
+    check((1 << 32) - 5000, "tied");
+    check(9_999_999_000_000, "skewed, arrived");
+    check(9_999_999_000_000, "same");
 }
 
 #[test]
 fn partitions_of_millions_of_rows_are_right() {
-    let (scenario, key, measure) = table(4_500_000, "skewed");
-    assert_engines_match(&setup(&scenario), &key, &measure, &[(0..4_400_000, 2_200_000)]);
+    let table = KeyedTable::new(4_500_000, "skewed");
+    let job = FreshJob { ids: 0..4_400_000, capacity: 2_200_000 };
+    assert_engines_match(&table.setup(), &table, &[job]);
 }
 
 #[test]
 fn rows_are_the_same_from_ram_and_from_disk() {
-    for (existing, packed_bytes, reaches_disk) in
-        [(0, 1 << 30, false), (0, 20_000, true), (1 << 33, 0, true)]
-    {
-        let (scenario, key, measure) = table(existing, "tied, late");
-        let (setup, jobs) =
-            (within(&scenario, 100_000, packed_bytes), jobs_from(existing, &[(9000, 300); 5]));
-        for report in assert_engines_match(&setup, &key, &measure, &jobs) {
-            assert!(
-                report.spilled_rows > 0 && (report.disk_bytes > 0) == reaches_disk,
-                "{report:?}"
-            );
+    struct Case {
+        existing: u64,
+        packed_bytes: u64,
+        reaches_disk: bool,
+    }
+    let cases = [
+        Case { existing: 0, packed_bytes: 1 << 30, reaches_disk: false },
+        Case { existing: 0, packed_bytes: 20_000, reaches_disk: true },
+        Case { existing: 1 << 33, packed_bytes: 0, reaches_disk: true },
+    ];
+
+    for case in cases {
+        let table = KeyedTable::new(case.existing, "tied, late");
+        let setup = within(&table.scenario, 100_000, case.packed_bytes);
+        let jobs = consecutive_jobs(case.existing, &[JobShape { rows: 9000, capacity: 300 }; 5]);
+        for report in assert_engines_match(&setup, &table, &jobs) {
+            assert!(report.spilled_rows > 0, "{report:?}");
+            assert_eq!(report.disk_bytes > 0, case.reaches_disk, "{report:?}");
         }
     }
 }
 
 #[test]
 fn a_spill_file_that_cannot_be_written_is_an_error() {
-    let (scenario, key, measure) = table(0, "narrow");
-    let mut setup = within(&scenario, 40_000, 0);
+    let table = KeyedTable::new(0, "narrow");
+    let mut setup = within(&table.scenario, 40_000, 0);
     setup.tiers.folder.push("no such folder");
-    let jobs = (0..30).map(|job| Job::stream(Rows::fresh(job * 2000..(job + 1) * 2000), 100));
-    let failed =
-        open(Device::Cpu, setup).rewrite(jobs.collect(), Rewrite::sort(&key.order, &measure));
-    assert!(matches!(failed, Err(crate::Error::Spill { .. })));
+    let jobs = consecutive_jobs(0, &[JobShape { rows: 2000, capacity: 100 }; 30]);
+
+    let mut engine = open(Device::Cpu, setup);
+    let result = engine.rewrite(jobs.iter().map(FreshJob::to_job).collect(), table.sort());
+    assert!(matches!(result, Err(Error::Spill { .. })));
 }
 
 #[test]
 fn more_cuts_than_bins_are_right() {
-    let (scenario, key, measure) = table(200_000, "whale, narrow");
-    assert_engines_match(&setup(&scenario), &key, &measure, &[(0..200_000, 2)]);
+    let table = KeyedTable::new(200_000, "whale, narrow");
+    let job = FreshJob { ids: 0..200_000, capacity: 2 };
+    assert_engines_match(&table.setup(), &table, &[job]);
+}
+
+/// Jobs of up to a few thousand rows.
+fn small_job() -> impl Strategy<Value = JobShape> {
+    (1u64..5000, 1u64..1500).prop_map(|(rows, capacity)| JobShape { rows, capacity })
+}
+
+/// Ranges of keys whose widths run from nothing to about the whole span of their starts.
+fn key_range() -> impl Strategy<Value = RangeInclusive<i64>> {
+    (0i64..3000, 0i64..3000, 0..12)
+        .prop_map(|(least, width, halvings)| least..=least + (width >> halvings))
 }
 
 proptest! {
@@ -224,27 +350,29 @@ proptest! {
     #[test]
     fn tiny_pages_and_dispatches_change_nothing(
         key in prop::sample::select(KEYS),
-        jobs in prop::collection::vec((1u64..5000, 1u64..1500), 1..5),
+        shapes in prop::collection::vec(small_job(), 1..5),
         max_page_rows in 200u64..3000,
         max_workgroups in 2u32..9,
     ) {
-        let (scenario, key, measure) = table(3000, key);
-        let setup = Setup { max_page_rows, max_workgroups, ..setup(&scenario) };
-        assert_engines_match(&setup, &key, &measure, &jobs_from(0, &jobs));
+        let table = KeyedTable::new(3000, key);
+        let setup = Setup { max_page_rows, max_workgroups, ..table.setup() };
+        assert_engines_match(&setup, &table, &consecutive_jobs(0, &shapes));
     }
 
     #[test]
     fn the_sweep_matches_counting(
-        ranges in prop::collection::vec((0i64..3000, 0i64..3000, 0..12), 0..2500),
+        ranges in prop::collection::vec(key_range(), 0..2500),
         max_page_rows in 500u64..5000,
     ) {
-        let mut coverage = crate::table::Coverage::default();
-        for (owner, &(least, width, shift)) in ranges.iter().enumerate() {
-            coverage.add((owner, 1), (&[least], &[least + (width >> shift)]));
+        let mut coverage = Coverage::default();
+        for (owner, range) in ranges.iter().enumerate() {
+            coverage.add((owner, 1), (&[*range.start()], &[*range.end()]));
         }
         let intervals = coverage.ranked();
-let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];
-        let setup = Setup { max_page_rows, max_workgroups: 5, ..setup(&table(0, "same").0) };
+        let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];
+
+        let unlimited = KeyedTable::new(0, "same").setup();
+        let setup = Setup { max_page_rows, max_workgroups: 5, ..unlimited };
         let expected = Reference::new(setup.clone()).sweep(&tables).unwrap();
         for mut engine in both_engines(&setup) {
             prop_assert_eq!(&engine.sweep(&tables).unwrap(), &expected);
@@ -254,69 +382,77 @@ let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];
     #[test]
     fn a_sorted_write_follows_the_model(
         key in prop::sample::select(KEYS),
-        (rows, writers, capacity) in (1u64..4000, 1u64..40, 1u64..600),
+        rows in 1u64..4000,
+        writers in 1u64..40,
+        capacity in 1u64..600,
     ) {
-        let (scenario, key, measure) = table(rows, key);
-        let ids: Vec<i64> = (0..rows as i64).collect();
-        let mut ordered: Vec<_> = evaluate(&scenario.program, &key.order, &ids).into_iter().zip(ids).collect();
-        ordered.sort();
-        let ids: Vec<i64> = ordered.iter().map(|&(_, id)| id).collect();
-        let keys: Vec<&[i64]> = ordered.iter().map(|(order, _)| &order[..order.len() - 1]).collect();
-        let boundary = |writer: u64| {
-            let rank = (writer * rows / writers) as usize;
-            (rank..keys.len()).find(|&at| at == 0 || keys[at - 1] != keys[at]).unwrap_or(keys.len())
-        };
-        let (reference, mut expected) = (Reference::new(setup(&scenario)), Vec::new());
-        for stream in (0..writers).map(|writer| &ids[boundary(writer)..boundary(writer + 1)]) {
-            let count = stream.len().div_ceil(capacity as usize);
-            for at in 0..count {
-                let mut ids = stream[at * stream.len() / count..(at + 1) * stream.len() / count].to_vec();
-                ids.sort_unstable();
-                expected.push((ids.clone(), reference.record(&ids.iter().map(|&id| vec![id]).collect::<Vec<_>>(), &measure, &[])));
-            }
-        }
-        for mut engine in both_engines(&Setup { max_page_rows: 2500, ..setup(&scenario) }) {
-            let pieces = write::sorted(&mut *engine, vec![(Rows::fresh(0..rows), writers)], capacity, Rewrite::sort(&key.order, &measure));
-            prop_assert!(contents(&mut *engine, &pieces.unwrap().concat()) == expected, "{}", engine.report());
+        let table = KeyedTable::new(rows, key);
+        let expected = sorted_write_by_rule(&table, rows, writers, capacity);
+
+        for mut engine in both_engines(&Setup { max_page_rows: 2500, ..table.setup() }) {
+            let writes = vec![(Rows::fresh(0..rows), writers)];
+            let written = write::sorted(&mut *engine, writes, capacity, table.sort()).unwrap();
+            let found = contents(&mut *engine, &written.concat());
+            prop_assert!(found == expected, "{}", engine.report());
         }
     }
 
     #[test]
-    fn an_unsorted_write_is_counted_right((rows, writers, capacity) in (0u64..500, 1u64..40, 1u64..60)) {
-        let partitions: Vec<Range<u64>> = write::unsorted(7..7 + rows, writers, capacity).collect();
+    fn an_unsorted_write_is_counted_right(
+        rows in 0u64..500,
+        writers in 1u64..40,
+        capacity in 1u64..60,
+    ) {
+        let ids = 7..7 + rows;
+        let partitions: Vec<Range<u64>> = write::unsorted(ids.clone(), writers, capacity).collect();
+
         prop_assert_eq!(partitions.len() as u64, write::unsorted_count(rows, writers, capacity));
-        prop_assert!(partitions.iter().all(|ids| (1..=capacity).contains(&(ids.end - ids.start))));
-        prop_assert!(partitions.into_iter().flatten().eq(7..7 + rows));
+        for partition in &partitions {
+            prop_assert!((1..=capacity).contains(&(partition.end - partition.start)));
+        }
+        prop_assert!(partitions.into_iter().flatten().eq(ids));
     }
 }
 
 #[test]
 fn a_round_of_several_batches_is_one_read_back() {
-    let (scenario, key, measure) = table(2_000_000, "tied, late");
-    let mut gpu = open(Device::Gpu, Setup { max_page_rows: 1_000_000, ..setup(&scenario) });
-    let jobs =
-        (0..20).map(|job| Job::stream(Rows::fresh(job * 100_000..(job + 1) * 100_000), 2000));
-    gpu.rewrite(jobs.collect(), Rewrite::sort(&key.order, &measure)).unwrap();
-    // For each of two batches: a gather, five levels of four stages, and a measure.
-    assert_eq!((gpu.report().read_backs, gpu.report().dispatches), (1, 2 * 22));
+    let table = KeyedTable::new(2_000_000, "tied, late");
+    let mut gpu = open(Device::Gpu, Setup { max_page_rows: 1_000_000, ..table.setup() });
+    let jobs = consecutive_jobs(0, &[JobShape { rows: 100_000, capacity: 2000 }; 20]);
+    gpu.rewrite(jobs.iter().map(FreshJob::to_job).collect(), table.sort()).unwrap();
+
+    let report = gpu.report();
+    assert_eq!(report.read_backs, 1);
+    // Each of two batches takes a gather, five levels of four stages, and a measure.
+    assert_eq!(report.dispatches, 2 * (1 + 5 * 4 + 1));
 }
 
 #[test]
 fn the_largest_recluster_job_keeps_to_its_bytes_a_row() {
-    // Two keys miss the budget of 32. A power law's commonest values get too few bins for so many cuts,
+    const ROWS: u64 = 2_048_000;
+    /// What is moved of a stored row that is never set aside.
+    const LEAST_BYTES: f64 = 28.0;
+    const BUDGET_BYTES: f64 = 32.0;
+
+    let check = |key: &str, most_bytes: f64| {
+        let table = KeyedTable::new(ROWS, key);
+        let mut gpu = open(Device::Gpu, table.setup());
+        let store_whole = Job::stream(Rows::fresh(0..ROWS), u64::MAX);
+        let stored = gpu.rewrite(vec![store_whole], table.sort()).unwrap();
+
+        let moved_before = gpu.report().bytes_moved;
+        let recluster = Job::stream(stored[0].rows.clone(), 4000);
+        gpu.rewrite(vec![recluster], table.sort()).unwrap();
+
+        let bytes_a_row = (gpu.report().bytes_moved - moved_before) as f64 / ROWS as f64;
+        assert!((LEAST_BYTES..=most_bytes).contains(&bytes_a_row), "{bytes_a_row} for {key}");
+    };
+
+    check("narrow", BUDGET_BYTES);
+    check("tied", BUDGET_BYTES);
+    check("arrived", BUDGET_BYTES);
+    // Two keys miss the budget. A power law's commonest values get too few bins for so many cuts,
     // and numbers written without padding crowd into a few stretches of their codes.
-    for (key, most) in
-        [("narrow", 32.0), ("tied", 32.0), ("arrived", 32.0), ("skewed", 35.0), ("label", 36.0)]
-    {
-        let (scenario, key, measure) = table(2_048_000, key);
-        let (mut gpu, how) =
-            (open(Device::Gpu, setup(&scenario)), Rewrite::sort(&key.order, &measure));
-        let job = |rows| vec![Job::stream(rows, 4000)];
-        let stored =
-            gpu.rewrite(vec![Job::stream(Rows::fresh(0..2_048_000), u64::MAX)], how).unwrap();
-        let before = gpu.report().bytes_moved;
-        gpu.rewrite(job(stored[0].rows.clone()), how).unwrap();
-        let each = (gpu.report().bytes_moved - before) as f64 / 2_048_000.0;
-        assert!((28.0..=most).contains(&each), "{each} for {}", key.sql);
-    }
+    check("skewed", 35.0);
+    check("label", 36.0);
 }

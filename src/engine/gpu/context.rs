@@ -1,4 +1,7 @@
 //! The wgpu device, reduced to what the engine needs: buffers, dispatches and read-backs.
+//!
+//! Work is recorded in an encoder by [`Context::dispatch`] and started by [`Context::submit`]. Its
+//! results can be read after [`Context::wait`], which is also where any failure comes to light.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -12,246 +15,376 @@ use bytesize::ByteSize;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
 use super::kernel::{Compiler, Kernel};
+use super::tables::TableLayout;
 use super::timer::Timer;
-use super::wgsl::Tables;
 use crate::engine::Setup;
+use crate::program::Program;
 use crate::{Error, Result};
 
+/// What an adapter must offer to run the shaders.
 pub const REQUIRED_FEATURES: wgpu::Features = wgpu::Features::SHADER_INT64;
 
-pub enum Size<'a> {
+/// The bytes of a word, which is the `u32` that the shaders' buffers are counted in.
+pub const WORD_BYTES: u64 = size_of::<u32>() as u64;
+
+/// The most workgroups along one dimension of a dispatch, even if the adapter allows more.
+const MAX_WORKGROUPS: u32 = 65_535;
+/// The size of a placeholder, which holds one row of the widest format.
+const PLACEHOLDER_BYTES: u64 = 64;
+/// Scratch buffers are a multiple of this size.
+const SCRATCH_STEP_BYTES: u64 = 1024;
+/// Each region of a read-back starts at a multiple of this, so that it can be read as 64-bit values.
+const READ_BACK_ALIGNMENT: usize = 8;
+
+/// How many workgroups a dispatch runs.
+pub enum DispatchSize<'a> {
+    /// The host knows the number.
     Workgroups(u64),
-    /// As the first words of this queue say.
-    Queued(&'a Buffer),
+    /// The first three words of this buffer give it, so an earlier dispatch can decide.
+    Indirect(&'a Buffer),
 }
 
-/// Bytes on their way to the host.
-pub struct Ticket {
+/// Some bytes of a buffer on the device.
+#[derive(Clone)]
+pub struct Region {
+    pub buffer: Buffer,
+    pub bytes: Range<u64>,
+}
+
+impl Region {
+    /// All of `buffer`.
+    pub fn whole(buffer: Buffer) -> Self {
+        Self { bytes: 0..buffer.size(), buffer }
+    }
+}
+
+/// Copies of some regions that are on their way to the host.
+pub struct ReadBack {
+    /// The buffer that the host can map.
     staging: Buffer,
-    ranges: Vec<Range<usize>>,
+    /// Where each region lies in it.
+    places: Vec<Range<usize>>,
 }
 
-/// What wgpu has reported, which it does by callback.
+impl ReadBack {
+    /// Shows `take` the contents of each region. Call it only after [`Context::wait`].
+    pub fn read<Item: Pod, T>(&self, take: impl FnOnce(Vec<&[Item]>) -> T) -> Result<T> {
+        let bytes = self.staging.get_mapped_range(..).map_err(|_| device_lost())?;
+        let regions = self.places.iter().map(|place| bytemuck::cast_slice(&bytes[place.clone()]));
+        Ok(take(regions.collect()))
+    }
+}
+
+/// The failures that wgpu has reported, which it does by callback.
 #[derive(Default)]
-struct Failure {
+struct Failures {
+    /// This is set once the device is lost.
     lost: OnceLock<()>,
-    /// The first one; the rest follow from it.
-    error: OnceLock<String>,
+    /// Only the first error is kept, because the rest follow from it.
+    first_error: OnceLock<String>,
 }
 
+impl Failures {
+    /// Starts to collect the failures of `device`.
+    fn watch(device: &wgpu::Device) -> Arc<Self> {
+        let failures = Arc::<Self>::default();
+
+        let on_error = Arc::clone(&failures);
+        device.on_uncaptured_error(Arc::new(move |error| {
+            on_error.first_error.get_or_init(|| match error {
+                wgpu::Error::OutOfMemory { .. } => "it ran out of memory".to_owned(),
+                other => other.to_string(),
+            });
+        }));
+
+        let on_loss = Arc::clone(&failures);
+        device.set_device_lost_callback(move |_reason, _message| {
+            on_loss.lost.get_or_init(|| ());
+        });
+        failures
+    }
+
+    /// Fails if anything has been reported.
+    fn check(&self) -> Result<()> {
+        if self.lost.get().is_some() {
+            return Err(device_lost());
+        }
+        match self.first_error.get() {
+            Some(cause) => Err(Error::Device(cause.clone())),
+            None => Ok(()),
+        }
+    }
+}
+
+/// An open device, with what all kernels share and counts of the work that it has been given.
 pub struct Context {
     pub device: wgpu::Device,
     queue: wgpu::Queue,
-    failure: Arc<Failure>,
+    failures: Arc<Failures>,
     pub compiler: Compiler,
+    /// There is a timer only in a run that is profiled.
     pub timer: Option<Timer>,
-    pub tables: Tables,
+    /// Where the uniforms and each look-up table lie in `table_buffer`.
+    pub table_layout: TableLayout,
     pub table_buffer: Buffer,
-    scratch: RefCell<HashMap<&'static str, Buffer>>,
+    /// The buffers that [`Self::scratch`] keeps, by name.
+    scratch_buffers: RefCell<HashMap<&'static str, Buffer>>,
+    /// The size of the largest buffer that a kernel can address.
     pub max_binding_bytes: u64,
+    /// The most workgroups along one dimension of a dispatch.
     pub max_workgroups: u64,
+    /// How many dispatches have been recorded.
     pub dispatches: Cell<u64>,
-    pub read_backs: Cell<u64>,
-    pub waited: Cell<Duration>,
+    /// How many times the host has waited for the device.
+    pub waits: Cell<u64>,
+    /// The total time from handing the device work until the wait for it ended.
+    pub busy_time: Cell<Duration>,
     /// When the first submission since the last wait was made.
     busy_since: Cell<Option<Instant>>,
 }
 
 impl Context {
+    /// Opens the adapter with its highest limits, and uploads the program's look-up tables.
     pub fn new(adapter: &wgpu::Adapter, setup: &Setup) -> Result<Self> {
-        let timestamps =
-            if setup.profile { wgpu::Features::TIMESTAMP_QUERY } else { wgpu::Features::empty() };
-        if !adapter.features().contains(timestamps) {
-            return Err(Error::Refused("this GPU has no timestamps; leave out --profile".into()));
-        }
         let limits = adapter.limits();
         let request = adapter.request_device(&wgpu::DeviceDescriptor {
-            required_features: REQUIRED_FEATURES | timestamps,
+            required_features: features_to_request(adapter, setup)?,
             required_limits: limits.clone(),
             ..Default::default()
         });
         let (device, queue) =
             pollster::block_on(request).map_err(|error| Error::Device(error.to_string()))?;
+        let failures = Failures::watch(&device);
 
-        let failure = Arc::<Failure>::default();
-        let (on_error, on_loss) = (failure.clone(), failure.clone());
-        device.on_uncaptured_error(Arc::new(move |error| {
-            on_error.error.get_or_init(|| match error {
-                wgpu::Error::OutOfMemory { .. } => "it ran out of memory".to_owned(),
-                other => other.to_string(),
-            });
-        }));
-        device.set_device_lost_callback(move |_, _| _ = on_loss.lost.set(()));
-
-        let max_workgroups =
-            setup.max_workgroups.min(limits.max_compute_workgroups_per_dimension).min(65535);
+        let device_workgroups = limits.max_compute_workgroups_per_dimension;
+        let max_workgroups = setup.max_workgroups.min(device_workgroups).min(MAX_WORKGROUPS);
         let max_binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-        let tables = Tables::new(&setup.program);
-        let size = 4 * tables.words as u64;
-        if size > max_binding_bytes {
-            let [size, most] =
-                [size, max_binding_bytes].map(|bytes| ByteSize(bytes).display().iec());
-            return Err(Error::Refused(format!(
-                "replayed columns and look-up tables take {size}, and this GPU can address {most} at once; use --device cpu"
-            )));
-        }
-        let table_buffer = create(&device, size, BufferUsages::STORAGE | BufferUsages::COPY_DST);
-        tables.contents(&setup.program, |at, words| {
-            queue.write_buffer(&table_buffer, 4 * at as u64, bytemuck::cast_slice(words))
-        });
+
+        let table_layout = TableLayout::new(&setup.program);
+        check_tables_fit(&table_layout, max_binding_bytes)?;
+        let table_buffer = upload_tables(&device, &queue, &table_layout, &setup.program);
+
         Ok(Self {
-            tables,
-            table_buffer,
             compiler: Compiler::new(&device, setup.format, max_workgroups),
             timer: setup.profile.then(|| Timer::new(&device, &queue)),
             device,
             queue,
-            failure,
-            busy_since: Cell::default(),
-            scratch: RefCell::default(),
+            failures,
+            table_layout,
+            table_buffer,
+            scratch_buffers: RefCell::default(),
             max_binding_bytes,
             max_workgroups: max_workgroups.into(),
             dispatches: Cell::new(0),
-            read_backs: Cell::new(0),
-            waited: Cell::default(),
+            waits: Cell::new(0),
+            busy_time: Cell::default(),
+            busy_since: Cell::default(),
         })
     }
 
-    /// Filled with zeros.
-    pub fn buffer(&self, bytes: u64) -> Buffer {
-        use BufferUsages as Use;
-        self.create(bytes, Use::STORAGE | Use::INDIRECT | Use::COPY_SRC | Use::COPY_DST)
+    /// A new buffer of zeros, which kernels and copies can both read and write.
+    pub fn zeroed_buffer(&self, bytes: u64) -> Buffer {
+        let copies = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        create_buffer(&self.device, bytes, BufferUsages::STORAGE | BufferUsages::INDIRECT | copies)
     }
 
-    pub fn create(&self, size: u64, usage: BufferUsages) -> Buffer {
-        create(&self.device, size, usage)
-    }
-
-    /// A buffer of at least `bytes` that is kept for the next call, contents and all.
+    /// A buffer of at least `bytes` that is kept for the next call with this name. It may hold
+    /// whatever its last user left in it.
     pub fn scratch(&self, name: &'static str, bytes: u64) -> Buffer {
-        let mut kept = self.scratch.borrow_mut();
+        let mut kept = self.scratch_buffers.borrow_mut();
         if kept.get(name).is_none_or(|buffer| buffer.size() < bytes) {
-            let roomy = (bytes + bytes / 4).next_multiple_of(1024).min(self.max_binding_bytes);
-            kept.insert(name, self.buffer(roomy.max(bytes)));
+            // A quarter to spare saves replacing it whenever a batch is a little larger.
+            let roomy = (bytes + bytes / 4).next_multiple_of(SCRATCH_STEP_BYTES);
+            let size = roomy.min(self.max_binding_bytes).max(bytes);
+            kept.insert(name, self.zeroed_buffer(size));
         }
         kept[name].clone()
     }
 
+    /// A small buffer for a binding that the kernel will not touch, since none can be left empty. Two
+    /// bindings of one dispatch need placeholders of different names.
+    pub fn placeholder(&self, name: &'static str) -> Buffer {
+        self.scratch(name, PLACEHOLDER_BYTES)
+    }
+
+    /// A new buffer that holds exactly `data`.
     pub fn upload(&self, data: &[impl Pod]) -> Buffer {
-        let buffer = self.buffer(size_of_val(data) as u64);
-        self.write(&buffer, data);
+        let buffer = self.zeroed_buffer(size_of_val(data) as u64);
+        self.write(&buffer, 0, data);
         buffer
     }
 
-    /// Lands before the next submission, not between its dispatches.
-    pub fn write(&self, buffer: &Buffer, data: &[impl Pod]) {
-        self.write_at(buffer, 0, data);
-    }
-
-    pub fn write_at(&self, buffer: &Buffer, offset: u64, data: &[impl Pod]) {
+    /// Writes `data` at a byte offset. It lands before the next submission, never between the
+    /// dispatches of one.
+    pub fn write(&self, buffer: &Buffer, offset: u64, data: &[impl Pod]) {
         self.queue.write_buffer(buffer, offset, bytemuck::cast_slice(data));
     }
 
+    /// Sets the uniforms for the next submission. Any beyond those that the program reads are left
+    /// out, because the look-up tables lie there.
     pub fn set_uniforms(&self, uniforms: &[i64]) {
-        self.write(&self.table_buffer, &uniforms[..uniforms.len().min(self.tables.uniforms)]);
+        let count = uniforms.len().min(self.table_layout.uniforms);
+        self.write(&self.table_buffer, 0, &uniforms[..count]);
     }
 
+    /// An empty list of commands, to record dispatches in and then submit.
     pub fn encoder(&self) -> CommandEncoder {
         self.device.create_command_encoder(&Default::default())
     }
 
-    /// Binds `buffers` in the order that the kernel's source declares them.
+    /// Records one run of `kernel`. The buffers are in the order of its binding numbers, from 0.
     pub fn dispatch(
         &self,
         encoder: &mut CommandEncoder,
         kernel: &Kernel,
         buffers: &[&Buffer],
-        size: Size,
+        size: DispatchSize,
     ) {
-        let entries: Vec<_> = (0..)
-            .zip(buffers)
-            .map(|(binding, buffer)| wgpu::BindGroupEntry {
-                binding,
-                resource: buffer.as_entire_binding(),
-            })
-            .collect();
-        let bound = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &kernel.layout,
-            entries: &entries,
-        });
-        let timestamp_writes = self.timer.as_ref().map(Timer::writes);
+        let bind_group = self.bind(kernel, buffers);
+
         let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
             label: Some(kernel.name),
-            timestamp_writes,
+            timestamp_writes: self.timer.as_ref().map(Timer::timestamp_writes),
         });
         pass.set_pipeline(&kernel.pipeline);
-        pass.set_bind_group(0, &bound, &[]);
+        pass.set_bind_group(0, &bind_group, &[]);
         match size {
-            Size::Queued(queue) => pass.dispatch_workgroups_indirect(queue, 0),
-            Size::Workgroups(count) => {
+            DispatchSize::Indirect(buffer) => pass.dispatch_workgroups_indirect(buffer, 0),
+            DispatchSize::Workgroups(count) => {
                 let [x, y, z] = self.grid(count);
                 pass.dispatch_workgroups(x, y, z);
             }
         }
         drop(pass);
-        self.timer.iter().for_each(|timer| timer.note(self, encoder, kernel.name));
+
+        if let Some(timer) = &self.timer {
+            timer.save_timestamps(self, encoder, kernel.name);
+        }
         self.dispatches.update(|count| count + 1);
     }
 
-    pub fn grid(&self, workgroups: u64) -> [u32; 3] {
-        [
-            workgroups.min(self.max_workgroups) as u32,
-            workgroups.div_ceil(self.max_workgroups) as u32,
-            1,
-        ]
+    /// Gives each buffer the binding number of its position.
+    fn bind(&self, kernel: &Kernel, buffers: &[&Buffer]) -> wgpu::BindGroup {
+        let mut entries = Vec::with_capacity(buffers.len());
+        for (binding, buffer) in (0..).zip(buffers) {
+            entries.push(wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() });
+        }
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &kernel.layout,
+            entries: &entries,
+        })
     }
 
-    /// Starts the work and a copy of these byte ranges, and returns at once.
-    pub fn submit(&self, mut encoder: CommandEncoder, wanted: &[(Buffer, Range<u64>)]) -> Ticket {
-        let mut ranges: Vec<Range<usize>> = Vec::new();
-        for (_, range) in wanted {
-            let start = ranges.last().map_or(0, |last| last.end.next_multiple_of(8));
-            ranges.push(start..start + (range.end - range.start) as usize);
+    /// The dimensions of a dispatch of at least so many workgroups. One that is too long for the first
+    /// dimension wraps into the second.
+    pub fn grid(&self, workgroups: u64) -> [u32; 3] {
+        let width = workgroups.min(self.max_workgroups);
+        let height = workgroups.div_ceil(self.max_workgroups);
+        [width as u32, height as u32, 1]
+    }
+
+    /// Starts the recorded work, followed by a copy of `regions` to the host, and returns at once.
+    pub fn submit(&self, mut encoder: CommandEncoder, regions: &[Region]) -> ReadBack {
+        let mut places = Vec::new();
+        let mut end: usize = 0;
+        for region in regions {
+            let start = end.next_multiple_of(READ_BACK_ALIGNMENT);
+            end = start + (region.bytes.end - region.bytes.start) as usize;
+            places.push(start..end);
         }
-        let bytes = ranges.last().map_or(0, |last| last.end).max(8) as u64;
-        let staging = self.create(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
-        for ((buffer, from), to) in wanted.iter().zip(&ranges) {
+
+        // The staging buffer is mapped even if nothing is wanted, so it must not be empty.
+        let staging_bytes = end.max(READ_BACK_ALIGNMENT) as u64;
+        let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
+        let staging = create_buffer(&self.device, staging_bytes, usage);
+        for (region, place) in regions.iter().zip(&places) {
             encoder.copy_buffer_to_buffer(
-                buffer,
-                from.start,
+                &region.buffer,
+                region.bytes.start,
                 &staging,
-                to.start as u64,
-                to.len() as u64,
+                place.start as u64,
+                place.len() as u64,
             );
         }
+
         let commands = encoder.finish();
-        self.busy_since.update(|since| since.or(Some(Instant::now())));
+        if self.busy_since.get().is_none() {
+            self.busy_since.set(Some(Instant::now()));
+        }
         self.queue.submit([commands]);
+        // If the mapping fails, reading it does too, so the callback has nothing to do.
         staging.map_async(wgpu::MapMode::Read, .., |_| {});
-        Ticket { staging, ranges }
+        ReadBack { staging, places }
     }
 
-    /// Waits for everything that has been submitted.
+    /// Waits for everything that has been submitted, and fails if anything has gone wrong so far.
     pub fn wait(&self) -> Result<()> {
-        let times = self.timer.as_ref().map(|timer| (timer, timer.request(self)));
+        let timestamps = self.timer.as_ref().map(|timer| timer.request_timestamps(self));
+
         // wgpu panics if the device is lost during a wait.
-        let waited = catch_unwind(AssertUnwindSafe(|| {
-            self.device.poll(wgpu::PollType::wait_indefinitely())
-        }));
-        self.read_backs.update(|count| count + 1);
-        let busy = self.busy_since.take().map(|since| since.elapsed());
-        self.waited.update(|waited| waited + busy.unwrap_or_default());
-        match (self.failure.error.get(), waited) {
-            _ if self.failure.lost.get().is_some() => Err(lost()),
-            (Some(cause), _) => Err(Error::Device(cause.clone())),
-            (None, Ok(Ok(_))) => times.map_or(Ok(()), |(timer, ticket)| timer.collect(&ticket)),
-            (None, _) => Err(lost()),
+        let poll = || self.device.poll(wgpu::PollType::wait_indefinitely());
+        let polled = catch_unwind(AssertUnwindSafe(poll));
+
+        self.waits.update(|count| count + 1);
+        if let Some(since) = self.busy_since.take() {
+            self.busy_time.update(|total| total + since.elapsed());
         }
+
+        self.failures.check()?;
+        if !matches!(polled, Ok(Ok(_))) {
+            return Err(device_lost());
+        }
+
+        if let Some(timer) = &self.timer
+            && let Some(timestamps) = timestamps
+        {
+            timer.add_timings(&timestamps)?;
+        }
+        Ok(())
     }
 }
 
-fn create(device: &wgpu::Device, size: u64, usage: BufferUsages) -> Buffer {
+/// The required features, and timestamps too if the run is to be profiled.
+fn features_to_request(adapter: &wgpu::Adapter, setup: &Setup) -> Result<wgpu::Features> {
+    if !setup.profile {
+        return Ok(REQUIRED_FEATURES);
+    }
+    if !adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+        return Err(Error::Refused("this GPU has no timestamps; leave out --profile".into()));
+    }
+    Ok(REQUIRED_FEATURES | wgpu::Features::TIMESTAMP_QUERY)
+}
+
+/// Refuses a program whose look-up tables are too large for the one binding that they share.
+fn check_tables_fit(layout: &TableLayout, max_binding_bytes: u64) -> Result<()> {
+    if layout.bytes() <= max_binding_bytes {
+        return Ok(());
+    }
+    let size = ByteSize(layout.bytes()).display().iec();
+    let most = ByteSize(max_binding_bytes).display().iec();
+    Err(Error::Refused(format!(
+        "replayed columns and look-up tables take {size}, and this GPU can address {most} at once; use --device cpu"
+    )))
+}
+
+/// A new buffer that holds the program's look-up tables, with room for its uniforms.
+fn upload_tables(
+    device: &wgpu::Device,
+    queue: &wgpu::Queue,
+    layout: &TableLayout,
+    program: &Program,
+) -> Buffer {
+    let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST;
+    let buffer = create_buffer(device, layout.bytes(), usage);
+    layout.write_chunks(program, |first_word, words| {
+        queue.write_buffer(&buffer, WORD_BYTES * first_word as u64, bytemuck::cast_slice(words));
+    });
+    buffer
+}
+
+/// A new buffer of `size` bytes, all zero.
+pub fn create_buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> Buffer {
     device.create_buffer(&wgpu::BufferDescriptor {
         label: None,
         size,
@@ -260,14 +393,6 @@ fn create(device: &wgpu::Device, size: u64, usage: BufferUsages) -> Buffer {
     })
 }
 
-fn lost() -> Error {
+fn device_lost() -> Error {
     Error::Device("the device was lost".into())
-}
-
-impl Ticket {
-    /// After a wait, shows the ranges that were wanted.
-    pub fn open<W: Pod, T>(&self, take: impl FnOnce(Vec<&[W]>) -> T) -> Result<T> {
-        let bytes = self.staging.get_mapped_range(..).map_err(|_| lost())?;
-        Ok(take(self.ranges.iter().map(|at| bytemuck::cast_slice(&bytes[at.clone()])).collect()))
-    }
 }

@@ -1,10 +1,10 @@
-//! Compiles WGSL, with the constants and types that every kernel starts with.
+//! Compiles WGSL into kernels, each with the constants and types that all of them start with.
 
 use super::tuning;
-use super::wgsl::type_name;
+use super::wgsl::Width;
 use crate::engine::RowFormat;
 
-/// The source of files under `shaders/`, joined.
+/// The source of the named files under `shaders/`, joined at compile time.
 macro_rules! shaders {
     ($($name:literal),*) => {
         concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl"))),*)
@@ -12,23 +12,33 @@ macro_rules! shaders {
 }
 pub(super) use shaders;
 
-#[derive(Clone)]
+/// A compiled compute shader.
+#[derive(Debug)]
 pub struct Kernel {
+    /// Its name in a profile and in wgpu's messages.
     pub name: &'static str,
     pub pipeline: wgpu::ComputePipeline,
+    /// The buffers that it takes.
     pub layout: wgpu::BindGroupLayout,
 }
 
+/// The WGSL that every kernel starts with: the shared constants, the type of a row, and
+/// `shaders/grid.wgsl`.
 pub fn prelude(format: RowFormat, max_workgroups: u32) -> String {
-    let (lane, lanes) = (type_name(format == RowFormat::Narrow), format.lanes());
+    let shared_constants = tuning::wgsl_constants();
+    let lane_type = Width::of_lanes(format).type_name();
+    let lanes = format.lanes();
+    let grid = shaders!("grid");
     format!(
-        "{}const MAX_WORKGROUPS = {max_workgroups}u;\nalias Lane = {lane};\nconst LANES = {lanes}u;\n{}",
-        tuning::wgsl(),
-        shaders!("grid"),
+        "{shared_constants}\
+         const MAX_WORKGROUPS = {max_workgroups}u;\n\
+         alias Lane = {lane_type};\n\
+         const LANES = {lanes}u;\n\
+         {grid}"
     )
 }
 
-/// Threads may share one.
+/// Compiles kernels for one device and one row format. Threads may share it.
 pub struct Compiler {
     device: wgpu::Device,
     prelude: String,
@@ -39,53 +49,43 @@ impl Compiler {
         Self { device: device.clone(), prelude: prelude(format, max_workgroups) }
     }
 
-    pub fn kernel(&self, name: &'static str, source: &str) -> Kernel {
-        let source = [&self.prelude, source].concat();
-        let bindings = source.lines().filter_map(|line| line.strip_prefix("@group(0) @binding("));
-        let entry = |(binding, declaration): (u32, &str)| wgpu::BindGroupLayoutEntry {
-            binding,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer {
-                ty: wgpu::BufferBindingType::Storage {
-                    read_only: !declaration.contains("read_write"),
-                },
-                has_dynamic_offset: false,
-                min_binding_size: None,
-            },
-            count: None,
-        };
-        let entries: Vec<_> = (0..).zip(bindings).map(entry).collect();
-        let label = Some(name);
-        let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label,
-            entries: &entries,
-        });
-        let checks = wgpu::ShaderRuntimeChecks {
-            force_loop_bounding: false,
-            ..wgpu::ShaderRuntimeChecks::checked()
-        };
-        let descriptor = wgpu::ShaderModuleDescriptor {
-            label,
-            source: wgpu::ShaderSource::Wgsl(source.as_str().into()),
-        };
-        // SAFETY: every loop in shaders/ ends, and generated code has none. The counter that wgpu
-        // would add to each keeps drivers from unrolling them.
-        let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
+    /// Compiles the prelude followed by `source`, which has one entry point. An error in it is
+    /// reported by the next wait for the device.
+    ///
+    /// wgpu reflects the layout from the module that it has parsed, and includes only the bindings
+    /// that the entry point mentions. So a shader names any that it may not otherwise use in a
+    /// statement such as `_ = &tables;`.
+    pub fn compile(&self, name: &'static str, source: &str) -> Kernel {
+        let module = self.create_module(name, source);
         let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label,
-            layout: Some(&self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-                label,
-                bind_group_layouts: &[Some(&layout)],
-                immediate_size: 0,
-            })),
+            label: Some(name),
+            layout: None,
             module: &module,
             entry_point: None,
             compilation_options: wgpu::PipelineCompilationOptions {
                 constants: &[],
+                // Each shader clears as much of its workgroup's memory as it needs.
                 zero_initialize_workgroup_memory: false,
             },
             cache: None,
         });
-        Kernel { name, pipeline, layout }
+        Kernel { name, layout: pipeline.get_bind_group_layout(0), pipeline }
+    }
+
+    /// Parses and validates the prelude followed by `source`.
+    fn create_module(&self, name: &str, source: &str) -> wgpu::ShaderModule {
+        let whole_source = [&self.prelude, source].concat();
+        let descriptor = wgpu::ShaderModuleDescriptor {
+            label: Some(name),
+            source: wgpu::ShaderSource::Wgsl(whole_source.into()),
+        };
+        let checks = wgpu::ShaderRuntimeChecks {
+            force_loop_bounding: false,
+            ..wgpu::ShaderRuntimeChecks::checked()
+        };
+
+        // SAFETY: every loop in shaders/ ends, and generated code has none. The counter that wgpu
+        // would add to each keeps drivers from unrolling them.
+        unsafe { self.device.create_shader_module_trusted(descriptor, checks) }
     }
 }

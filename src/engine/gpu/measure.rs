@@ -1,163 +1,147 @@
-//! Generates `rows_measure.wgsl`'s reducers for a [`Measure`], runs it, and reads its records.
-
-use std::ops::Range;
+//! Runs `shaders/rows_measure.wgsl`, which reduces each stretch of rows to a record, and merges the
+//! records that come back. At the end of a rewrite the same kernel changes the rows and stores them.
 
 use wgpu::{Buffer, CommandEncoder};
 
-use super::context::{Context, Size};
+use super::context::{Context, DispatchSize, Region, WORD_BYTES};
 use super::kernel::{Kernel, shaders};
-use super::wgsl::{Printer, literal, type_name};
-use super::{Stretch, stretches_per_dispatch};
-use crate::engine::{Measure, Record, Reducer, RowFormat};
+use super::reducers::{RecordCoding, ReducerCode};
+use super::stretch::Stretch;
+use super::wgsl::{Printer, Width};
+use crate::engine::{Measure, Record, RowFormat};
 use crate::program::{Node, Program};
 use crate::{Error, Result};
 
-pub struct Measurer {
-    kernel: Kernel,
-    measure: Measure,
-    /// For each word of a host record: whether it takes one word of the GPU's, and is inverted.
-    coding: Vec<(bool, bool)>,
-    words: usize,
-}
-
-/// Stretches to measure, with the piece that each belongs to.
-pub struct Task {
-    pub stretches: Vec<(usize, Stretch)>,
-    pub source: Buffer,
-    pub destination: Buffer,
-}
-
-/// What a kernel is compiled for.
+/// Everything that a measuring kernel is compiled for.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Purpose {
     pub measure: Measure,
-    pub stored: bool,
-    /// At the end of a rewrite: its change.
+    /// Whether rows are read from a buffer. If not, they are fresh, and are generated from their ids.
+    pub is_stored: bool,
+    /// If the kernel ends a rewrite and so stores the rows, the new value of each of their lanes. An
+    /// empty list stores them as they are.
     pub change: Option<Vec<Node>>,
 }
 
-impl Measurer {
-    pub fn new(gpu: &Context, program: &Program, purpose: &Purpose, format: RowFormat) -> Self {
-        let Purpose { measure, stored, change } = purpose;
-        let printer = Printer { program, tables: &gpu.tables };
-        let (rewritten, lanes) = (change.is_some(), change.as_deref().unwrap_or_default());
-        let values: Vec<String> =
-            lanes.iter().map(|&lane| printer.value(lane, format == RowFormat::Narrow)).collect();
-        let changed = match lanes {
-            [] => "return row;".to_owned(),
-            _ => {
-                format!("{}return Row({});", printer.statements(lanes).concat(), values.join(", "))
-            }
-        };
-        let mut observe = printer.statements(&measure.nodes()).concat();
-        let (mut variables, mut coding, mut words) = (String::new(), Vec::new(), 1);
-        // Round r offers word r of each reducer, from the threads that tied on the words before.
-        let mut rounds: Vec<String> = Vec::new();
-        for (index, (reducer, _)) in measure.reducers().enumerate() {
-            let (greatest, mut offers) = (reducer.is_greatest(), Vec::new());
-            let (mut better, mut equal, mut adopt) =
-                ("false".to_owned(), "true".to_owned(), String::new());
-            for (at, &node) in reducer.tuple().iter().enumerate() {
-                let (narrow, best) = (printer.is_narrow(node), format!("best{index}_{at}"));
-                let worst = match (greatest, narrow) {
-                    (true, _) => literal(i64::MIN, narrow),
-                    (false, _) => literal(i64::MAX, narrow),
-                };
-                variables += &format!("var<private> {best}: {} = {worst};\n", type_name(narrow));
-                let (value, beats) =
-                    (printer.value(node, narrow), if greatest { ">" } else { "<" });
-                better = format!("({better} | ({equal} & ({value} {beats} {best})))");
-                equal = format!("({equal} & ({value} == {best}))");
-                adopt += &format!("{best} = select({best}, {value}, better{index});\n");
-                let invert = if greatest { "" } else { "~" };
-                offers
-                    .extend((!narrow).then(|| ("atomicMax", format!("{invert}high_half({best})"))));
-                offers.push(("atomicMax", format!("{invert}u32({best})")));
-                coding.push((narrow, !greatest));
-            }
-            observe += &format!("let better{index} = {better};\n");
-            if reducer.totals() {
-                let total = format!("total{index}");
-                let added = match reducer {
-                    Reducer::Sum(node) => printer.value(*node, true),
-                    _ => format!("u32({equal})"),
-                };
-                variables += &format!("var<private> {total}: u32;\n");
-                observe += &format!("{total} = select({total} + {added}, 1u, better{index});\n");
-                offers.push(("atomicAdd", total));
-                coding.push((true, false));
-            }
-            observe += &adopt;
+/// A stretch of rows, tagged with the piece or span that it is a part of.
+#[derive(Clone, Copy)]
+pub struct TaggedStretch {
+    /// The index of that piece or span, whose record the stretch is merged into.
+    pub owner: usize,
+    pub stretch: Stretch,
+}
 
-            rounds.resize(rounds.len().max(offers.len()), String::new());
-            let mut tied = "true".to_owned();
-            for (round, (atomic, word)) in rounds.iter_mut().zip(offers) {
-                *round += &format!(
-                    "let tied{words} = {tied};\nif tied{words} {{ {atomic}(&record[{words}], {word}); }}\n"
-                );
-                tied = format!("tied{words} && {word} == atomicLoad(&record[{words}])");
-                words += 1;
-            }
-        }
-        let generated = format!(
-            "const STORED = {stored};\nconst REWRITTEN = {rewritten};\nconst RECORD_WORDS = {words}u;\n{variables}\
-             fn changed(row: Row) -> Row {{\n{changed}\n}}\n\
-             fn observe(row: Row) {{\n{observe}}}\nfn combine() {{\n{}}}\n",
-            rounds.join("workgroupBarrier();\n"),
-        );
-        let name = if rewritten { "rows_store" } else { "rows_measure" };
-        let kernel = gpu.compiler.kernel(name, &(generated + shaders!("program", "rows_measure")));
-        Self { kernel, measure: measure.clone(), coding, words }
+/// Stretches to measure that share their buffers. A buffer that the kernel's [`Purpose`] has no use
+/// for is a placeholder.
+pub struct MeasureTask {
+    pub stretches: Vec<TaggedStretch>,
+    /// Where the rows are read from.
+    pub source: Buffer,
+    /// The page that the rows are stored in.
+    pub destination: Buffer,
+}
+
+/// The measuring kernel for one [`Purpose`], with what it takes to read its results.
+pub struct Measurer {
+    kernel: Kernel,
+    measure: Measure,
+    coding: RecordCoding,
+}
+
+impl Measurer {
+    /// Generates and compiles the kernel.
+    pub fn new(context: &Context, program: &Program, purpose: &Purpose, format: RowFormat) -> Self {
+        let Purpose { measure, is_stored, change } = purpose;
+        let printer = Printer { program, table_layout: &context.table_layout };
+        let is_rewritten = change.is_some();
+        let reducers = ReducerCode::new(&printer, measure);
+
+        let source = [
+            &format!("const STORED = {is_stored};\nconst REWRITTEN = {is_rewritten};\n"),
+            &change_function(&printer, change.as_deref(), format),
+            &reducers.source(),
+            shaders!("program", "rows_measure"),
+        ];
+        let name = if is_rewritten { "rows_store" } else { "rows_measure" };
+        let kernel = context.compiler.compile(name, &source.concat());
+        Self { kernel, measure: measure.clone(), coding: reducers.coding }
     }
 
-    /// Gives the ranges to read back for [`Self::collect`].
+    /// The record of no rows, which results can be merged into.
+    pub fn empty_record(&self) -> Record {
+        self.measure.empty()
+    }
+
+    /// Records the dispatches that carry out `tasks`, with a workgroup for each stretch. Returns the
+    /// regions to read back for [`Self::merge_results`].
     pub fn encode(
         &self,
-        gpu: &Context,
+        context: &Context,
         encoder: &mut CommandEncoder,
         uniforms: &[i64],
-        tasks: &[Task],
-    ) -> Vec<(Buffer, Range<u64>)> {
-        gpu.set_uniforms(uniforms);
-        let record_bytes = 4 * self.words as u64;
-        let mut results = Vec::new();
+        tasks: &[MeasureTask],
+    ) -> Vec<Region> {
+        context.set_uniforms(uniforms);
+
+        // A dispatch stays within one dimension, and its records within one binding.
+        let record_bytes = WORD_BYTES * self.coding.words as u64;
+        let max_stretches = context.max_workgroups.min(context.max_binding_bytes / record_bytes);
+
+        let mut regions = Vec::new();
         for task in tasks {
-            for chunk in task.stretches.chunks(stretches_per_dispatch(gpu, record_bytes)) {
-                let stretches: Vec<Stretch> = chunk.iter().map(|&(_, stretch)| stretch).collect();
-                let count = stretches.len() as u64;
-                let records = gpu.buffer(count * record_bytes);
+            for chunk in task.stretches.chunks(max_stretches as usize) {
+                let stretches: Vec<Stretch> = chunk.iter().map(|tagged| tagged.stretch).collect();
+                let workgroups = stretches.len() as u64;
+                let records = context.zeroed_buffer(workgroups * record_bytes);
                 let buffers = [
-                    &gpu.table_buffer,
-                    &gpu.upload(&stretches),
+                    &context.table_buffer,
+                    &context.upload(&stretches),
                     &task.source,
                     &task.destination,
                     &records,
                 ];
-                gpu.dispatch(encoder, &self.kernel, &buffers, Size::Workgroups(count));
-                results.push((records, 0..count * record_bytes));
+                let size = DispatchSize::Workgroups(workgroups);
+                context.dispatch(encoder, &self.kernel, &buffers, size);
+                regions.push(Region::whole(records));
             }
         }
-        results
+        regions
     }
 
-    /// Merges the records of stretches into those of their pieces.
-    pub fn collect(&self, tasks: &[Task], results: &[&[u32]], pieces: &mut [Record]) -> Result<()> {
-        let found = results.iter().flat_map(|words| words.chunks(self.words));
+    /// Merges the record of each stretch into that of its owner. `regions` holds what was read back
+    /// of those that [`Self::encode`] returned for the same tasks.
+    pub fn merge_results(
+        &self,
+        tasks: &[MeasureTask],
+        regions: &[&[u32]],
+        owner_records: &mut [Record],
+    ) -> Result<()> {
+        let stretches = tasks.iter().flat_map(|task| &task.stretches);
+        let coded_records = regions.iter().flat_map(|words| words.chunks(self.coding.words));
+
         let mut record = self.measure.empty();
-        for ((piece, stretch), words) in tasks.iter().flat_map(|task| &task.stretches).zip(found) {
+        for (TaggedStretch { owner, stretch }, words) in stretches.zip(coded_records) {
+            let rows_seen = self.coding.decode(words, &mut record);
             // Some drivers report work that timed out as done.
-            if words[0] != stretch.rows {
+            if rows_seen != stretch.rows {
                 return Err(Error::Device("it did not finish its work".into()));
             }
-            let mut words = words[1..].iter();
-            for (value, &(narrow, inverted)) in record.iter_mut().zip(&self.coding) {
-                let mut next = || {
-                    words.next().map_or(0, |&word| i64::from(if inverted { !word } else { word }))
-                };
-                *value = if narrow { next() } else { (next() << 32 | next()) ^ i64::MIN };
-            }
-            self.measure.merge(&mut pieces[*piece], &record);
+            self.measure.merge(&mut owner_records[*owner], &record);
         }
         Ok(())
     }
+}
+
+/// The WGSL function `changed`, which gives a row as it is to be stored.
+fn change_function(printer: &Printer, change: Option<&[Node]>, format: RowFormat) -> String {
+    let body = match change {
+        None | Some([]) => "return row;".to_owned(),
+        Some(lanes) => {
+            let statements = printer.blocks(lanes).concat();
+            let width = Width::of_lanes(format);
+            let values: Vec<_> = lanes.iter().map(|&lane| printer.value(lane, width)).collect();
+            format!("{statements}return Row({});", values.join(", "))
+        }
+    };
+    format!("fn changed(row: Row) -> Row {{\n{body}\n}}\n")
 }

@@ -1,215 +1,258 @@
-//! The GPU engine. Rows stay in pages on the device, and only records come back.
+//! The GPU backend. Rows stay in pages on the device, and only their records come back.
+//!
+//! A rewrite takes three steps. [`gather`] lines up the rows of a batch of jobs in one buffer,
+//! [`sort`] deals them into their pieces, and [`measure`] changes them, stores them in [`pages`] and
+//! reduces each piece to a record. [`sweep`] finds the depth of intervals, and touches no rows.
+//!
+//! A kernel is one compiled shader. Each is a file of `shaders/`, most with code before it that
+//! [`wgsl`] prints from the program, and each is compiled when it is first needed.
 
 mod context;
+mod gather;
 mod kernel;
 mod measure;
+mod pages;
+mod reducers;
 mod sort;
+mod stretch;
 mod sweep;
+mod tables;
 mod timer;
 mod tuning;
 mod wgsl;
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 use std::rc::Rc;
 
-use wgpu::{Buffer, CommandEncoder};
+use wgpu::Buffer;
 
 pub use context::REQUIRED_FEATURES;
 
-use self::context::{Context, Size, Ticket};
-use self::kernel::{Kernel, shaders};
-use self::measure::{Measurer, Purpose, Task};
-use self::sort::{Outcome, Sorter, WORK_BYTES};
+use self::context::{Context, ReadBack};
+use self::gather::Gatherer;
+use self::measure::{MeasureTask, Measurer, Purpose, TaggedStretch};
+use self::pages::Pages;
+use self::sort::{SortOutcome, Sorter};
+use self::stretch::stretches;
 use self::sweep::Sweeper;
-use self::tuning::{MAX_PAGE_BYTES, STRETCH_ROWS};
-use super::pager::batches;
+use self::tuning::MAX_PAGE_BYTES;
+use super::backend::{Backend, Limits};
 use super::store::{Arena, Place, Slot, Span};
 use super::{
-    Adapter, Backend, Ends, EngineReport, Job, Limits, Measure, Overlap, Piece, Record, Rewrite,
-    Setup,
+    Adapter, Ends, EngineReport, Job, Measure, Overlap, Piece, Record, Rewrite, Setup, batches,
 };
 use crate::Result;
 use crate::program::Node;
 
-/// As in `shaders/grid.wgsl`.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Stretch {
-    source: u64,
-    rows: u32,
-    destination: u32,
-}
-
-/// `source`, going to `destination` onwards, in parts for one workgroup each.
-fn stretches(source: Range<u64>, destination: u64) -> impl Iterator<Item = Stretch> {
-    source.clone().step_by(STRETCH_ROWS as usize).map(move |start| Stretch {
-        source: start,
-        rows: STRETCH_ROWS.min(source.end - start) as u32,
-        destination: (destination + start - source.start) as u32,
-    })
-}
-
-fn stretches_per_dispatch(gpu: &Context, result_bytes: u64) -> usize {
-    gpu.max_workgroups.min(gpu.max_binding_bytes / result_bytes) as usize
-}
-
+/// The memory budget holds the rows of at least this many of the largest jobs.
+const JOBS_PER_BUDGET: u64 = 16;
 /// A sort's buffers take up to this many times the bytes of its rows.
-const SCRATCH: u64 = 5;
+const SORT_BUFFERS_PER_ROW: u64 = 5;
+/// One call to rewrite takes up to this many times the rows that the sort's buffers hold.
+const LAUNCHES_PER_CALL: u64 = 4;
 
-/// Jobs that the card is working on. They keep their rows, in case they need more levels.
-struct Flight {
-    jobs: Vec<Job>,
-    slots: Vec<Slot>,
-    tasks: Vec<Task>,
-    ticket: Ticket,
-}
+/// How often a gathered row is read or written. Counting reads it; scattering and storing each read
+/// and write it.
+const TRANSFERS_PER_ROW: u64 = 5;
+/// How often a row is read or written again for each further level that it takes: it is counted and
+/// scattered once more.
+const TRANSFERS_PER_EXTRA_LEVEL: u64 = 3;
 
+/// The backend that runs on one graphics adapter.
 pub struct Gpu {
-    gpu: Context,
+    context: Context,
     adapter: Adapter,
     setup: Setup,
-    row_bytes: u64,
     limits: Limits,
-    arena: Arena,
-    pages: HashMap<usize, Buffer>,
+    pages: Pages,
+    /// The bytes of rows that rewrites have read or written so far.
     bytes_moved: u64,
-    /// Measured for a profile.
-    copy_rate: f64,
-    /// Kernels are compiled when they are first needed. The flag says whether rows are stored.
-    gatherers: HashMap<bool, Kernel>,
+    /// The bytes a second that a plain copy moves. It is measured only for a profile.
+    copy_rate: Option<f64>,
+    gatherer: Gatherer,
     measurers: HashMap<Purpose, Rc<Measurer>>,
+    /// The sort's kernels for each order.
     sorters: HashMap<Vec<Node>, Rc<Sorter>>,
     sweeper: Option<Sweeper>,
 }
 
+/// The kernels that carry out one rewrite, with the uniforms that they read.
+struct RewriteKernels<'a> {
+    sorter: Rc<Sorter>,
+    measurer: Rc<Measurer>,
+    uniforms: &'a [i64],
+}
+
+/// A batch of jobs that has been handed to the card.
+struct Launch {
+    /// The jobs keep their rows, in case the sort must be run again with more levels.
+    jobs: Vec<Job>,
+    /// Where each piece is being stored.
+    slots: Vec<Slot>,
+    tasks: Vec<MeasureTask>,
+    /// The sort's outcome, followed by the records of the tasks.
+    read_back: ReadBack,
+}
+
+/// A measurement of rows from one page, or of fresh rows, that has been handed to the card.
+struct PendingMeasurement {
+    measurer: Rc<Measurer>,
+    task: MeasureTask,
+    read_back: ReadBack,
+}
+
 impl Gpu {
+    /// Opens the adapter, and divides the memory budget between pages and the sort's buffers.
     pub fn new(adapter: &wgpu::Adapter, setup: Setup) -> Result<Self> {
-        let (gpu, row_bytes) = (Context::new(adapter, &setup)?, setup.format.bytes());
-        let (budget, buffer_rows) = (
-            setup.tiers.resident_bytes / row_bytes,
-            (gpu.max_binding_bytes.min(MAX_PAGE_BYTES) / row_bytes).min(setup.max_page_rows),
-        );
-        let job_rows = buffer_rows.min(budget / 16).max(1);
-        let limits = Limits::new(budget.saturating_sub(SCRATCH * job_rows), 4 * job_rows, job_rows);
-        let copy_rate = gpu.timer.as_ref().map(|timer| timer.copy_rate(&gpu, job_rows * row_bytes));
+        let context = Context::new(adapter, &setup)?;
+
+        let row_bytes = setup.format.bytes();
+        let budget_rows = setup.tiers.resident_bytes / row_bytes;
+        let buffer_bytes = context.max_binding_bytes.min(MAX_PAGE_BYTES);
+        let buffer_rows = (buffer_bytes / row_bytes).min(setup.max_page_rows);
+        let job_rows = buffer_rows.min(budget_rows / JOBS_PER_BUDGET).max(1);
+        let resident_rows = budget_rows.saturating_sub(SORT_BUFFERS_PER_ROW * job_rows);
+        let limits = Limits::new(resident_rows, LAUNCHES_PER_CALL * job_rows, job_rows);
+        let page_rows = limits.page_rows(buffer_rows.min(setup.rows));
+
+        let copy_rate = match &context.timer {
+            Some(timer) => Some(timer.copy_rate(&context, job_rows * row_bytes)?),
+            None => None,
+        };
+
         Ok(Self {
-            arena: Arena::new(limits.page_rows(buffer_rows.min(setup.rows))),
+            context,
             adapter: Adapter::describe(adapter),
-            copy_rate: copy_rate.transpose()?.unwrap_or_default(),
-            gpu,
             setup,
-            row_bytes,
             limits,
-            pages: HashMap::new(),
+            pages: Pages::new(page_rows, row_bytes),
             bytes_moved: 0,
-            gatherers: HashMap::new(),
+            copy_rate,
+            gatherer: Gatherer::default(),
             measurers: HashMap::new(),
             sorters: HashMap::new(),
             sweeper: None,
         })
     }
 
-    fn measurer(
+    /// The measuring kernel for `purpose`, compiled if this is its first use.
+    fn measurer(&mut self, purpose: Purpose) -> Rc<Measurer> {
+        let measurer = self.measurers.entry(purpose).or_insert_with_key(|purpose| {
+            Rc::new(Measurer::new(&self.context, &self.setup.program, purpose, self.setup.format))
+        });
+        Rc::clone(measurer)
+    }
+
+    /// The sorting kernels for `order`, compiled if this is their first use.
+    fn sorter(&mut self, order: &[Node]) -> Rc<Sorter> {
+        let compile = || Rc::new(Sorter::new(&self.context, &self.setup.program, order));
+        Rc::clone(self.sorters.entry(order.to_vec()).or_insert_with(compile))
+    }
+
+    /// Starts to measure stretches of one page, or of fresh rows if there is no page.
+    fn start_measuring(
         &mut self,
+        page: Option<usize>,
+        stretches: Vec<TaggedStretch>,
         measure: &Measure,
-        stored: bool,
-        change: Option<&[Node]>,
-    ) -> Rc<Measurer> {
-        let purpose =
-            Purpose { measure: measure.clone(), stored, change: change.map(<[_]>::to_vec) };
-        let new = |purpose: &Purpose| {
-            Measurer::new(&self.gpu, &self.setup.program, purpose, self.setup.format).into()
+        uniforms: &[i64],
+    ) -> PendingMeasurement {
+        let purpose = Purpose { measure: measure.clone(), is_stored: page.is_some(), change: None };
+        let measurer = self.measurer(purpose);
+        let task = MeasureTask {
+            stretches,
+            source: self.pages.source(&self.context, page),
+            destination: self.context.placeholder("no destination"),
         };
-        self.measurers.entry(purpose).or_insert_with_key(new).clone()
+
+        let mut encoder = self.context.encoder();
+        let tasks = std::slice::from_ref(&task);
+        let regions = measurer.encode(&self.context, &mut encoder, uniforms, tasks);
+        let read_back = self.context.submit(encoder, &regions);
+        PendingMeasurement { measurer, task, read_back }
     }
 
-    /// Fresh rows need no page, but a binding cannot be left empty.
-    fn page(&self, page: Option<usize>) -> Buffer {
-        page.map_or_else(|| self.gpu.scratch("no source", 64), |page| self.pages[&page].clone())
+    /// Starts to rewrite jobs that together fit the sort's buffers, and returns without waiting.
+    fn launch(&mut self, jobs: Vec<Job>, kernels: &RewriteKernels) -> Launch {
+        let RewriteKernels { sorter, measurer, uniforms } = kernels;
+        let context = &self.context;
+        let row_bytes = self.setup.format.bytes();
+
+        let batch = sorter.prepare(context, &jobs, uniforms, row_bytes);
+        let mut encoder = context.encoder();
+        let gather_transfers =
+            self.gatherer.encode(context, &mut encoder, &self.pages, &jobs, batch.input());
+        sorter.encode(context, &mut encoder, &batch);
+
+        let piece_sizes = jobs.iter().flat_map(|job| &job.sizes).copied();
+        let slots = self.pages.lend(context, piece_sizes);
+        let tasks = self.storing_tasks(&slots, batch.output());
+        let mut regions = batch.outcome_regions().to_vec();
+        regions.extend(measurer.encode(context, &mut encoder, uniforms, &tasks));
+
+        let rows: u64 = jobs.iter().map(|job| job.rows.count()).sum();
+        self.bytes_moved += (gather_transfers + TRANSFERS_PER_ROW * rows) * row_bytes;
+
+        let read_back = context.submit(encoder, &regions);
+        Launch { jobs, slots, tasks, read_back }
     }
 
-    /// Lines up the rows of `jobs` in `gathered`, with a dispatch for each page that they come from.
-    fn gather(&mut self, encoder: &mut CommandEncoder, jobs: &[Job], gathered: &Buffer) {
-        let (mut by_page, mut position) = (BTreeMap::<_, Vec<Stretch>>::new(), 0);
-        for span in jobs.iter().flat_map(|job| job.rows.spans()) {
-            let Place { page, range } = span.place();
-            by_page.entry(page).or_default().extend(stretches(range, position));
-            self.bytes_moved += span.len() * self.row_bytes * if page.is_some() { 2 } else { 1 };
-            position += span.len();
-        }
-        for (page, stretches) in by_page {
-            let (gpu, source) = (&self.gpu, self.page(page));
-            let kernel = self.gatherers.entry(page.is_some()).or_insert_with_key(|stored| {
-                gpu.compiler.kernel(
-                    "rows_gather",
-                    &format!("const STORED = {stored};\n{}", shaders!("rows_gather")),
-                )
+    /// The tasks that move pieces from `sorted`, where they lie end to end, into their slots. There
+    /// is one task for each page that is written.
+    fn storing_tasks(&self, slots: &[Slot], sorted: &Buffer) -> Vec<MeasureTask> {
+        let mut by_page = BTreeMap::new();
+        let mut start = 0;
+        for (piece, slot) in slots.iter().enumerate() {
+            let task = by_page.entry(slot.page).or_insert_with(|| MeasureTask {
+                stretches: Vec::new(),
+                source: sorted.clone(),
+                destination: self.pages.buffer(slot.page),
             });
 
-            for chunk in stretches.chunks(stretches_per_dispatch(gpu, 1)) {
-                let size = Size::Workgroups(chunk.len() as u64);
-                gpu.dispatch(encoder, kernel, &[&gpu.upload(chunk), &source, gathered], size);
+            let end = start + (slot.range.end - slot.range.start);
+            let parts = stretches(start..end, slot.range.start);
+            task.stretches.extend(parts.map(|stretch| TaggedStretch { owner: piece, stretch }));
+            start = end;
+        }
+        by_page.into_values().collect()
+    }
+
+    /// The pieces of a launch that has been waited for. If its sort ran out of levels, it is launched
+    /// again with more until it finishes.
+    fn finish(&mut self, mut launch: Launch, kernels: &RewriteKernels) -> Result<Vec<Piece>> {
+        loop {
+            if let Some(records) = self.read_records(&launch, &kernels.measurer)? {
+                let piece = |(slot, record): (Slot, Record)| Piece { rows: slot.into(), record };
+                return Ok(launch.slots.into_iter().zip(records).map(piece).collect());
             }
+
+            kernels.sorter.add_levels()?;
+            // The slots are given back first, so that the next try can take the same room.
+            drop(launch.slots);
+            launch = self.launch(launch.jobs, kernels);
+            self.context.wait()?;
         }
     }
 
-    fn lend(&mut self, sizes: impl Iterator<Item = u64>) -> Vec<Slot> {
-        let slots: Vec<Slot> = sizes.map(|size| self.arena.lend(size)).collect();
-        for &Slot { page, .. } in &slots {
-            let open = || self.gpu.buffer(self.arena.size_of(page) * self.row_bytes);
-            self.pages.entry(page).or_insert_with(open);
-        }
-        slots
-    }
-
-    /// Starts jobs that together fit the sort's buffers.
-    fn launch(
+    /// The record of each piece of a launch that has been waited for, or `None` if its sort did not
+    /// finish.
+    fn read_records(
         &mut self,
-        jobs: Vec<Job>,
-        (sorter, measurer): (&Sorter, &Measurer),
-        uniforms: &[i64],
-    ) -> Flight {
-        let batch = sorter.prepare(&self.gpu, &jobs, uniforms, self.row_bytes);
-        let mut encoder = self.gpu.encoder();
-        self.gather(&mut encoder, &jobs, &batch.unsorted[0]);
-        sorter.encode(&self.gpu, &mut encoder, &batch);
-
-        let slots = self.lend(jobs.iter().flat_map(|job| &job.sizes).copied());
-        let (mut tasks, mut position) = (BTreeMap::new(), 0);
-        for (piece, Slot { page, range, .. }) in slots.iter().enumerate() {
-            let new = || Task {
-                stretches: Vec::new(),
-                source: batch.sorted.clone(),
-                destination: self.page(Some(*page)),
-            };
-            let end = position + range.end - range.start;
-            let parts = stretches(position..end, range.start).map(|stretch| (piece, stretch));
-            tasks.entry(*page).or_insert_with(new).stretches.extend(parts);
-            position = end;
-        }
-        // Counting reads each row; scattering and storing each read and write it.
-        self.bytes_moved += 5 * position * self.row_bytes;
-        let (tasks, mut wanted): (Vec<Task>, _) =
-            (tasks.into_values().collect(), batch.outcome().to_vec());
-        wanted.extend(measurer.encode(&self.gpu, &mut encoder, uniforms, &tasks));
-        Flight { jobs, slots, tasks, ticket: self.gpu.submit(encoder, &wanted) }
-    }
-
-    /// The records of a flight that has been waited for; or `None` if it needs more levels.
-    fn land(
-        &mut self,
-        flight: &Flight,
+        launch: &Launch,
         measurer: &Measurer,
-        measure: &Measure,
     ) -> Result<Option<Vec<Record>>> {
-        flight.ticket.open(|results| {
-            let (outcome, mut records) =
-                (Outcome::new(&results), vec![measure.empty(); flight.slots.len()]);
-            self.bytes_moved += 3 * outcome.set_aside * self.row_bytes;
-            let collect =
-                || measurer.collect(&flight.tasks, &results[2..], &mut records).map(|()| records);
-            outcome.is_finished.then(collect).transpose()
+        launch.read_back.read(|regions| {
+            let (outcome_regions, record_regions) = regions.split_at(SortOutcome::REGIONS);
+            let outcome = SortOutcome::decode(outcome_regions);
+            let transfers = TRANSFERS_PER_EXTRA_LEVEL * outcome.rows_set_aside;
+            self.bytes_moved += transfers * self.setup.format.bytes();
+            if !outcome.is_finished {
+                return Ok(None);
+            }
+
+            let mut records = vec![measurer.empty_record(); launch.slots.len()];
+            measurer.merge_results(&launch.tasks, record_regions, &mut records)?;
+            Ok(Some(records))
         })?
     }
 }
@@ -225,135 +268,107 @@ impl Backend for Gpu {
         measure: &Measure,
         uniforms: &[i64],
     ) -> Result<Vec<Record>> {
-        let work = spans.iter().enumerate().flat_map(|(index, span)| {
+        let paged_stretches = spans.iter().enumerate().flat_map(|(owner, span)| {
             let Place { page, range } = span.place();
-            stretches(range, 0).map(move |stretch| (page, index, stretch))
+            stretches(range, 0).map(move |stretch| (page, TaggedStretch { owner, stretch }))
         });
-        let mut started = Vec::new();
-        // Some systems reset a GPU that spends long on one submission.
-        for batch in batches(work, self.limits.job_rows, |(.., stretch)| stretch.rows.into()) {
+
+        // Some systems reset a GPU that spends long on one submission, so the work goes in batches.
+        let mut pending = Vec::new();
+        let batch_rows = self.limits.job_rows;
+        for batch in batches(paged_stretches, batch_rows, |(_, tagged)| tagged.stretch.rows.into())
+        {
             let mut by_page = BTreeMap::<_, Vec<_>>::new();
-            for (page, index, stretch) in batch {
-                by_page.entry(page).or_default().push((index, stretch));
+            for (page, stretch) in batch {
+                by_page.entry(page).or_default().push(stretch);
             }
             for (page, stretches) in by_page {
-                let measurer = self.measurer(measure, page.is_some(), None);
-                let (source, destination) =
-                    (self.page(page), self.gpu.scratch("no destination", 64));
-                let (task, mut encoder) =
-                    ([Task { stretches, source, destination }], self.gpu.encoder());
-                let wanted = measurer.encode(&self.gpu, &mut encoder, uniforms, &task);
-                started.push((measurer, task, self.gpu.submit(encoder, &wanted)));
+                pending.push(self.start_measuring(page, stretches, measure, uniforms));
             }
         }
-        self.gpu.wait()?;
+        self.context.wait()?;
+
         let mut records = vec![measure.empty(); spans.len()];
-        for (measurer, task, ticket) in started {
-            ticket.open(|results| measurer.collect(&task, &results, &mut records))??;
+        for PendingMeasurement { measurer, task, read_back } in pending {
+            read_back.read(|regions| measurer.merge_results(&[task], &regions, &mut records))??;
         }
         Ok(records)
     }
 
-    /// The card works on each batch while the host lays out the next, and the host waits only once.
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
-        let measurer = self.measurer(how.measure, true, Some(how.change));
-        let sorter = self.sorters.entry(how.order.to_vec());
-        let sorter = sorter
-            .or_insert_with(|| Sorter::new(&self.gpu, &self.setup.program, how).into())
-            .clone();
-        let (kernels, limit) = ((&*sorter, &*measurer), self.limits.job_rows);
-        // Each piece takes a place in the sort's queues.
-        let per_piece = limit.div_ceil(self.gpu.max_binding_bytes / WORK_BYTES / 2);
-        let weight = |job: &Job| job.rows.count().max(per_piece * job.sizes.len() as u64);
-        let flights: Vec<Flight> = batches(jobs, limit, weight)
-            .map(|jobs| self.launch(jobs, kernels, how.uniforms))
-            .collect();
-        self.gpu.wait()?;
+        let purpose = Purpose {
+            measure: how.measure.clone(),
+            is_stored: true,
+            change: Some(how.change.to_vec()),
+        };
+        let kernels = RewriteKernels {
+            measurer: self.measurer(purpose),
+            sorter: self.sorter(how.order),
+            uniforms: how.uniforms,
+        };
+
+        // A launch is limited both in rows and in pieces. A job of many small pieces is weighed as
+        // if it had more rows, so that one limit keeps both.
+        let max_rows = self.limits.job_rows;
+        let rows_per_piece = max_rows.div_ceil(sort::max_pieces(&self.context));
+        let weight = |job: &Job| job.rows.count().max(rows_per_piece * job.sizes.len() as u64);
+
+        // The card works on each batch while the host lays out the next, and the host waits once.
+        let mut launches = Vec::new();
+        for batch in batches(jobs, max_rows, weight) {
+            launches.push(self.launch(batch, &kernels));
+        }
+        self.context.wait()?;
 
         let mut pieces = Vec::new();
-        for mut flight in flights {
-            let records = loop {
-                if let Some(records) = self.land(&flight, &measurer, how.measure)? {
-                    break records;
-                }
-                sorter.deepen()?;
-                drop(flight.slots);
-                flight = self.launch(flight.jobs, kernels, how.uniforms);
-                self.gpu.wait()?;
-            };
-            let landed = flight.slots.into_iter().zip(records);
-            pieces.extend(landed.map(|(slot, record)| Piece { rows: slot.into(), record }));
+        for launch in launches {
+            pieces.extend(self.finish(launch, &kernels)?);
         }
         Ok(pieces)
     }
 
     fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>> {
-        // End to end, the tables make one in which none meets another.
-        let mut intervals: Vec<Ends> = Vec::new();
-        for table in tables {
-            let before = 2 * intervals.len() as u32;
-            intervals.extend(table.iter().map(|ends| ends.map(|end| before + end)));
-        }
-        if intervals.is_empty() {
+        if tables.iter().all(|table| table.is_empty()) {
             return Ok(vec![Vec::new(); tables.len()]);
         }
-        let sweeper = self.sweeper.get_or_insert_with(|| Sweeper::new(&self.gpu));
-        let mut found = sweeper
-            .run(&self.gpu, &intervals, self.limits.job_rows.div_ceil(2) as usize)?
-            .into_iter();
-        Ok(tables.iter().map(|table| found.by_ref().take(table.len()).collect()).collect())
+
+        // An interval has two ends, which take up to twice the room of a row.
+        let chunk_intervals = self.limits.job_rows.div_ceil(2) as usize;
+        let sweeper = self.sweeper.get_or_insert_with(|| Sweeper::new(&self.context));
+        sweeper.sweep_tables(&self.context, tables, chunk_intervals)
     }
 
     fn arena(&self) -> &Arena {
-        &self.arena
+        &self.pages.arena
     }
 
     fn read(&mut self, spans: &[Span], take: impl FnOnce(Vec<&[u8]>)) -> Result<()> {
-        let bytes = |Place { page, range }| {
-            (self.page(page), range.start * self.row_bytes..range.end * self.row_bytes)
-        };
-        let wanted: Vec<_> = spans.iter().map(Span::place).map(bytes).collect();
-        let ticket = self.gpu.submit(self.gpu.encoder(), &wanted);
-        self.gpu.wait()?;
-        ticket.open(take)
+        self.pages.read(&self.context, spans, take)
     }
 
     fn write(&mut self, sizes: &[u64], fill: impl FnOnce(Vec<&mut [u8]>)) -> Result<Vec<Slot>> {
-        let lengths = || sizes.iter().map(|&rows| (rows * self.row_bytes) as usize);
-        // Words, so that wide lanes are aligned.
-        let mut words = vec![0u64; lengths().sum::<usize>().div_ceil(8)];
-        let mut bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        fill(lengths().flat_map(|length| bytes.split_off_mut(..length)).collect());
-        let mut bytes: &[u8] = bytemuck::cast_slice(&words);
-        let filled: Vec<&[u8]> = lengths().flat_map(|length| bytes.split_off(..length)).collect();
-        let slots = self.lend(sizes.iter().copied());
-        for (slot, bytes) in slots.iter().zip(filled) {
-            self.gpu.write_at(&self.pages[&slot.page], slot.range.start * self.row_bytes, bytes);
-        }
-        // Staging memory piles up until a wait.
-        self.gpu.submit(self.gpu.encoder(), &[]);
-        self.gpu.wait().map(|()| slots)
+        self.pages.write(&self.context, sizes, fill)
     }
 
     fn close(&mut self, page: usize) {
-        self.pages.remove(&page).iter().for_each(Buffer::destroy);
+        self.pages.close(page);
     }
 
     fn report(&self) -> EngineReport {
+        let profile = match (&self.context.timer, self.copy_rate) {
+            (Some(timer), Some(copy_rate)) => Some(timer.profile(copy_rate, self.bytes_moved)),
+            _ => None,
+        };
         EngineReport {
             engine: "gpu".into(),
             name: self.adapter.name.clone(),
             driver: Some(format!("{}, {}", self.adapter.backend, self.adapter.driver)),
             software_adapter: self.adapter.software,
-            dispatches: self.gpu.dispatches.get(),
-            read_backs: self.gpu.read_backs.get(),
-            wait_seconds: self.gpu.waited.get().as_secs_f64(),
+            dispatches: self.context.dispatches.get(),
+            read_backs: self.context.waits.get(),
+            wait_seconds: self.context.busy_time.get().as_secs_f64(),
             bytes_moved: self.bytes_moved,
-            profile: self
-                .gpu
-                .timer
-                .as_ref()
-                .map(|timer| timer.profile(self.copy_rate, self.bytes_moved)),
+            profile,
             ..EngineReport::default()
         }
     }

@@ -1,60 +1,119 @@
-//! Runs the overlap-depth sweep of `shaders/depth_*.wgsl`.
+//! Runs `shaders/depth_*.wgsl`, which find how many others each interval overlaps, and how deep they
+//! lie on it.
+//!
+//! The sorted ends of all intervals are the leaves of a tree. One stage marks the leaves at which an
+//! interval opens, the next summarises each level of the tree from the one below, and the last reads
+//! each interval's answer off the tree.
 
-use super::context::{Context, Size};
+use wgpu::Buffer;
+
+use super::context::{Context, DispatchSize, Region, WORD_BYTES};
 use super::kernel::{Kernel, shaders};
 use super::tuning::{FAN_OUT, WORKGROUP};
 use crate::Result;
 use crate::engine::{Ends, Overlap};
 
+/// The size of the shaders' `Summary`, which is one node of the tree.
+const SUMMARY_BYTES: u64 = 8;
+
+/// The kernels of the sweep's three stages.
 pub struct Sweeper {
     mark: Kernel,
     reduce: Kernel,
     query: Kernel,
 }
 
+/// Consecutive intervals that have been uploaded to one buffer.
+struct Chunk {
+    buffer: Buffer,
+    intervals: u64,
+}
+
 impl Sweeper {
-    pub fn new(gpu: &Context) -> Self {
+    pub fn new(context: &Context) -> Self {
+        let compiler = &context.compiler;
         Self {
-            mark: gpu.compiler.kernel("depth_mark", shaders!("depth_tree", "depth_mark")),
-            reduce: gpu.compiler.kernel("depth_reduce", shaders!("depth_tree", "depth_reduce")),
-            query: gpu.compiler.kernel("depth_query", shaders!("depth_tree", "depth_query")),
+            mark: compiler.compile("depth_mark", shaders!("depth_tree", "depth_mark")),
+            reduce: compiler.compile("depth_reduce", shaders!("depth_tree", "depth_reduce")),
+            query: compiler.compile("depth_query", shaders!("depth_tree", "depth_query")),
         }
     }
 
-    /// `page_rows` is the most intervals that one buffer takes.
-    pub fn run(&self, gpu: &Context, intervals: &[Ends], page_rows: usize) -> Result<Vec<Overlap>> {
-        let ends = 2 * intervals.len() as u64;
-        let above = |&length: &u64| (length > 1).then(|| length.div_ceil(FAN_OUT));
-        let levels: Vec<u64> = std::iter::successors(above(&ends), above).collect();
-        let (openings, summaries) =
-            (gpu.buffer(4 * ends.div_ceil(32)), gpu.buffer(8 * levels.iter().sum::<u64>()));
-        let pages: Vec<_> =
-            intervals.chunks(page_rows).map(|page| (gpu.upload(page), page.len() as u64)).collect();
+    /// Gives the overlaps of each interval within its table. The tables must not all be empty. One
+    /// buffer takes at most `chunk_intervals` intervals.
+    pub fn sweep_tables(
+        &self,
+        context: &Context,
+        tables: &[&[Ends]],
+        chunk_intervals: usize,
+    ) -> Result<Vec<Vec<Overlap>>> {
+        // Each table's ends are numbered after those of the tables before it. No two tables then
+        // meet, so one sweep serves them all.
+        let mut intervals: Vec<Ends> = Vec::new();
+        for table in tables {
+            let ends_before = 2 * intervals.len() as u32;
+            intervals.extend(table.iter().map(|ends| ends.map(|end| ends_before + end)));
+        }
 
-        let mut encoder = gpu.encoder();
-        let mut run = |kernel, threads: u64, own: &[&wgpu::Buffer]| {
-            let buffers = [&[&openings, &summaries], own].concat();
-            gpu.dispatch(
-                &mut encoder,
-                kernel,
-                &buffers,
-                Size::Workgroups(threads.div_ceil(WORKGROUP)),
-            );
+        let mut overlaps = self.sweep(context, &intervals, chunk_intervals)?.into_iter();
+        Ok(tables.iter().map(|table| overlaps.by_ref().take(table.len()).collect()).collect())
+    }
+
+    /// Runs the three stages in one submission, and waits for the result.
+    fn sweep(
+        &self,
+        context: &Context,
+        intervals: &[Ends],
+        chunk_intervals: usize,
+    ) -> Result<Vec<Overlap>> {
+        debug_assert!(!intervals.is_empty(), "a binding cannot be empty");
+        let end_count = 2 * intervals.len() as u64;
+        let level_lengths = level_lengths(end_count);
+        let openings = context.zeroed_buffer(WORD_BYTES * end_count.div_ceil(u32::BITS.into()));
+        let summaries = context.zeroed_buffer(SUMMARY_BYTES * level_lengths.iter().sum::<u64>());
+        let chunks: Vec<Chunk> = intervals
+            .chunks(chunk_intervals)
+            .map(|chunk| Chunk { buffer: context.upload(chunk), intervals: chunk.len() as u64 })
+            .collect();
+
+        // Every stage binds the tree's two buffers before its others.
+        let mut encoder = context.encoder();
+        let mut run = |kernel: &Kernel, threads: u64, stage_buffers: &[&Buffer]| {
+            let buffers = [&[&openings, &summaries], stage_buffers].concat();
+            let size = DispatchSize::Workgroups(threads.div_ceil(WORKGROUP));
+            context.dispatch(&mut encoder, kernel, &buffers, size);
         };
-        for (page, length) in &pages {
-            run(&self.mark, *length, &[page]);
+
+        for chunk in &chunks {
+            run(&self.mark, chunk.intervals, &[&chunk.buffer]);
         }
-        for (height, &length) in (0..).zip(&levels) {
-            run(&self.reduce, length, &[&gpu.upload(&[ends as u32, height])]);
+
+        for (child_height, &length) in (0..).zip(&level_lengths) {
+            let task = context.upload(&[end_count as u32, child_height]);
+            run(&self.reduce, length, &[&task]);
         }
-        let (ends, mut results) = (gpu.upload(&[ends as u32]), Vec::new());
-        for (page, length) in &pages {
-            let overlaps = gpu.buffer(page.size());
-            run(&self.query, *length, &[page, &ends, &overlaps]);
-            results.push((overlaps, 0..page.size()));
+
+        let end_count_buffer = context.upload(&[end_count as u32]);
+        let mut regions = Vec::new();
+        for chunk in &chunks {
+            let overlaps = context.zeroed_buffer(chunk.intervals * size_of::<Overlap>() as u64);
+            run(&self.query, chunk.intervals, &[&chunk.buffer, &end_count_buffer, &overlaps]);
+            regions.push(Region::whole(overlaps));
         }
-        let ticket = gpu.submit(encoder, &results);
-        gpu.wait()?;
-        ticket.open(|pages: Vec<&[Overlap]>| pages.concat())
+
+        let read_back = context.submit(encoder, &regions);
+        context.wait()?;
+        read_back.read(|chunks: Vec<&[Overlap]>| chunks.concat())
     }
+}
+
+/// How many nodes each level of the tree has, from the one above the leaves up to the root.
+fn level_lengths(leaves: u64) -> Vec<u64> {
+    let mut lengths = Vec::new();
+    let mut length = leaves;
+    while length > 1 {
+        length = length.div_ceil(FAN_OUT);
+        lengths.push(length);
+    }
+    lengths
 }

@@ -1,94 +1,145 @@
-//! Times each dispatch with the GPU's own timestamps, and a plain copy to hold them against.
+//! Times each dispatch with the GPU's timestamps, and times a plain copy to compare them with.
 
 use std::cell::RefCell;
 
 use indexmap::IndexMap;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
-use super::context::{Context, Size, Ticket};
+use super::context::{Context, DispatchSize, ReadBack, Region, create_buffer};
 use super::kernel::shaders;
 use super::tuning::WORKGROUP;
 use crate::Result;
 use crate::engine::Profile;
 
-const COPY: &str = "copy";
+/// A dispatch has a timestamp for its start and one for its end.
+const STAMPS_PER_DISPATCH: u32 = 2;
+/// Times are raised to this before they divide anything.
+const MIN_SECONDS: f64 = 1e-9;
 
+/// The name of the kernel in `shaders/copy.wgsl`.
+const COPY_KERNEL: &str = "copy";
+/// The bytes that each of its threads copies.
+const COPY_BYTES_PER_THREAD: u64 = 16;
+/// How often it is run to find its best rate.
+const COPY_TRIALS: usize = 5;
+
+/// A dispatch whose timestamps are still on the device.
+struct UnreadDispatch {
+    kernel: &'static str,
+    timestamps: Buffer,
+}
+
+/// Adds up the time that the device spends in each kernel.
 pub struct Timer {
-    stamps: wgpu::QuerySet,
+    /// Where the device writes the timestamps of the dispatch that it is running.
+    query_set: wgpu::QuerySet,
     seconds_per_tick: f64,
-    /// The kernel and the two stamps of each dispatch since the last wait.
-    pending: RefCell<Vec<(&'static str, Buffer)>>,
-    seconds: RefCell<IndexMap<String, f64>>,
+    /// The dispatches recorded since the last wait.
+    unread: RefCell<Vec<UnreadDispatch>>,
+    /// The total so far for each kernel, by its name.
+    kernel_seconds: RefCell<IndexMap<String, f64>>,
 }
 
 impl Timer {
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        let stamps = device.create_query_set(&wgpu::QuerySetDescriptor {
+        let query_set = device.create_query_set(&wgpu::QuerySetDescriptor {
             label: None,
             ty: wgpu::QueryType::Timestamp,
-            count: 2,
+            count: STAMPS_PER_DISPATCH,
         });
-        let seconds_per_tick = f64::from(queue.get_timestamp_period()) * 1e-9;
-        Self { stamps, seconds_per_tick, pending: RefCell::default(), seconds: RefCell::default() }
+        let nanoseconds_per_tick = f64::from(queue.get_timestamp_period());
+        Self {
+            query_set,
+            seconds_per_tick: nanoseconds_per_tick * 1e-9,
+            unread: RefCell::default(),
+            kernel_seconds: RefCell::default(),
+        }
     }
 
-    pub fn writes(&self) -> wgpu::ComputePassTimestampWrites<'_> {
+    /// The setting that makes a compute pass write its timestamps.
+    pub fn timestamp_writes(&self) -> wgpu::ComputePassTimestampWrites<'_> {
         wgpu::ComputePassTimestampWrites {
-            query_set: &self.stamps,
+            query_set: &self.query_set,
             beginning_of_pass_write_index: Some(0),
             end_of_pass_write_index: Some(1),
         }
     }
 
-    /// Keeps the stamps of the pass that has just been recorded.
-    pub fn note(&self, gpu: &Context, encoder: &mut CommandEncoder, kernel: &'static str) {
-        let kept = gpu.create(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
-        encoder.resolve_query_set(&self.stamps, 0..2, &kept, 0);
-        self.pending.borrow_mut().push((kernel, kept));
+    /// Records a copy of the timestamps of the pass just recorded, which the next would overwrite.
+    pub fn save_timestamps(
+        &self,
+        context: &Context,
+        encoder: &mut CommandEncoder,
+        kernel: &'static str,
+    ) {
+        let bytes = u64::from(STAMPS_PER_DISPATCH) * size_of::<u64>() as u64;
+        let usage = BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC;
+        let timestamps = create_buffer(&context.device, bytes, usage);
+        encoder.resolve_query_set(&self.query_set, 0..STAMPS_PER_DISPATCH, &timestamps, 0);
+        self.unread.borrow_mut().push(UnreadDispatch { kernel, timestamps });
     }
 
-    pub fn request(&self, gpu: &Context) -> Ticket {
-        let pending = self.pending.borrow();
-        let wanted: Vec<_> = pending.iter().map(|(_, kept)| (kept.clone(), 0..16)).collect();
-        gpu.submit(gpu.encoder(), &wanted)
+    /// Starts to copy all unread timestamps to the host, for [`Self::add_timings`].
+    pub fn request_timestamps(&self, context: &Context) -> ReadBack {
+        let unread = self.unread.borrow();
+        let regions: Vec<Region> =
+            unread.iter().map(|dispatch| Region::whole(dispatch.timestamps.clone())).collect();
+        context.submit(context.encoder(), &regions)
     }
 
-    pub fn collect(&self, ticket: &Ticket) -> Result<()> {
-        ticket.open(|stamps: Vec<&[u64]>| {
-            for ((kernel, _), stamps) in self.pending.take().into_iter().zip(stamps) {
-                *self.seconds.borrow_mut().entry(kernel.to_owned()).or_default() +=
-                    stamps[1].saturating_sub(stamps[0]) as f64 * self.seconds_per_tick;
+    /// Adds the time of each unread dispatch to its kernel's total, once the timestamps have arrived.
+    pub fn add_timings(&self, timestamps: &ReadBack) -> Result<()> {
+        timestamps.read(|regions: Vec<&[u64]>| {
+            let mut kernel_seconds = self.kernel_seconds.borrow_mut();
+            for (dispatch, stamps) in self.unread.take().into_iter().zip(regions) {
+                let ticks = stamps[1].saturating_sub(stamps[0]);
+                let total = kernel_seconds.entry(dispatch.kernel.to_owned()).or_default();
+                *total += ticks as f64 * self.seconds_per_tick;
             }
         })
     }
 
-    /// The best of a few copies of `bytes`, as bytes read and written a second.
-    pub fn copy_rate(&self, gpu: &Context, bytes: u64) -> Result<f64> {
-        let workgroups = (bytes / 16 / WORKGROUP).max(1);
-        let (kernel, bytes) =
-            (gpu.compiler.kernel(COPY, shaders!("copy")), 16 * WORKGROUP * workgroups);
-        let buffers = [&gpu.buffer(bytes), &gpu.buffer(bytes)];
-        (0..5).try_fold(0.0, |best, _| {
-            let mut encoder = gpu.encoder();
-            gpu.dispatch(&mut encoder, &kernel, &buffers, Size::Workgroups(workgroups));
-            gpu.submit(encoder, &[]);
-            gpu.wait()?;
-            let seconds = self.seconds.borrow_mut().shift_remove(COPY).unwrap_or_default();
-            Ok(f64::max(best, 2.0 * bytes as f64 / seconds.max(1e-9)))
-        })
+    /// Copies about `bytes` a few times, and gives the best rate in bytes read and written a second.
+    pub fn copy_rate(&self, context: &Context, bytes: u64) -> Result<f64> {
+        let workgroup_bytes = COPY_BYTES_PER_THREAD * WORKGROUP;
+        let workgroups = (bytes / workgroup_bytes).max(1);
+        let copied_bytes = workgroups * workgroup_bytes;
+        let kernel = context.compiler.compile(COPY_KERNEL, shaders!("copy"));
+        let source = context.zeroed_buffer(copied_bytes);
+        let destination = context.zeroed_buffer(copied_bytes);
+
+        let mut best_rate: f64 = 0.0;
+        for _ in 0..COPY_TRIALS {
+            let mut encoder = context.encoder();
+            let size = DispatchSize::Workgroups(workgroups);
+            context.dispatch(&mut encoder, &kernel, &[&source, &destination], size);
+            context.submit(encoder, &[]);
+            context.wait()?;
+
+            // The copy's time is taken out, so that it is no part of the profile.
+            let seconds = self.kernel_seconds.borrow_mut().shift_remove(COPY_KERNEL);
+            let seconds = seconds.expect("a wait times every dispatch before it");
+            best_rate = best_rate.max(2.0 * copied_bytes as f64 / seconds.max(MIN_SECONDS));
+        }
+        Ok(best_rate)
     }
 
+    /// The times so far. `bytes_moved` is what rewrites have read and written in that time.
     pub fn profile(&self, copy_rate: f64, bytes_moved: u64) -> Profile {
-        let mut kernel_seconds = self.seconds.borrow().clone();
+        let mut kernel_seconds = self.kernel_seconds.borrow().clone();
         kernel_seconds.sort_by(|_, a, _, b| b.total_cmp(a));
-        let moves_rows =
-            |name: &str| name.starts_with("sort") || ["rows_gather", "rows_store"].contains(&name);
-        let seconds: f64 = kernel_seconds
+
+        let rewrite_seconds: f64 = kernel_seconds
             .iter()
-            .filter(|(name, _)| moves_rows(name))
+            .filter(|(kernel, _)| is_part_of_rewrite(kernel))
             .map(|(_, seconds)| seconds)
             .sum();
-        let share_of_copy_rate = bytes_moved as f64 / seconds.max(1e-9) / copy_rate;
-        Profile { kernel_seconds, copy_rate, share_of_copy_rate }
+        let rewrite_rate = bytes_moved as f64 / rewrite_seconds.max(MIN_SECONDS);
+        Profile { kernel_seconds, copy_rate, share_of_copy_rate: rewrite_rate / copy_rate }
     }
+}
+
+/// Whether the kernel of this name gathers, sorts or stores rows.
+fn is_part_of_rewrite(kernel: &str) -> bool {
+    kernel.starts_with("sort") || ["rows_gather", "rows_store"].contains(&kernel)
 }
