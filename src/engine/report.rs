@@ -1,4 +1,4 @@
-//! What an engine says of itself after a run.
+//! The figures that an engine gives about its work after a run.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -7,41 +7,42 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EngineReport {
-    /// `gpu` or `cpu`.
+    /// Which engine it was: `gpu` or `cpu`.
     pub engine: String,
     /// The adapter's name, or the number of threads.
     pub name: String,
-    /// The graphics driver.
+    /// The graphics API and driver, if a GPU was used.
     pub driver: Option<String>,
     /// Whether the adapter emulates a GPU in software.
     pub software_adapter: bool,
-    /// Spent on rows and on depth sweeps. The rest of a run is the orchestrator's.
+    /// The time spent on rows and on depth sweeps. The rest of a run is spent on metadata, on the host.
     pub seconds: f64,
-    /// Rows that it ordered and cut, once for each time that it did.
+    /// How many rows it ordered and cut, counted once for each time that it did.
     pub rows_sorted: u64,
-    /// Rows that were packed to make room.
+    /// How many rows were packed away, into RAM or onto disk, to make room for others.
     pub spilled_rows: u64,
     /// The size that the spill file reached.
     pub disk_bytes: u64,
-    /// Compute dispatches issued.
+    /// How many compute dispatches the GPU was given.
     pub dispatches: u64,
-    /// Times that the host waited for the GPU.
+    /// How many times the host waited for the GPU.
     pub read_backs: u64,
-    /// From handing the GPU work until it was all done, in total.
+    /// The total time from handing the GPU work until that work was all done.
     pub wait_seconds: f64,
-    /// Bytes of rows that shaders read or wrote while sorting, cutting and measuring them.
+    /// The bytes of rows that shaders read or wrote while sorting, cutting and measuring them.
     pub bytes_moved: u64,
-    /// With [`Options::profile`](crate::Options::profile), on a GPU.
+    /// The time of each kernel, if [`Options::profile`](crate::Options::profile) was set and a GPU
+    /// was used.
     pub profile: Option<Profile>,
 }
 
-/// From the GPU's own timestamps.
+/// Where a GPU spent its time, by its timestamps. A kernel is one compute shader.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Profile {
-    /// For each kernel, the slowest first.
+    /// The total time in each kernel, by its name, with the slowest first.
     pub kernel_seconds: IndexMap<String, f64>,
-    /// Bytes read and written a second by a plain copy on the same card.
+    /// The bytes that a plain copy on the same card reads and writes in a second.
     pub copy_rate: f64,
-    /// The share of that at which the kernels that sort, cut and measure moved rows.
+    /// The rate at which the kernels that sort, cut and measure moved rows, as a share of the copy's.
     pub share_of_copy_rate: f64,
 }
