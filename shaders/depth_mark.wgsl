@@ -1,5 +1,5 @@
-// The first stage of the depth sweep. A thread for each interval sets the bit of the end at which it
-// opens. It follows depth_tree.wgsl, which describes the tree.
+// The first stage of the depth sweep. A thread for each interval sets the bit of the end at which
+// it opens. It follows depth_tree.wgsl, which describes the tree.
 
 // The positions at which each interval opens and closes.
 @group(0) @binding(2) var<storage, read> intervals: array<vec2u>;

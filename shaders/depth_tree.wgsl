@@ -1,9 +1,9 @@
 // What the stages of the depth sweep share.
 //
 // The two ends of every interval are sorted together, and an interval is known by the positions of
-// its ends. The cover at a position is how many intervals are open there: an opening adds one to it,
-// and a closing takes one away. The ends are the leaves of a tree in which each node summarises up
-// to FAN_OUT children, so any run of ends can be summarised from a few nodes.
+// its ends. The cover at a position is how many intervals are open there: an opening adds one to
+// it, and a closing takes one away. The ends are the leaves of a tree in which each node summarises
+// up to FAN_OUT children, so any run of ends can be summarised from a few nodes.
 
 // What a run of ends does to the cover.
 struct Summary {

@@ -7,8 +7,8 @@
 // A wide entry takes two words, the low one first.
 @group(0) @binding(0) var<storage, read> tables: array<u32>;
 
-// Every kernel that includes this file calls this. It keeps `tables` in the kernel's layout, which has
-// only the bindings that are mentioned, even if the program looks nothing up.
+// Every kernel that includes this file calls this. It keeps `tables` in the kernel's layout, which
+// has only the bindings that are mentioned, even if the program looks nothing up.
 fn keep_tables_bound() {
     _ = &tables;
 }

@@ -1,7 +1,7 @@
 // Lines up the rows of a batch of jobs in one buffer, with a workgroup for each stretch of them.
 //
-// The host defines STORED. If it is true, the rows are copied from a page. If not, they are fresh, and
-// are made from their ids.
+// The host defines STORED. If it is true, the rows are copied from a page. If not, they are fresh,
+// and are made from their ids.
 
 @group(0) @binding(0) var<storage, read> stretches: array<Stretch>;
 @group(0) @binding(1) var<storage, read> page: array<Row>;

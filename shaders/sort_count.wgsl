@@ -1,5 +1,5 @@
-// The second stage of a sort's level. A workgroup for each tile counts its rows by bin, and adds those
-// counts to its segment's. It follows sort_digit.wgsl, which defines the terms.
+// The second stage of a sort's level. A workgroup for each tile counts its rows by bin, and adds
+// those counts to its segment's. It follows sort_digit.wgsl, which defines the terms.
 
 @group(0) @binding(1) var<storage, read> tiles: Queue;
 @group(0) @binding(2) var<storage, read> unsorted: array<Row>;
@@ -7,7 +7,8 @@
 // The rows in each bin of each segment.
 @group(0) @binding(4) var<storage, read_write> counts: array<atomic<u32>>;
 
-// The rows in each bin of this tile. They are counted here first, because these atomics are cheaper.
+// The rows in each bin of this tile. They are counted here first, because these atomics are
+// cheaper.
 var<workgroup> tile_counts: array<atomic<u32>, MAX_BINS>;
 
 @compute @workgroup_size(WORKGROUP)

@@ -1,16 +1,16 @@
 // What the stages of a sort share.
 //
-// The sort deals rows into pieces, and leaves the rows within each piece in any order. A batch of jobs
-// lies end to end in one buffer, and these terms describe it:
+// The sort deals rows into pieces, and leaves the rows within each piece in any order. A batch of
+// jobs lies end to end in one buffer, and these terms describe it:
 //   cut      A position at which a piece ends.
 //   segment  A run of rows that still has a cut inside it. At first, each job is one.
 //   tile     Up to TILE_ROWS rows of a segment, for one workgroup to count or scatter.
 //   word     One of the 64-bit values that make up a row's key.
 //   digit    A map from a segment's keys to a few thousand bins, which keeps their order.
 //
-// Each level plans a digit for every segment, counts its rows by bin, scans the counts into positions
-// and scatters the rows there. The bins that straddle a cut are the next level's segments. Nothing
-// waits on another workgroup or on the host.
+// Each level plans a digit for every segment, counts its rows by bin, scans the counts into
+// positions and scatters the rows there. The bins that straddle a cut are the next level's
+// segments. Nothing waits on another workgroup or on the host.
 //
 // src/engine/gpu/sort.rs generates these:
 //   KEY_WORDS    The length of a key.
@@ -54,8 +54,8 @@ struct Digit {
     // The cuts inside the segment are those from `first_cut` up to, but not including, `end_cut`.
     first_cut: u32,
     end_cut: u32,
-    // If the fields' bins are merged on a log scale, the bits that tell apart those of one doubling.
-    // Otherwise it is zero.
+    // If the fields' bins are merged on a log scale, the bits that tell apart those of one
+    // doubling. Otherwise it is zero.
     log_bits: u32,
 }
 
@@ -69,8 +69,8 @@ const LOG_FLOOR = 14u;
 // The digit of the segment that this thread is working on.
 var<private> digit: Digit;
 
-// The bin that is used for one that the fields gave. It differs only on a log scale, where it is made
-// like a float: from the position of the top bit, and the `log_bits` bits below that.
+// The bin that is used for one that the fields gave. It differs only on a log scale, where it is
+// made like a float: from the position of the top bit, and the `log_bits` bits below that.
 fn scaled(bin: u32) -> u32 {
     if digit.log_bits == 0u {
         return bin;
@@ -92,8 +92,8 @@ fn first_bin(segment: u32) -> u32 {
     return segment / ROWS_PER_BIN;
 }
 
-// Adds one word's part to `bin`, and returns whether the value lies outside the sampled range. Such a
-// value joins the nearest bin, and the later words of its key do not matter.
+// Adds one word's part to `bin`, and returns whether the value lies outside the sampled range. Such
+// a value joins the nearest bin, and the later words of its key do not matter.
 fn place_wide(value: i64, field: Field, bin: ptr<function, u32>) -> bool {
     let steps = u64(min(max(value, field.low), field.high) - field.low) >> field.shift;
     *bin += u32(steps) * field.span + select(0u, field.span - 1u, value > field.high);

@@ -1,10 +1,10 @@
 // The first stage of a sort's level, with a workgroup for each segment. It follows sort_digit.wgsl,
 // which defines the terms, and sort_queue.wgsl.
 //
-// A short segment, of at most a row for each thread, is finished here: each row is ranked against all
-// the others and written to its place. For a long one each thread samples a row. Thread 0 plans a digit
-// from that sample, and the segment is queued as tiles. The two cases share one path, because every
-// thread must reach the same barriers.
+// A short segment, of at most a row for each thread, is finished here: each row is ranked against
+// all the others and written to its place. For a long one each thread samples a row. Thread 0 plans
+// a digit from that sample, and the segment is queued as tiles. The two cases share one path,
+// because every thread must reach the same barriers.
 
 @group(0) @binding(4) var<storage, read> unsorted: array<Row>;
 @group(0) @binding(5) var<storage, read_write> sorted: array<Row>;
@@ -21,7 +21,8 @@ const CROWDING_PARTS = 16lu;
 var<workgroup> values: array<i64, WORKGROUP>;
 // For each thread's row in a short segment, its rank by the words before that one.
 var<workgroup> ranks: array<u32, WORKGROUP>;
-// What thread 0 tells the others: where the segment's tiles go in the queue, and its number of bins.
+// What thread 0 tells the others: where the segment's tiles go in the queue, and its number of
+// bins.
 var<workgroup> first_tile: u32;
 var<workgroup> bins_in_use: u32;
 
@@ -85,8 +86,8 @@ fn main(thread: Thread) {
     }
 }
 
-// Which row of a long segment a thread samples. Each has an equal part of the segment, and takes a row
-// of it at random.
+// Which row of a long segment a thread samples. Each has an equal part of the segment, and takes a
+// row of it at random.
 fn sample_offset(segment: Work, local: u32) -> u32 {
     let jitter = mul_high32(hash32(0lu, i64(segment.start + local)), segment.rows);
     return u32((u64(local) * u64(segment.rows) + u64(jitter)) / u64(WORKGROUP));
@@ -104,8 +105,8 @@ fn start_digit(segment: Work) -> u32 {
     return min(min(wanted, MAX_BINS), segment.rows / ROWS_PER_BIN);
 }
 
-// How many of a short segment's rows come before one that has `rank` by the earlier words of the key,
-// and `value` for this word.
+// How many of a short segment's rows come before one that has `rank` by the earlier words of the
+// key, and `value` for this word.
 fn refine_rank(rank: u32, value: i64, rows: u32) -> u32 {
     var before = 0u;
     for (var other = 0u; other < rows; other++) {
@@ -124,8 +125,8 @@ fn samples_below(value: i64) -> u32 {
     return below;
 }
 
-// Adds a field to `digit` for the word in `values`, with as many of the offered steps as it can use.
-// Returns the room that is left for later words.
+// Adds a field to `digit` for the word in `values`, with as many of the offered steps as it can
+// use. Returns the room that is left for later words.
 fn add_field(offered: u32) -> u32 {
     var low = values[0];
     var high = low;

@@ -17,8 +17,8 @@ struct OpenQueue {
 // The queue that this stage fills: with tiles in the plan, and with the next segments in the scan.
 @group(0) @binding(3) var<storage, read_write> queued: OpenQueue;
 
-// Makes room for `count` more items in `queued`, and returns the index of the first. It also grows the
-// queue's dispatch to cover them.
+// Makes room for `count` more items in `queued`, and returns the index of the first. It also grows
+// the queue's dispatch to cover them.
 fn reserve(count: u32) -> u32 {
     let end = atomicAdd(&queued.length, count) + count;
     atomicMax(&queued.x, min(end, MAX_WORKGROUPS));

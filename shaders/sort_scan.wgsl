@@ -1,9 +1,10 @@
-// The third stage of a sort's level. A workgroup for each long segment turns its counts into positions,
-// and routes each bin. It follows sort_digit.wgsl, which defines the terms, and sort_queue.wgsl.
+// The third stage of a sort's level. A workgroup for each long segment turns its counts into
+// positions, and routes each bin. It follows sort_digit.wgsl, which defines the terms, and
+// sort_queue.wgsl.
 //
-// A bin's route is the bin at whose position its rows are written. Bins between the same two cuts are
-// all routed to the first of them, so that a tile writes long runs. A bin that straddles a cut is
-// routed to itself, and is queued as a segment of the next level.
+// A bin's route is the bin at whose position its rows are written. Bins between the same two cuts
+// are all routed to the first of them, so that a tile writes long runs. A bin that straddles a cut
+// is routed to itself, and is queued as a segment of the next level.
 
 @group(0) @binding(4) var<storage, read> digits: array<Digit>;
 // For each bin, how many rows it has. This stage replaces that by the position at which they start.
@@ -67,8 +68,8 @@ fn main(thread: Thread) {
     }
 }
 
-// Writes the position and the route of one bin, and queues it if it straddles a cut. `base` is where
-// the segment's bins start in `counts` and `routes`.
+// Writes the position and the route of one bin, and queues it if it straddles a cut. `base` is
+// where the segment's bins start in `counts` and `routes`.
 fn route_bin(base: u32, bin: u32) {
     let start = bin_starts[bin];
     let rows = counts[base + bin];

@@ -1,8 +1,8 @@
 // The last stage of a sort's level. It follows sort_digit.wgsl, which defines the terms.
 //
 // A row's route is the bin at whose position the scan stage decided that it is written. A workgroup
-// for each tile ranks its rows within their routes, reserves room in each route with one atomic, and
-// writes the rows. Those of bins that straddle a cut are set aside for the next level.
+// for each tile ranks its rows within their routes, reserves room in each route with one atomic,
+// and writes the rows. Those of bins that straddle a cut are set aside for the next level.
 
 @group(0) @binding(1) var<storage, read> tiles: Queue;
 @group(0) @binding(2) var<storage, read> unsorted: array<Row>;
@@ -19,7 +19,8 @@ const ROWS_PER_THREAD = TILE_ROWS / WORKGROUP;
 // A ticket packs a route, a rank within a tile and STRADDLES into one word.
 const_assert TILE_ROWS * MAX_BINS <= STRADDLES;
 
-// For each route, first how many of this tile's rows take it, and then where the first of them goes.
+// For each route, first how many of this tile's rows take it, and then where the first of them
+// goes.
 var<workgroup> tile_routes: array<atomic<u32>, MAX_BINS>;
 
 @compute @workgroup_size(WORKGROUP)
@@ -38,8 +39,8 @@ fn main(thread: Thread) {
     }
     workgroupBarrier();
 
-    // Each thread holds on to its rows, so that they are read only once, and takes a ticket for each.
-    // That is the row's route, with its rank there in the bits between the bin and STRADDLES.
+    // Each thread holds on to its rows, so that they are read only once, and takes a ticket for
+    // each. That is the row's route, with its rank there in the bits between the bin and STRADDLES.
     var held: array<Row, ROWS_PER_THREAD>;
     var tickets: array<u32, ROWS_PER_THREAD>;
     for (var turn = 0u; turn < ROWS_PER_THREAD; turn++) {

@@ -60,8 +60,8 @@ pub fn is_allotted(
 
 /// The number by which a list names `cards[index]`.
 ///
-/// Numbers count a vendor's cards in PCI order, as Slurm and `nvidia-smi` do. In a control group they
-/// count only those that it admits, which are also the only ones that a driver can open.
+/// Numbers count a vendor's cards in PCI order, as Slurm and `nvidia-smi` do. In a control group
+/// they count only those that it admits, which are also the only ones that a driver can open.
 fn card_number(cards: &[Card], index: usize) -> usize {
     // Cards with no address keep the order in which they are listed.
     let sort_key = |index: usize| (&cards[index].pci_address, index);
@@ -79,8 +79,8 @@ mod tests {
         Card { vendor, pci_address: pci_address.into(), uuid: Some(uuid.into()) }
     }
 
-    /// The indexes of the cards that these variables allot, on a machine with one AMD card and three
-    /// NVIDIA cards that Vulkan lists out of PCI order.
+    /// The indexes of the cards that these variables allot, on a machine with one AMD card and
+    /// three NVIDIA cards that Vulkan lists out of PCI order.
     fn allotted(variables: &[(&str, &str)]) -> Vec<usize> {
         let cards = [
             card(NVIDIA, "0000:c1:00.0", "aaaa0000"),

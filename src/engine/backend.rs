@@ -1,8 +1,8 @@
 //! What the GPU and the CPU each provide. The pager makes an [`Engine`](super::Engine) of either.
 //!
-//! A backend keeps stored rows in pages, which are large blocks of its memory, and a slot is the part
-//! of a page that one piece takes. A span is a run of consecutive rows. It is either stored in a slot
-//! or fresh, which means that it is only a range of ids.
+//! A backend keeps stored rows in pages, which are large blocks of its memory, and a slot is the
+//! part of a page that one piece takes. A span is a run of consecutive rows. It is either stored in
+//! a slot or fresh, which means that it is only a range of ids.
 
 use super::store::{Arena, Slot, Span};
 use super::{Ends, EngineReport, Job, Measure, Overlap, Piece, Record, Rewrite};
@@ -19,8 +19,8 @@ const TRANSFERS_IN_MEMORY: u64 = 64;
 /// The most rows in one transfer, however much memory there is.
 const MAX_TRANSFER_ROWS: u64 = 1 << 22;
 
-/// Sorts and measures rows that are fresh or lie in its pages. The pager sees to it that they do, and
-/// that each call is within the backend's [`Limits`].
+/// Sorts and measures rows that are fresh or lie in its pages. The pager sees to it that they do,
+/// and that each call is within the backend's [`Limits`].
 pub trait Backend {
     /// How many rows it can hold, and can work on at once.
     fn limits(&self) -> Limits;
@@ -33,8 +33,8 @@ pub trait Backend {
         uniforms: &[i64],
     ) -> Result<Vec<Record>>;
 
-    /// Orders, cuts, changes and measures the rows of each job. Gives all their pieces in order, each
-    /// stored in a new slot.
+    /// Orders, cuts, changes and measures the rows of each job. Gives all their pieces in order,
+    /// each stored in a new slot.
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>>;
 
     /// Finds how each interval overlaps the others of its table.
@@ -46,8 +46,8 @@ pub trait Backend {
     /// Shows `take` the bytes of each of these stored spans.
     fn read(&mut self, spans: &[Span], take: impl FnOnce(Vec<&[u8]>)) -> Result<()>;
 
-    /// Takes a slot for each of these numbers of rows, and stores there the bytes that `fill` writes
-    /// for it.
+    /// Takes a slot for each of these numbers of rows, and stores there the bytes that `fill`
+    /// writes for it.
     fn write(&mut self, sizes: &[u64], fill: impl FnOnce(Vec<&mut [u8]>)) -> Result<Vec<Slot>>;
 
     /// Frees the memory of a page that the arena has closed.

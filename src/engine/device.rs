@@ -1,7 +1,7 @@
 //! Chooses where a simulation runs, and opens an engine there.
 //!
-//! An adapter is wgpu's handle to a GPU, or to a program that emulates one. A [`Device`] is what the
-//! user asks for, and [`Chosen`] is what that comes to on this machine.
+//! An adapter is wgpu's handle to a GPU, or to a program that emulates one. A [`Device`] is what
+//! the user asks for, and [`Chosen`] is what that comes to on this machine.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,8 +15,8 @@ use super::pager::Pager;
 use super::{Engine, Setup};
 use crate::{Error, Result};
 
-/// The memory that a card is taken to have if its driver does not say, as only Vulkan's do. Any card
-/// with 64-bit integers has this much.
+/// The memory that a card is taken to have if its driver does not say, as only Vulkan's do. Any
+/// card with 64-bit integers has this much.
 const ASSUMED_CARD_BYTES: u64 = 2 << 30;
 
 /// Where to run. Results are the same everywhere.
@@ -83,8 +83,9 @@ impl Device {
         }
     }
 
-    /// Everywhere that several runs at once may go, each with the [`Device`] that names it alone. That
-    /// is what [`Self::choose`] gives and, unless one adapter was named, all others of its kind.
+    /// Everywhere that several runs at once may go, each with the [`Device`] that names it alone.
+    /// That is what [`Self::choose`] gives and, unless one adapter was named, all others of its
+    /// kind.
     pub(crate) fn choose_all(self) -> Result<Vec<(Self, Chosen)>> {
         let Chosen(Some(best)) = self.choose()? else {
             return Ok(vec![(Self::Cpu, Chosen::CPU)]);
@@ -214,7 +215,8 @@ fn all_adapters() -> Vec<wgpu::Adapter> {
     adapters
 }
 
-/// Whether the environment leaves `adapters[index]` to this process. It never denies a software one.
+/// Whether the environment leaves `adapters[index]` to this process. It never denies a software
+/// one.
 fn may_use(adapters: &[wgpu::Adapter], index: usize) -> bool {
     let is_hardware = |adapter: &wgpu::Adapter| adapter.get_info().device_type != DeviceType::Cpu;
     if !is_hardware(&adapters[index]) {
@@ -259,8 +261,8 @@ pub(super) mod vulkan {
     /// know the card by.
     pub fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
         let mut ids = vk::PhysicalDeviceIDProperties::default();
-        // SAFETY: this only asks the driver about a device that `adapter` keeps alive, and only where
-        // Vulkan 1.1 provides the call.
+        // SAFETY: this only asks the driver about a device that `adapter` keeps alive, and only
+        // where Vulkan 1.1 provides the call.
         unsafe {
             let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
             let instance = raw.shared_instance();

@@ -1,8 +1,8 @@
 //! What is measured of a set of rows, and how the measurements of two sets combine.
 //!
-//! A [`Measure`] is a list of reducers, each of which sums up all the rows in a few 64-bit words. Its
-//! result is a [`Record`]. For example, the reducers `Least([a, b])` and `Sum(c)` give records of
-//! three words: the least pair of `a` and `b` in any row, and then the total of `c`.
+//! A [`Measure`] is a list of reducers, each of which sums up all the rows in a few 64-bit words.
+//! Its result is a [`Record`]. For example, the reducers `Least([a, b])` and `Sum(c)` give records
+//! of three words: the least pair of `a` and `b` in any row, and then the total of `c`.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -91,8 +91,8 @@ pub struct Measure {
 }
 
 impl Measure {
-    /// Adds a reducer unless it is there already, and returns where its result lies in a record. The
-    /// places of the others stay as they are.
+    /// Adds a reducer unless it is there already, and returns where its result lies in a record.
+    /// The places of the others stay as they are.
     pub fn add(&mut self, reducer: Reducer) -> Range<usize> {
         if let Some(place) = self.place(&reducer) {
             return place;

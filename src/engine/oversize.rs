@@ -1,12 +1,12 @@
 //! Rewrites a job of more rows than an engine takes at once, in two passes through that engine.
 //!
-//! The first pass splits the job into chunks that the engine can take, and cuts each chunk into runs.
-//! A run is a short piece, so the runs of one chunk follow each other in the job's order.
+//! The first pass splits the job into chunks that the engine can take, and cuts each chunk into
+//! runs. A run is a short piece, so the runs of one chunk follow each other in the job's order.
 //!
-//! The second pass takes runs in order of their least row, as many at a time as the engine can sort.
-//! A run that ends before the next waiting run starts has no row that a waiting one could precede. So
-//! such runs say how many of the rows in hand have found their final rank. Those rows are cut off as
-//! fragments of the job's pieces, and the rest are held over for the next round.
+//! The second pass takes runs in order of their least row, as many at a time as the engine can
+//! sort. A run that ends before the next waiting run starts has no row that a waiting one could
+//! precede. So such runs say how many of the rows in hand have found their final rank. Those rows
+//! are cut off as fragments of the job's pieces, and the rest are held over for the next round.
 
 use std::iter::Peekable;
 use std::ops::Range;

@@ -1,5 +1,5 @@
-//! A naive engine that tests hold the real ones to. It evaluates one row at a time, sorts everything,
-//! and compares every interval with every other.
+//! A naive engine that tests hold the real ones to. It evaluates one row at a time, sorts
+//! everything, and compares every interval with every other.
 //!
 //! Here a row is a `Vec` of its lanes: the id, and then any that hold updated values.
 

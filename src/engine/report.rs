@@ -15,7 +15,8 @@ pub struct EngineReport {
     pub driver: Option<String>,
     /// Whether the adapter emulates a GPU in software.
     pub software_adapter: bool,
-    /// The time spent on rows and on depth sweeps. The rest of a run is spent on metadata, on the host.
+    /// The time spent on rows and on depth sweeps. The rest of a run is spent on metadata, on the
+    /// host.
     pub seconds: f64,
     /// How many rows it ordered and cut, counted once for each time that it did.
     pub rows_sorted: u64,
@@ -43,6 +44,7 @@ pub struct Profile {
     pub kernel_seconds: IndexMap<String, f64>,
     /// The bytes that a plain copy on the same card reads and writes in a second.
     pub copy_rate: f64,
-    /// The rate at which the kernels that sort, cut and measure moved rows, as a share of the copy's.
+    /// The rate at which the kernels that sort, cut and measure moved rows, as a share of the
+    /// copy's.
     pub share_of_copy_rate: f64,
 }

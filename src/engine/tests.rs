@@ -1,5 +1,5 @@
-//! Holds both engines to the naive one in `reference.rs`, and lends other tests what they need to open
-//! an engine. With no adapter, these tests fail rather than skip.
+//! Holds both engines to the naive one in `reference.rs`, and lends other tests what they need to
+//! open an engine. With no adapter, these tests fail rather than skip.
 
 use std::ops::{Range, RangeInclusive};
 

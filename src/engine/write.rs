@@ -1,12 +1,12 @@
 //! The model's ways of writing rows into partitions, in terms of any engine's primitives.
 //!
-//! A write puts its rows in order, and a row's rank is its position in that order. The ranks are split
-//! evenly among the write's writers. Each writer's share, its stream, is cut into the fewest
-//! partitions of at most `capacity` rows, all of nearly one size. For example, 10 rows from 2 writers
-//! at a capacity of 3 make partitions of 2, 3, 2 and 3 rows.
+//! A write puts its rows in order, and a row's rank is its position in that order. The ranks are
+//! split evenly among the write's writers. Each writer's share, its stream, is cut into the fewest
+//! partitions of at most `capacity` rows, all of nearly one size. For example, 10 rows from 2
+//! writers at a capacity of 3 make partitions of 2, 3, 2 and 3 rows.
 //!
-//! An unsorted write is in order of id. A sorted write is in order of a key, and never splits the rows
-//! of one key between two streams.
+//! An unsorted write is in order of id. A sorted write is in order of a key, and never splits the
+//! rows of one key between two streams.
 
 use std::ops::Range;
 
@@ -97,8 +97,8 @@ pub fn rewrite(engine: &mut dyn Engine, jobs: Vec<Job>, how: Rewrite) -> Result<
 
 /// Carries out whole writes, sorted or not, and gives the partitions of each.
 ///
-/// Each write is its rows and its number of writers. `orders` is the order to sort by, if the writes
-/// are sorted, and then the order of ids, which is used if they are not.
+/// Each write is its rows and its number of writers. `orders` is the order to sort by, if the
+/// writes are sorted, and then the order of ids, which is used if they are not.
 pub fn whole(
     engine: &mut dyn Engine,
     writes: Vec<(Rows, u64)>,
@@ -165,12 +165,13 @@ pub fn measure_all(
     Ok(records)
 }
 
-/// Carries out sorted writes, and gives the partitions of each. Each write is its rows and its number
-/// of writers.
+/// Carries out sorted writes, and gives the partitions of each. Each write is its rows and its
+/// number of writers.
 ///
-/// A boundary between two streams moves forward until it splits no key, but where the keys change is
-/// known only after sorting. So this first guesses that no boundary moves, and cuts there. It then cuts
-/// again only the guessed pieces that a true partition ends inside, and joins the fragments.
+/// A boundary between two streams moves forward until it splits no key, but where the keys change
+/// is known only after sorting. So this first guesses that no boundary moves, and cuts there. It
+/// then cuts again only the guessed pieces that a true partition ends inside, and joins the
+/// fragments.
 pub fn sorted(
     engine: &mut dyn Engine,
     writes: Vec<(Rows, u64)>,
@@ -215,8 +216,9 @@ struct KeyPlaces {
 
 /// How the guessed pieces of one sorted write become its true partitions.
 struct Correction {
-    /// The write's fragments in order, none of which crosses the end of a partition. A guessed piece
-    /// that is kept is here already, and `None` stands for a fragment that is still to be cut.
+    /// The write's fragments in order, none of which crosses the end of a partition. A guessed
+    /// piece that is kept is here already, and `None` stands for a fragment that is still to be
+    /// cut.
     fragments: Vec<Option<Piece>>,
     /// The rank at which each true partition ends.
     ends: Vec<u64>,
@@ -249,8 +251,8 @@ impl Correction {
         Self { fragments, ends }
     }
 
-    /// Takes the missing fragments from `recut`, which yields the pieces of the recut jobs in order,
-    /// and joins all the fragments into partitions.
+    /// Takes the missing fragments from `recut`, which yields the pieces of the recut jobs in
+    /// order, and joins all the fragments into partitions.
     fn finish(self, recut: &mut impl Iterator<Item = Piece>, measure: &Measure) -> Vec<Piece> {
         let fragments = self.fragments.into_iter().map(|kept| match kept {
             Some(piece) => piece,
@@ -276,8 +278,8 @@ fn true_ends(pieces: &[Piece], writers: u64, capacity: u64, key_places: &KeyPlac
     partitions.map(|ranks| ranks.end).collect()
 }
 
-/// For the start of each piece, the first rank from there on at which a new key starts, or `rows` if
-/// there is none. One more entry, for the end of the last piece, is `rows`.
+/// For the start of each piece, the first rank from there on at which a new key starts, or `rows`
+/// if there is none. One more entry, for the end of the last piece, is `rows`.
 fn next_key_starts(
     pieces: &[Piece],
     piece_ranks: &[Range<u64>],
@@ -319,8 +321,8 @@ pub(super) fn sizes_within(ranks: Range<u64>, ends: &[u64]) -> Vec<u64> {
     sizes
 }
 
-/// Joins consecutive fragments into the pieces that finish at the ranks `ends`. No fragment may cross
-/// one of those.
+/// Joins consecutive fragments into the pieces that finish at the ranks `ends`. No fragment may
+/// cross one of those.
 pub(super) fn join(
     fragments: impl IntoIterator<Item = Piece>,
     ends: &[u64],

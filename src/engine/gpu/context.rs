@@ -33,7 +33,8 @@ const MAX_WORKGROUPS: u32 = 65_535;
 const PLACEHOLDER_BYTES: u64 = 64;
 /// Scratch buffers are a multiple of this size.
 const SCRATCH_STEP_BYTES: u64 = 1024;
-/// Each region of a read-back starts at a multiple of this, so that it can be read as 64-bit values.
+/// Each region of a read-back starts at a multiple of this, so that it can be read as 64-bit
+/// values.
 const READ_BACK_ALIGNMENT: usize = 8;
 
 /// How many workgroups a dispatch runs.
@@ -201,8 +202,8 @@ impl Context {
         kept[name].clone()
     }
 
-    /// A small buffer for a binding that the kernel will not touch, since none can be left empty. Two
-    /// bindings of one dispatch need placeholders of different names.
+    /// A small buffer for a binding that the kernel will not touch, since none can be left empty.
+    /// Two bindings of one dispatch need placeholders of different names.
     pub fn placeholder(&self, name: &'static str) -> Buffer {
         self.scratch(name, PLACEHOLDER_BYTES)
     }
@@ -276,8 +277,8 @@ impl Context {
         })
     }
 
-    /// The dimensions of a dispatch of at least so many workgroups. One that is too long for the first
-    /// dimension wraps into the second.
+    /// The dimensions of a dispatch of at least so many workgroups. One that is too long for the
+    /// first dimension wraps into the second.
     pub fn grid(&self, workgroups: u64) -> [u32; 3] {
         let width = workgroups.min(self.max_workgroups);
         let height = workgroups.div_ceil(self.max_workgroups);

@@ -1,5 +1,6 @@
 //! Runs `shaders/rows_measure.wgsl`, which reduces each stretch of rows to a record, and merges the
-//! records that come back. At the end of a rewrite the same kernel changes the rows and stores them.
+//! records that come back. At the end of a rewrite the same kernel changes the rows and stores
+//! them.
 
 use wgpu::{Buffer, CommandEncoder};
 
@@ -16,10 +17,11 @@ use crate::{Error, Result};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Purpose {
     pub measure: Measure,
-    /// Whether rows are read from a buffer. If not, they are fresh, and are generated from their ids.
+    /// Whether rows are read from a buffer. If not, they are fresh, and are generated from their
+    /// ids.
     pub is_stored: bool,
-    /// If the kernel ends a rewrite and so stores the rows, the new value of each of their lanes. An
-    /// empty list stores them as they are.
+    /// If the kernel ends a rewrite and so stores the rows, the new value of each of their lanes.
+    /// An empty list stores them as they are.
     pub change: Option<Vec<Node>>,
 }
 
@@ -72,8 +74,8 @@ impl Measurer {
         self.measure.empty()
     }
 
-    /// Records the dispatches that carry out `tasks`, with a workgroup for each stretch. Returns the
-    /// regions to read back for [`Self::merge_results`].
+    /// Records the dispatches that carry out `tasks`, with a workgroup for each stretch. Returns
+    /// the regions to read back for [`Self::merge_results`].
     pub fn encode(
         &self,
         context: &Context,

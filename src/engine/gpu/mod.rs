@@ -1,8 +1,8 @@
 //! The GPU backend. Rows stay in pages on the device, and only their records come back.
 //!
 //! A rewrite takes three steps. [`gather`] lines up the rows of a batch of jobs in one buffer,
-//! [`sort`] deals them into their pieces, and [`measure`] changes them, stores them in [`pages`] and
-//! reduces each piece to a record. [`sweep`] finds the depth of intervals, and touches no rows.
+//! [`sort`] deals them into their pieces, and [`measure`] changes them, stores them in [`pages`]
+//! and reduces each piece to a record. [`sweep`] finds the depth of intervals, and touches no rows.
 //!
 //! A kernel is one compiled shader. Each is a file of `shaders/`, most with code before it that
 //! [`wgsl`] prints from the program, and each is compiled when it is first needed.
@@ -217,8 +217,8 @@ impl Gpu {
         by_page.into_values().collect()
     }
 
-    /// The pieces of a launch that has been waited for. If its sort ran out of levels, it is launched
-    /// again with more until it finishes.
+    /// The pieces of a launch that has been waited for. If its sort ran out of levels, it is
+    /// launched again with more until it finishes.
     fn finish(&mut self, mut launch: Launch, kernels: &RewriteKernels) -> Result<Vec<Piece>> {
         loop {
             if let Some(records) = self.read_records(&launch, &kernels.measurer)? {

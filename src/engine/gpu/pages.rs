@@ -8,8 +8,8 @@ use super::context::{Context, Region};
 use crate::Result;
 use crate::engine::store::{Arena, Place, Slot, Span};
 
-/// The backend's pages. A page is one buffer of rows, and a slot is the part of a page that one piece
-/// takes. The arena decides where each slot lies, and this gives its pages their memory.
+/// The backend's pages. A page is one buffer of rows, and a slot is the part of a page that one
+/// piece takes. The arena decides where each slot lies, and this gives its pages their memory.
 pub struct Pages {
     pub arena: Arena,
     /// The buffer of each open page, by the page's number in the arena.
@@ -47,7 +47,8 @@ impl Pages {
         slots
     }
 
-    /// Frees a page's memory at once, without waiting for other handles to its buffer to be dropped.
+    /// Frees a page's memory at once, without waiting for other handles to its buffer to be
+    /// dropped.
     pub fn close(&mut self, page: usize) {
         if let Some(buffer) = self.buffers.remove(&page) {
             buffer.destroy();

@@ -1,9 +1,9 @@
 //! Generates the WGSL that reduces rows to a [`Measure`]'s record, and decodes what that writes.
 //!
 //! Each thread first folds its rows into private variables, in `observe`. Then `combine` folds the
-//! threads' results into one array of 32-bit words for the workgroup. There are only 32-bit atomics,
-//! so a tuple is combined in rounds: in each, the threads that are still tied for the best offer their
-//! next word to `atomicMax`. Values are coded so that the best is always the largest.
+//! threads' results into one array of 32-bit words for the workgroup. There are only 32-bit
+//! atomics, so a tuple is combined in rounds: in each, the threads that are still tied for the best
+//! offer their next word to `atomicMax`. Values are coded so that the best is always the largest.
 //!
 //! The array's first word is not a reducer's. `shaders/rows_measure.wgsl` counts rows in it.
 

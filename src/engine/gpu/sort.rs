@@ -1,8 +1,8 @@
 //! Runs `shaders/sort_*.wgsl`, which deal the rows of a batch of jobs into their pieces.
 //!
-//! The jobs lie end to end in one buffer, and a cut is a position where a piece ends. A segment is a
-//! run of rows that still has a cut inside it, and at first each job is one. A level divides every
-//! segment into bins by key, and the bins that straddle a cut are the next level's segments.
+//! The jobs lie end to end in one buffer, and a cut is a position where a piece ends. A segment is
+//! a run of rows that still has a cut inside it, and at first each job is one. A level divides
+//! every segment into bins by key, and the bins that straddle a cut are the next level's segments.
 //! `shaders/sort_digit.wgsl` explains the rest.
 //!
 //! The host records a fixed number of levels, and learns only afterwards whether they were enough.
@@ -139,8 +139,8 @@ pub struct Sorter {
     scan: Kernel,
     scatter: Kernel,
     key_words: usize,
-    /// The levels that a batch gets beyond those that suffice for all but contrived keys. A level that
-    /// turns out to be spare runs no workgroups.
+    /// The levels that a batch gets beyond those that suffice for all but contrived keys. A level
+    /// that turns out to be spare runs no workgroups.
     extra_levels: Cell<usize>,
 }
 

@@ -1,9 +1,9 @@
-//! Runs `shaders/depth_*.wgsl`, which find how many others each interval overlaps, and how deep they
-//! lie on it.
+//! Runs `shaders/depth_*.wgsl`, which find how many others each interval overlaps, and how deep
+//! they lie on it.
 //!
-//! The sorted ends of all intervals are the leaves of a tree. One stage marks the leaves at which an
-//! interval opens, the next summarises each level of the tree from the one below, and the last reads
-//! each interval's answer off the tree.
+//! The sorted ends of all intervals are the leaves of a tree. One stage marks the leaves at which
+//! an interval opens, the next summarises each level of the tree from the one below, and the last
+//! reads each interval's answer off the tree.
 
 use wgpu::Buffer;
 

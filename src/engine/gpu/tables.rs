@@ -1,7 +1,7 @@
 //! Lays out a program's uniforms and look-up tables in the one buffer that all kernels share.
 //!
-//! The buffer is counted in 32-bit words. The uniforms come first, at two words each, and the tables
-//! follow end to end. `shaders/program.wgsl` reads it.
+//! The buffer is counted in 32-bit words. The uniforms come first, at two words each, and the
+//! tables follow end to end. `shaders/program.wgsl` reads it.
 
 use std::collections::HashMap;
 
@@ -51,8 +51,8 @@ impl TableLayout {
         WORD_BYTES * self.words as u64
     }
 
-    /// Encodes all of the program's tables, a chunk at a time. `write` is given the position of each
-    /// chunk's first word, and its words.
+    /// Encodes all of the program's tables, a chunk at a time. `write` is given the position of
+    /// each chunk's first word, and its words.
     pub fn write_chunks(&self, program: &Program, mut write: impl FnMut(usize, &[u32])) {
         for (table, values) in program.tables() {
             let TablePlace { mut first_word, width } = self.place(table);

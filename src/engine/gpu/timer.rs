@@ -87,7 +87,8 @@ impl Timer {
         context.submit(context.encoder(), &regions)
     }
 
-    /// Adds the time of each unread dispatch to its kernel's total, once the timestamps have arrived.
+    /// Adds the time of each unread dispatch to its kernel's total, once the timestamps have
+    /// arrived.
     pub fn add_timings(&self, timestamps: &ReadBack) -> Result<()> {
         timestamps.read(|regions: Vec<&[u64]>| {
             let mut kernel_seconds = self.kernel_seconds.borrow_mut();
@@ -99,7 +100,8 @@ impl Timer {
         })
     }
 
-    /// Copies about `bytes` a few times, and gives the best rate in bytes read and written a second.
+    /// Copies about `bytes` a few times, and gives the best rate in bytes read and written a
+    /// second.
     pub fn copy_rate(&self, context: &Context, bytes: u64) -> Result<f64> {
         let workgroup_bytes = COPY_BYTES_PER_THREAD * WORKGROUP;
         let workgroups = (bytes / workgroup_bytes).max(1);

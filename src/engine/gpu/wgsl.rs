@@ -1,7 +1,7 @@
 //! Prints programs as WGSL, in 32-bit arithmetic wherever their ranges allow.
 //!
-//! Each node becomes one `let`, named after its index: `let n7 = n3 + n5;`. The statements expect the
-//! row in a variable `row`, and call the functions of `shaders/program.wgsl`.
+//! Each node becomes one `let`, named after its index: `let n7 = n3 + n5;`. The statements expect
+//! the row in a variable `row`, and call the functions of `shaders/program.wgsl`.
 
 use super::tables::{TableLayout, TablePlace};
 use crate::engine::RowFormat;
@@ -153,8 +153,9 @@ impl Printer<'_> {
         }
     }
 
-    /// Statements that leave, in a new variable named `step`, the index of the last step that starts
-    /// at or before `input`. They begin at the guide's guess, and then bisect without a loop.
+    /// Statements that leave, in a new variable named `step`, the index of the last step that
+    /// starts at or before `input`. They begin at the guide's guess, and then bisect without a
+    /// loop.
     fn step_search(&self, steps: Steps, input: &str, step: &str) -> String {
         let last_step = self.program.table(steps.starts).len() - 1;
         let guess = self.table_entry(steps.guide, &format!("u32({input} >> {}u)", steps.shift));
