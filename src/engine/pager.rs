@@ -123,8 +123,11 @@ impl<B: Backend> Pager<B> {
 
         // An eviction may take wanted rows too, so what is absent is found anew after each.
         loop {
-            let absent: Vec<&Arc<Lease>> =
-                wanted.iter().copied().filter(|lease| lease.page().is_none()).collect();
+            let absent: Vec<&Arc<Lease>> = wanted
+                .iter()
+                .copied()
+                .filter(|lease| lease.page().is_none())
+                .collect();
             let needed_rows = extra_rows + absent.iter().map(|lease| lease.rows).sum::<u64>();
 
             let nothing_to_evict = self.backend.arena().total_size() == 0;
@@ -141,14 +144,18 @@ impl<B: Backend> Pager<B> {
         let resident: Vec<Arc<Lease>> = self.resident.iter().filter_map(Weak::upgrade).collect();
         let page = least_missed_page(self.backend.arena().pages(), &resident, wanted);
 
-        let (leaving, staying): (Vec<_>, Vec<_>) =
-            resident.into_iter().partition(|lease| lease.page() == Some(page));
+        let (leaving, staying): (Vec<_>, Vec<_>) = resident
+            .into_iter()
+            .partition(|lease| lease.page() == Some(page));
         self.resident = staying.iter().map(Arc::downgrade).collect();
 
         self.spill(&leaving)?;
         for lease in &leaving {
             let mut copies = lease.copies();
-            assert!(copies.spilled.is_some(), "rows keep a copy when they lose their slot");
+            assert!(
+                copies.spilled.is_some(),
+                "rows keep a copy when they lose their slot"
+            );
             copies.slot = None;
         }
         self.close_page(page);
@@ -157,10 +164,15 @@ impl<B: Backend> Pager<B> {
 
     /// Gives each of these resident leases a copy in the spill store, unless it has one already.
     fn spill(&mut self, leases: &[Arc<Lease>]) -> Result<()> {
-        let unspilled = leases.iter().filter(|lease| lease.copies().spilled.is_none());
+        let unspilled = leases
+            .iter()
+            .filter(|lease| lease.copies().spilled.is_none());
         for batch in batches(unspilled, self.limits.transfer_rows(), |lease| lease.rows) {
             self.progress.check()?;
-            let spans: Vec<Span> = batch.iter().map(|&lease| Span::whole(lease.clone())).collect();
+            let spans: Vec<Span> = batch
+                .iter()
+                .map(|&lease| Span::whole(lease.clone()))
+                .collect();
             let packed = self.pack_spans(&spans)?;
 
             for (lease, bytes) in batch.into_iter().zip(packed) {
@@ -178,7 +190,10 @@ impl<B: Backend> Pager<B> {
             self.progress.check()?;
             let mut packed = Vec::with_capacity(batch.len());
             for lease in &batch {
-                packed.push(self.read_spilled(lease)?.expect("rows without a slot were spilled"));
+                packed.push(
+                    self.read_spilled(lease)?
+                        .expect("rows without a slot were spilled"),
+                );
             }
 
             let sizes: Vec<u64> = batch.iter().map(|lease| lease.rows).collect();
@@ -208,7 +223,10 @@ impl<B: Backend> Pager<B> {
         let format = self.format;
         let mut packed = Vec::new();
         self.backend.read(spans, |bytes_by_span| {
-            packed = bytes_by_span.par_iter().map(|bytes| pack(bytes, format)).collect();
+            packed = bytes_by_span
+                .par_iter()
+                .map(|bytes| pack(bytes, format))
+                .collect();
         })?;
         Ok(packed)
     }
@@ -253,7 +271,8 @@ impl<B: Backend> Pager<B> {
             for (part, record) in batch.iter().zip(span_records) {
                 measure.merge(&mut records[part.set], &record);
             }
-            self.progress.advance(spans.iter().map(|span| span.len()).sum())?;
+            self.progress
+                .advance(spans.iter().map(|span| span.len()).sum())?;
         }
         Ok(records)
     }
@@ -345,9 +364,10 @@ impl<B: Backend> Engine for Pager<B> {
             }
 
             self.make_resident(std::iter::once(span), 0)?;
-            self.backend.read(std::slice::from_ref(span), |bytes_by_span| {
-                append_lanes(&mut lanes, bytes_by_span[0], format);
-            })?;
+            self.backend
+                .read(std::slice::from_ref(span), |bytes_by_span| {
+                    append_lanes(&mut lanes, bytes_by_span[0], format);
+                })?;
         }
         Ok(lanes)
     }
@@ -369,8 +389,10 @@ impl<B: Backend> Engine for Pager<B> {
             }
         }
 
-        let spans_to_pack: Vec<Span> =
-            indices_to_pack.iter().map(|&index| spans[index].clone()).collect();
+        let spans_to_pack: Vec<Span> = indices_to_pack
+            .iter()
+            .map(|&index| spans[index].clone())
+            .collect();
         self.make_resident(spans_to_pack.iter(), 0)?;
         let packed = self.pack_spans(&spans_to_pack)?;
         for (index, bytes) in indices_to_pack.into_iter().zip(packed) {
@@ -394,7 +416,13 @@ impl<B: Backend> Engine for Pager<B> {
             for (&size, bytes) in sizes.iter().zip(packed) {
                 self.spilled_rows += size;
                 let spilled = self.spill_store.put(&bytes)?;
-                sets.push(Rows::stored(size, Copies { slot: None, spilled: Some(spilled) }));
+                sets.push(Rows::stored(
+                    size,
+                    Copies {
+                        slot: None,
+                        spilled: Some(spilled),
+                    },
+                ));
             }
         }
         Ok(sets)

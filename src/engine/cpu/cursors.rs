@@ -27,7 +27,12 @@ impl<'a, R: Row> Cursors<'a, R> {
     pub fn new(spaces: Vec<&'a mut [R]>, group_of_bin: &'a [u16]) -> Self {
         let ranges = spaces.into_iter().map(|space| space.as_mut_ptr_range());
         let (next, ends) = ranges.map(|range| (range.start, range.end)).unzip();
-        Self { next, ends, group_of_bin, spaces: PhantomData }
+        Self {
+            next,
+            ends,
+            group_of_bin,
+            spaces: PhantomData,
+        }
     }
 
     /// Appends rows that all have the same `bin` to that bin's group.
@@ -103,7 +108,10 @@ unsafe fn scatter<R>(
             let groups: [usize; TOGETHER] = std::array::from_fn(|at| group_of(bins[at]));
             let rows: [R; TOGETHER] = std::array::from_fn(|at| row_at(chunk * TOGETHER + at));
             let places: [*mut R; TOGETHER] = std::array::from_fn(|at| claim_place(groups[at]));
-            places.into_iter().zip(rows).for_each(|(place, row)| place.write(row));
+            places
+                .into_iter()
+                .zip(rows)
+                .for_each(|(place, row)| place.write(row));
         }
 
         let first_of_rest = bins.len() - rest.len();

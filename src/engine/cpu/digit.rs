@@ -61,14 +61,21 @@ impl Digit {
         bin_keys(&fine, sample, &mut fine_bins);
 
         let low_end = fine.bins / CROWDING_PARTS;
-        let rows_at_low_end = fine_bins.iter().filter(|&&bin| (bin as usize) < low_end).count();
+        let rows_at_low_end = fine_bins
+            .iter()
+            .filter(|&&bin| (bin as usize) < low_end)
+            .count();
         if rows_at_low_end <= rows / 2 {
             return None;
         }
 
         let log_shift = f32::MANTISSA_DIGITS - 1 - bits_per_octave;
         let bins = logarithm(fine.bins as u32, log_shift) as usize + 1;
-        Some(Self { fields: fine.fields, log_shift: Some(log_shift), bins })
+        Some(Self {
+            fields: fine.fields,
+            log_shift: Some(log_shift),
+            bins,
+        })
     }
 
     /// Chooses a digit with equal steps. Each word in turn gets as many of the bins as it can use.
@@ -87,7 +94,12 @@ impl Digit {
             for earlier in &mut fields {
                 earlier.bins_per_step *= steps;
             }
-            fields.push(Field { low, high, shift, bins_per_step: 1 });
+            fields.push(Field {
+                low,
+                high,
+                shift,
+                bins_per_step: 1,
+            });
             bins *= steps as usize;
 
             // The next word orders only rows that tie on this one, so it is of no use once different
@@ -96,7 +108,11 @@ impl Digit {
                 break;
             }
         }
-        Self { fields, log_shift: None, bins }
+        Self {
+            fields,
+            log_shift: None,
+            bins,
+        }
     }
 
     /// How many of the key's words the digit reads, from the first.

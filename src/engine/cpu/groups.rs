@@ -69,14 +69,23 @@ impl<'a, R: Row> Grouping<'a, R> {
                 gathered += size;
             } else {
                 let parts = take_across(&mut targets, &mut current, size);
-                let bin = StraddlingBin { scratch: memory.scratch(size)?, targets: parts };
+                let bin = StraddlingBin {
+                    scratch: memory.scratch(size)?,
+                    targets: parts,
+                };
                 groups.push(Group::Straddling(bin));
             }
         }
 
         groups.push(Group::Final(take_front(&mut targets[current], gathered)));
-        debug_assert!(targets.iter().all(|target| target.is_empty()), "every place gets a row");
-        Ok(Self { groups, group_of_bin })
+        debug_assert!(
+            targets.iter().all(|target| target.is_empty()),
+            "every place gets a row"
+        );
+        Ok(Self {
+            groups,
+            group_of_bin,
+        })
     }
 }
 
@@ -98,7 +107,11 @@ pub fn divide_spaces<'a, R>(
         }
 
         let claims = unclaimed.iter_mut().zip(rows_by_group);
-        spaces_by_task.push(claims.map(|(space, rows)| take_front(space, rows)).collect());
+        spaces_by_task.push(
+            claims
+                .map(|(space, rows)| take_front(space, rows))
+                .collect(),
+        );
     }
     spaces_by_task
 }

@@ -32,7 +32,10 @@ impl Measurer<'_> {
         sources
             .into_par_iter()
             .with_min_len(sources_per_task)
-            .map_init(|| self.evaluator(), |evaluator, source| self.measure_one(evaluator, &source))
+            .map_init(
+                || self.evaluator(),
+                |evaluator, source| self.measure_one(evaluator, &source),
+            )
             .collect()
     }
 
@@ -188,5 +191,9 @@ fn greatest<T: Lane>(values: &[T]) -> i64 {
 /// Adds up one batch of values from 0 to 65,535, for which 32-bit lanes are enough.
 #[inline(always)]
 fn sum<T: Lane>(values: &[T]) -> i64 {
-    values.iter().map(|&value| value.into() as u32).fold(0u32, u32::wrapping_add).into()
+    values
+        .iter()
+        .map(|&value| value.into() as u32)
+        .fold(0u32, u32::wrapping_add)
+        .into()
 }

@@ -63,7 +63,11 @@ impl<R: Row> Memory<R> {
     /// Makes a memory with no pages. It will open them for `page_rows` rows each, or for one larger
     /// block.
     pub fn new(page_rows: u64) -> Self {
-        Self { arena: Arena::new(page_rows), pages: Mutex::default(), row: PhantomData }
+        Self {
+            arena: Arena::new(page_rows),
+            pages: Mutex::default(),
+            row: PhantomData,
+        }
     }
 
     /// The record of which rows of which pages are in use.
@@ -114,7 +118,10 @@ impl<R: Row> Memory<R> {
     pub unsafe fn source<'a>(&'a self, span: &'a Span) -> Source<'a, R> {
         // Every arena numbers its pages from 0, so a page's number does not show whose it is.
         if let Some(lease) = &span.lease {
-            assert!(lease.is_in(&self.arena), "a backend is given only rows that it holds");
+            assert!(
+                lease.is_in(&self.arena),
+                "a backend is given only rows that it holds"
+            );
         }
 
         let Place { page, range } = span.place();
@@ -136,7 +143,10 @@ impl<R: Row> Memory<R> {
         let memory = &pages[&page];
         assert!(range.end as usize * size_of::<R>() <= memory.len());
 
-        let first = memory.as_mut_ptr().cast::<R>().wrapping_add(range.start as usize);
+        let first = memory
+            .as_mut_ptr()
+            .cast::<R>()
+            .wrapping_add(range.start as usize);
         std::ptr::slice_from_raw_parts_mut(first, (range.end - range.start) as usize)
     }
 

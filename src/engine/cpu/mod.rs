@@ -30,7 +30,7 @@ use super::{
     RowFormat, Setup,
 };
 use crate::Result;
-use crate::expr::program::{Node};
+use crate::expr::program::Node;
 use crate::expr::program::lanes::{BATCH, Routine, with_lanes};
 
 /// A page is sized for this fraction of the table's rows, within the two bounds below. A small memory
@@ -70,7 +70,12 @@ fn open_for<R: Row>(setup: Setup) -> Box<dyn Engine> {
     let page_rows = limits.page_rows(wanted_page_rows.min(setup.max_page_rows));
     let memory = Memory::<R>::new(page_rows);
 
-    let backend = Cpu { setup: setup.clone(), limits, memory, routines: HashMap::new() };
+    let backend = Cpu {
+        setup: setup.clone(),
+        limits,
+        memory,
+        routines: HashMap::new(),
+    };
     Box::new(Pager::new(backend, &setup))
 }
 
@@ -91,7 +96,10 @@ impl<R: Row> Cpu<R> {
     /// The routine that computes `outputs`, which is compiled on its first use.
     fn routine(&mut self, outputs: &[Node]) -> Arc<Routine> {
         let compile = || Arc::new(Routine::new(&self.setup.program, outputs));
-        self.routines.entry(outputs.to_vec()).or_insert_with(compile).clone()
+        self.routines
+            .entry(outputs.to_vec())
+            .or_insert_with(compile)
+            .clone()
     }
 }
 
@@ -107,7 +115,12 @@ impl<R: Row> Backend for Cpu<R> {
         uniforms: &[i64],
     ) -> Result<Vec<Record>> {
         let routine = &self.routine(&measure.nodes());
-        let measurer = Measurer { measure, routine, uniforms, progress: &self.setup.progress };
+        let measurer = Measurer {
+            measure,
+            routine,
+            uniforms,
+            progress: &self.setup.progress,
+        };
 
         // SAFETY: the sources end with this call, during which the pager moves no rows.
         let sources = spans.iter().map(|span| unsafe { self.memory.source(span) });
@@ -115,21 +128,37 @@ impl<R: Row> Backend for Cpu<R> {
     }
 
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
-        let Rewrite { measure, uniforms, .. } = how;
+        let Rewrite {
+            measure, uniforms, ..
+        } = how;
         let order_routine = self.routine(how.order);
         let change_routine = self.routine(how.change);
         let measure_routine = self.routine(&measure.nodes());
 
         let memory = &self.memory;
         let progress = &self.setup.progress;
-        let sorter = Sorter { order: &order_routine, uniforms, memory, progress };
-        let measurer = Measurer { measure, routine: &measure_routine, uniforms, progress };
+        let sorter = Sorter {
+            order: &order_routine,
+            uniforms,
+            memory,
+            progress,
+        };
+        let measurer = Measurer {
+            measure,
+            routine: &measure_routine,
+            uniforms,
+            progress,
+        };
 
         let run_job = |job: Job| -> Result<Vec<Piece>> {
             let mut blocks = memory.blocks(&job.sizes)?;
 
             // SAFETY: the sources end with this call, during which the pager moves no rows.
-            let sources = job.rows.spans().iter().map(|span| unsafe { memory.source(span) });
+            let sources = job
+                .rows
+                .spans()
+                .iter()
+                .map(|span| unsafe { memory.source(span) });
             let sources: Vec<Source<R>> = sources.collect();
             sorter.distribute(&sources, blocks.iter_mut().map(Block::rows).collect())?;
 
@@ -151,7 +180,10 @@ impl<R: Row> Backend for Cpu<R> {
     }
 
     fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>> {
-        Ok(tables.par_iter().map(|intervals| sweep::sweep(intervals)).collect())
+        Ok(tables
+            .par_iter()
+            .map(|intervals| sweep::sweep(intervals))
+            .collect())
     }
 
     fn arena(&self) -> &Arena {
@@ -167,7 +199,12 @@ impl<R: Row> Backend for Cpu<R> {
 
     fn write(&mut self, sizes: &[u64], fill: impl FnOnce(Vec<&mut [u8]>)) -> Result<Vec<Slot>> {
         let mut blocks = self.memory.blocks(sizes)?;
-        fill(blocks.iter_mut().map(|block| bytemuck::cast_slice_mut(block.rows())).collect());
+        fill(
+            blocks
+                .iter_mut()
+                .map(|block| bytemuck::cast_slice_mut(block.rows()))
+                .collect(),
+        );
         Ok(blocks.into_iter().map(Block::into_slot).collect())
     }
 
@@ -178,13 +215,19 @@ impl<R: Row> Backend for Cpu<R> {
     fn report(&self) -> EngineReport {
         let threads = rayon::current_num_threads();
         let name = format!("{threads} thread{}", if threads == 1 { "" } else { "s" });
-        EngineReport { engine: "cpu".into(), name, ..EngineReport::default() }
+        EngineReport {
+            engine: "cpu".into(),
+            name,
+            ..EngineReport::default()
+        }
     }
 }
 
 /// Replaces the lanes of each row by what `routine` outputs for that row.
 fn change_rows<R: Row>(rows: &mut [R], routine: &Routine, uniforms: &[i64]) {
-    let batches = rows.par_chunks_mut(BATCH).with_min_len(MIN_BATCHES_TO_CHANGE);
+    let batches = rows
+        .par_chunks_mut(BATCH)
+        .with_min_len(MIN_BATCHES_TO_CHANGE);
     batches.for_each_init(
         || routine.evaluator(uniforms),
         |evaluator, batch| {
@@ -206,5 +249,10 @@ fn measure_pieces<R: Row>(mut blocks: Vec<Block<R>>, measurer: &Measurer) -> Res
     let records = measurer.measure_each(sources.collect())?;
 
     let measured = blocks.into_iter().zip(records);
-    Ok(measured.map(|(block, record)| Piece { rows: block.into_slot().into(), record }).collect())
+    Ok(measured
+        .map(|(block, record)| Piece {
+            rows: block.into_slot().into(),
+            record,
+        })
+        .collect())
 }

@@ -14,7 +14,7 @@ use super::digit::Digit;
 use super::groups::{Group, Grouping, StraddlingBin, divide_spaces, take_front};
 use super::memory::Memory;
 use super::source::{Row, Source, total_rows};
-use crate::expr::program::{hash32};
+use crate::expr::program::hash32;
 use crate::expr::program::lanes::{BATCH, Evaluator, Routine, extremes, with_lanes};
 use crate::{Progress, Result};
 
@@ -46,7 +46,11 @@ const BINS_COMPARED_TOGETHER: usize = 64;
 /// The most bins that one round of dealing into `pieces` pieces may use.
 fn max_bins(pieces: usize) -> usize {
     // A piece makes up to two groups. If those are too many, fewer bins keep their number down.
-    let limit = if pieces > MAX_GROUPS / 2 { MAX_GROUPS } else { MAX_BINS };
+    let limit = if pieces > MAX_GROUPS / 2 {
+        MAX_GROUPS
+    } else {
+        MAX_BINS
+    };
     (BINS_PER_CUT * pieces).min(limit)
 }
 
@@ -98,7 +102,10 @@ impl<R: Row> Sorter<'_, R> {
         targets: Vec<&mut [R]>,
     ) -> Result<()> {
         let rows = total_rows(sources);
-        debug_assert_eq!(rows, targets.iter().map(|target| target.len()).sum::<usize>());
+        debug_assert_eq!(
+            rows,
+            targets.iter().map(|target| target.len()).sum::<usize>()
+        );
 
         let sample = sample(sources, rows);
         evaluator.run(&R::inputs(&sample), sample.len());
@@ -113,7 +120,11 @@ impl<R: Row> Sorter<'_, R> {
         let straddling = self.run_round(evaluator, &digit, &shares, targets)?;
 
         let deal_again = |evaluator: &mut Evaluator, mut bin: StraddlingBin<R>| {
-            self.deal(evaluator, &[Source::Stored(bin.scratch.rows())], bin.targets)
+            self.deal(
+                evaluator,
+                &[Source::Stored(bin.scratch.rows())],
+                bin.targets,
+            )
         };
         if shares.len() == 1 {
             // Rows that were too few for two threads have become fewer still.
@@ -137,7 +148,11 @@ impl<R: Row> Sorter<'_, R> {
     ) -> Result<Vec<StraddlingBin<'t, R>>> {
         let rows: usize = shares.iter().map(|share| total_rows(share)).sum();
         let keeps_bins = self.order.cost(digit.words()) > CHEAP_KEY_COST && rows <= MAX_KEPT_BINS;
-        let kept_bytes = if keeps_bins { rows * size_of::<u16>() } else { 0 };
+        let kept_bytes = if keeps_bins {
+            rows * size_of::<u16>()
+        } else {
+            0
+        };
         let mut kept_space = self.memory.scratch(kept_bytes.div_ceil(size_of::<R>()))?;
 
         let mut unclaimed: &mut [u16] = bytemuck::cast_slice_mut(kept_space.rows());
@@ -152,9 +167,16 @@ impl<R: Row> Sorter<'_, R> {
                 self.count(evaluator, digit, task)
             })?;
 
-        let bin_size = |bin: usize| counts_by_task.iter().map(|counts| counts[bin] as usize).sum();
-        let Grouping { mut groups, group_of_bin } =
-            Grouping::new((0..digit.bins).map(bin_size), targets, self.memory)?;
+        let bin_size = |bin: usize| {
+            counts_by_task
+                .iter()
+                .map(|counts| counts[bin] as usize)
+                .sum()
+        };
+        let Grouping {
+            mut groups,
+            group_of_bin,
+        } = Grouping::new((0..digit.bins).map(bin_size), targets, self.memory)?;
 
         let spaces_by_task = divide_spaces(&mut groups, &group_of_bin, &counts_by_task);
         let work = tasks.iter().zip(spaces_by_task).collect();
@@ -180,7 +202,10 @@ impl<R: Row> Sorter<'_, R> {
         work: impl Fn(&mut Evaluator, Item) -> Result<Output> + Sync,
     ) -> Result<Vec<Output>> {
         if items.len() == 1 {
-            return items.into_iter().map(|item| work(evaluator, item)).collect();
+            return items
+                .into_iter()
+                .map(|item| work(evaluator, item))
+                .collect();
         }
         items
             .into_par_iter()
@@ -233,7 +258,9 @@ impl<R: Row> Sorter<'_, R> {
             self.progress.check()?;
             let bins = &mut buffer[..batch.len()];
             if let Some(kept_bins) = &mut kept_bins {
-                let kept = kept_bins.split_off(..bins.len()).expect("every row's bin was kept");
+                let kept = kept_bins
+                    .split_off(..bins.len())
+                    .expect("every row's bin was kept");
                 for (bin, &kept) in bins.iter_mut().zip(kept) {
                     *bin = kept.into();
                 }
@@ -262,7 +289,11 @@ fn bins_to_offer(sample: &Evaluator, rows: usize, pieces: usize) -> usize {
     // One cut on a flag is a filter, whose two sides fill the two targets.
     let is_filter =
         pieces == 2 && with_lanes!(sample.output(0), |first_word| extremes(first_word)) == (0, 1);
-    if is_filter { 2 } else { max_bins(pieces).min(rows / MIN_ROWS_PER_BIN) }
+    if is_filter {
+        2
+    } else {
+        max_bins(pieces).min(rows / MIN_ROWS_PER_BIN)
+    }
 }
 
 /// Adds one batch of rows, given by their `bins`, to the count of each bin.
@@ -290,7 +321,9 @@ fn shared_bin(bins: &[u32]) -> Option<usize> {
     let all_as_first = |bins: &[u32]| bins.iter().fold(0, |bits, &bin| bits | (bin ^ first)) == 0;
 
     // The last rows are the likeliest to differ from the first.
-    bins.rchunks(BINS_COMPARED_TOGETHER).all(all_as_first).then_some(first as usize)
+    bins.rchunks(BINS_COMPARED_TOGETHER)
+        .all(all_as_first)
+        .then_some(first as usize)
 }
 
 /// A row that is being ranked by comparison.
@@ -321,9 +354,13 @@ fn deal_by_comparing<R: Row>(evaluator: &Evaluator, rows: &[R], mut targets: Vec
     }
     let next_cut_after = |rank: usize| cuts[cuts.partition_point(|&cut| cut <= rank)];
 
-    let mut ranked: Vec<RankedRow> =
-        (0..rows.len()).map(|index| RankedRow { value: 0, index }).collect();
-    let mut ties = vec![Tie { ranks: 0..rows.len(), word: 0 }];
+    let mut ranked: Vec<RankedRow> = (0..rows.len())
+        .map(|index| RankedRow { value: 0, index })
+        .collect();
+    let mut ties = vec![Tie {
+        ranks: 0..rows.len(),
+        word: 0,
+    }];
     while let Some(Tie { ranks, word }) = ties.pop() {
         let tied = &mut ranked[ranks.clone()];
         for row in tied.iter_mut() {
@@ -335,7 +372,10 @@ fn deal_by_comparing<R: Row>(evaluator: &Evaluator, rows: &[R], mut targets: Vec
         for still_tied in tied.chunk_by(|a, b| a.value == b.value) {
             let end = start + still_tied.len();
             if still_tied.len() > 1 && next_cut_after(start) < end {
-                ties.push(Tie { ranks: start..end, word: word + 1 });
+                ties.push(Tie {
+                    ranks: start..end,
+                    word: word + 1,
+                });
             }
             start = end;
         }

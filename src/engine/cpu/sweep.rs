@@ -20,7 +20,13 @@ pub fn sweep(intervals: &[Ends]) -> Vec<Overlap> {
         }
     }
 
-    let mut results = vec![Overlap { overlaps: 0, depth: 0 }; intervals.len()];
+    let mut results = vec![
+        Overlap {
+            overlaps: 0,
+            depth: 0
+        };
+        intervals.len()
+    ];
     // Each peak is lower than the one before, so the first from any position on is the highest.
     let mut peaks: Vec<Peak> = Vec::new();
     let mut opened = 0;
@@ -36,10 +42,16 @@ pub fn sweep(intervals: &[Ends]) -> Vec<Overlap> {
             result.overlaps = closed;
 
             let open_intervals = opened - closed;
-            while peaks.last().is_some_and(|peak| peak.open_intervals <= open_intervals) {
+            while peaks
+                .last()
+                .is_some_and(|peak| peak.open_intervals <= open_intervals)
+            {
                 peaks.pop();
             }
-            peaks.push(Peak { position, open_intervals });
+            peaks.push(Peak {
+                position,
+                open_intervals,
+            });
         } else {
             closed += 1;
             // It meets all that have opened by now, except itself and those that closed too early.

@@ -63,7 +63,10 @@ impl Arena {
     /// Makes an arena with no pages. It will open them with `page_size`, except that a longer slot
     /// gets a page to itself.
     pub fn new(page_size: u64) -> Self {
-        Self(Arc::new(Mutex::new(Pages { page_size, ..Pages::default() })))
+        Self(Arc::new(Mutex::new(Pages {
+            page_size,
+            ..Pages::default()
+        })))
     }
 
     fn lock(&self) -> MutexGuard<'_, Pages> {
@@ -106,7 +109,11 @@ impl Arena {
         let Position { page, offset } = gap.start;
         pages.remove_gap(gap.start);
         pages.add_gap(page, offset + size..offset + gap.length);
-        Slot { page, range: offset..offset + size, arena: self.clone() }
+        Slot {
+            page,
+            range: offset..offset + size,
+            arena: self.clone(),
+        }
     }
 
     /// Forgets a page in which nothing is lent.
@@ -121,7 +128,10 @@ impl Arena {
 impl Pages {
     /// The gaps that are `length` long or longer, shortest first.
     fn gaps_of_at_least(&self, length: u64) -> impl Iterator<Item = Gap> {
-        let first_possible = Gap { length, start: Position::default() };
+        let first_possible = Gap {
+            length,
+            start: Position::default(),
+        };
         self.gaps_by_length.range(first_possible..).copied()
     }
 
@@ -133,7 +143,10 @@ impl Pages {
         let length = slot_size.max(self.page_size);
         self.sizes.insert(page, length);
         self.add_gap(page, 0..length);
-        Gap { length, start: Position { page, offset: 0 } }
+        Gap {
+            length,
+            start: Position { page, offset: 0 },
+        }
     }
 
     /// Records `range` as a gap, unless it is empty.
@@ -141,7 +154,10 @@ impl Pages {
         if range.is_empty() {
             return;
         }
-        let start = Position { page, offset: range.start };
+        let start = Position {
+            page,
+            offset: range.start,
+        };
         let length = range.end - range.start;
         self.gaps_by_start.insert(start, length);
         self.gaps_by_length.insert(Gap { length, start });
@@ -162,7 +178,10 @@ impl Pages {
             range.end += length_after;
         }
 
-        let gap_before = self.gaps_by_start.range(position(0)..position(range.start)).next_back();
+        let gap_before = self
+            .gaps_by_start
+            .range(position(0)..position(range.start))
+            .next_back();
         if let Some((&start, &length)) = gap_before
             && start.offset + length == range.start
         {

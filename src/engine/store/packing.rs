@@ -85,7 +85,9 @@ fn unpack_lanes<T: Lane>(mut packed: &[u8], rows: &mut [T], lanes: usize) {
 
     for block in rows.chunks_mut(BLOCK_ROWS * lanes) {
         for lane in 0..lanes {
-            let (least, rest) = packed.split_first_chunk().expect("a lane starts with its least");
+            let (least, rest) = packed
+                .split_first_chunk()
+                .expect("a lane starts with its least");
             let mut values = [i64::from_le_bytes(*least); BLOCK_ROWS];
             packed = rest;
 
@@ -137,7 +139,9 @@ mod tests {
 
     #[test]
     fn ids_take_only_the_bits_in_which_neighbours_differ() {
-        let ids: Vec<i64> = (0..25_600).map(|index| 9_000_000_000 + 16 * index).collect();
+        let ids: Vec<i64> = (0..25_600)
+            .map(|index| 9_000_000_000 + 16 * index)
+            .collect();
         let packed = pack(bytemuck::cast_slice(&ids), RowFormat::Wide(1));
 
         // Each of the 100 blocks has its least value, two widths, and twelve bits an id.

@@ -65,14 +65,20 @@ impl Lease {
 
     /// Whether the rows lie in a page of `arena`.
     pub fn is_in(&self, arena: &Arena) -> bool {
-        self.copies().slot.as_ref().is_some_and(|slot| slot.is_in(arena))
+        self.copies()
+            .slot
+            .as_ref()
+            .is_some_and(|slot| slot.is_in(arena))
     }
 }
 
 impl Span {
     /// Makes the span of all rows of `lease`.
     pub fn whole(lease: Arc<Lease>) -> Self {
-        Self { range: 0..lease.rows, lease: Some(lease) }
+        Self {
+            range: 0..lease.rows,
+            lease: Some(lease),
+        }
     }
 
     /// How many rows there are.
@@ -82,43 +88,65 @@ impl Span {
 
     /// Cuts the span into parts of `size` rows, and a last one of the rest.
     pub fn stretches(&self, size: u64) -> impl Iterator<Item = Self> {
-        self.range.clone().step_by(size as usize).map(move |start| Self {
-            lease: self.lease.clone(),
-            range: start..self.range.end.min(start + size),
-        })
+        self.range
+            .clone()
+            .step_by(size as usize)
+            .map(move |start| Self {
+                lease: self.lease.clone(),
+                range: start..self.range.end.min(start + size),
+            })
     }
 
     /// A key that two live spans share only if they start at the same row: the address of the lease,
     /// or 0 if there is none, and the start within it.
     pub fn name(&self) -> (usize, u64) {
-        let lease_address = self.lease.as_ref().map_or(0, |lease| Arc::as_ptr(lease).addr());
+        let lease_address = self
+            .lease
+            .as_ref()
+            .map_or(0, |lease| Arc::as_ptr(lease).addr());
         (lease_address, self.range.start)
     }
 
     /// Says where the rows are now. Stored rows must be in a backend's page.
     pub fn place(&self) -> Place {
         let Some(lease) = &self.lease else {
-            return Place { page: None, range: self.range.clone() };
+            return Place {
+                page: None,
+                range: self.range.clone(),
+            };
         };
 
         let copies = lease.copies();
-        let slot = copies.slot.as_ref().expect("a backend is given only rows that it holds");
+        let slot = copies
+            .slot
+            .as_ref()
+            .expect("a backend is given only rows that it holds");
         let range = slot.range.start + self.range.start..slot.range.start + self.range.end;
         debug_assert!(range.end <= slot.range.end);
-        Place { page: Some(slot.page), range }
+        Place {
+            page: Some(slot.page),
+            range,
+        }
     }
 }
 
 impl Rows {
     /// Makes the set of the fresh rows that have these ids.
     pub fn fresh(ids: Range<u64>) -> Self {
-        Span { lease: None, range: ids }.into()
+        Span {
+            lease: None,
+            range: ids,
+        }
+        .into()
     }
 
     /// Makes a lease of `rows` rows that were just stored, and the set of them all.
     pub fn stored(rows: u64, copies: Copies) -> Self {
         debug_assert!(copies.slot.is_some() || copies.spilled.is_some());
-        let lease = Lease { rows, copies: Mutex::new(copies) };
+        let lease = Lease {
+            rows,
+            copies: Mutex::new(copies),
+        };
         Span::whole(Arc::new(lease)).into()
     }
 
@@ -151,7 +179,10 @@ impl Rows {
         self.count += span.len();
 
         if span.lease.is_none()
-            && let Some(Span { lease: None, range: last_ids }) = self.spans.last_mut()
+            && let Some(Span {
+                lease: None,
+                range: last_ids,
+            }) = self.spans.last_mut()
             && last_ids.end == span.range.start
         {
             last_ids.end = span.range.end;
@@ -169,7 +200,10 @@ impl Rows {
             while !range.is_empty() {
                 let room = size - chunk.count;
                 let end = range.end.min(range.start + room);
-                chunk.push(Span { lease: lease.clone(), range: range.start..end });
+                chunk.push(Span {
+                    lease: lease.clone(),
+                    range: range.start..end,
+                });
                 range.start = end;
 
                 if chunk.count == size {
@@ -197,7 +231,13 @@ impl From<Span> for Rows {
 impl From<Slot> for Rows {
     fn from(slot: Slot) -> Self {
         let rows = slot.range.end - slot.range.start;
-        Self::stored(rows, Copies { slot: Some(slot), spilled: None })
+        Self::stored(
+            rows,
+            Copies {
+                slot: Some(slot),
+                spilled: None,
+            },
+        )
     }
 }
 

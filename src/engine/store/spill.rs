@@ -93,7 +93,10 @@ impl SpillStore {
     }
 
     fn file_error(&self, source: io::Error) -> Error {
-        Error::Spill { folder: self.tiers.folder.clone(), source }
+        Error::Spill {
+            folder: self.tiers.folder.clone(),
+            source,
+        }
     }
 }
 

@@ -100,7 +100,11 @@ impl Program {
             self.with(Binary::Shift, dividend, divisor_bits.into())
         } else {
             let is_narrow = high < NARROW_DIVIDEND_LIMIT;
-            let multiply = if is_narrow { Binary::MulHigh32 } else { Binary::MulHigh64 };
+            let multiply = if is_narrow {
+                Binary::MulHigh32
+            } else {
+                Binary::MulHigh64
+            };
             let dividend_bits = if is_narrow { 31 } else { 63 };
 
             let reciprocal = (1u128 << (dividend_bits + divisor_bits)) / divisor as u128 + 1;

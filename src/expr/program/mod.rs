@@ -54,10 +54,13 @@ impl Program {
 
     /// How many uniforms a caller must give: one more than the highest index that a node reads.
     pub fn uniforms(&self) -> usize {
-        let indices = self.nodes.iter().filter_map(|definition| match definition.op {
-            Op::Uniform(index, _) => Some(index),
-            _ => None,
-        });
+        let indices = self
+            .nodes
+            .iter()
+            .filter_map(|definition| match definition.op {
+                Op::Uniform(index, _) => Some(index),
+                _ => None,
+            });
         indices.max().map_or(0, |highest| highest + 1)
     }
 
@@ -82,7 +85,10 @@ impl Program {
             }
             while let Some(&node) = path.last() {
                 let operands = self.op(node).operands();
-                match operands.into_iter().find(|operand| !scheduled[operand.index()]) {
+                match operands
+                    .into_iter()
+                    .find(|operand| !scheduled[operand.index()])
+                {
                     Some(missing) => path.push(missing),
                     None => {
                         scheduled[node.index()] = true;
@@ -150,7 +156,11 @@ impl Program {
     /// Computes `left op right`, or gives `None` if some values of the operands could overflow it.
     pub fn checked(&mut self, op: Binary, left: Node, right: Node) -> Option<Node> {
         let may_overflow = op.range(self.range(left), self.range(right)).is_none();
-        if may_overflow { None } else { Some(self.binary(op, left, right)) }
+        if may_overflow {
+            None
+        } else {
+            Some(self.binary(op, left, right))
+        }
     }
 
     /// Gives `then` where `condition` is 1, and `otherwise` where it is 0.
@@ -204,7 +214,11 @@ impl Program {
 
     /// Gives a node for `op`, whose values lie in `range`. If that is one value, it is a constant.
     fn add_node(&mut self, op: Op, range: Interval) -> Node {
-        if range.low == range.high { self.constant(range.low) } else { self.find_or_add(op, range) }
+        if range.low == range.high {
+            self.constant(range.low)
+        } else {
+            self.find_or_add(op, range)
+        }
     }
 
     /// Finds the node that computes exactly `op`, or else adds one.

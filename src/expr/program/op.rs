@@ -1,5 +1,7 @@
 //! The operations and their meaning. `shaders/program.wgsl` holds the GPU's twin of each.
 
+pub use crate::base::interval::Interval;
+
 use smallvec::{SmallVec, smallvec};
 
 /// Names one operation of a [`Program`](super::Program), and so the value that it gives each row.
@@ -16,49 +18,6 @@ impl Node {
 /// Names one of a program's arrays of constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Table(pub(super) u32);
-
-/// A closed range of values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Interval {
-    pub low: i64,
-    pub high: i64,
-}
-
-impl Interval {
-    pub const FULL: Self = Self::new(i64::MIN, i64::MAX);
-    pub const NARROW: Self = Self::new(0, u32::MAX as i64);
-
-    pub const fn new(low: i64, high: i64) -> Self {
-        Self { low, high }
-    }
-
-    pub fn of(values: &[i64]) -> Self {
-        let empty = Self::new(i64::MAX, i64::MIN);
-        values.iter().fold(empty, |range, &value| range.hull(Self::new(value, value)))
-    }
-
-    pub fn hull(self, other: Self) -> Self {
-        Self::new(self.low.min(other.low), self.high.max(other.high))
-    }
-
-    pub fn contains(self, value: i64) -> bool {
-        self.low <= value && value <= self.high
-    }
-
-    pub fn within(self, other: Self) -> bool {
-        other.low <= self.low && self.high <= other.high
-    }
-
-    /// Whether an unsigned 32-bit lane holds every value.
-    pub fn is_narrow(self) -> bool {
-        self.within(Self::NARROW)
-    }
-
-    /// How many values there are.
-    pub fn count(self) -> u128 {
-        u128::from(self.high.abs_diff(self.low)) + 1
-    }
-}
 
 /// How a node gets its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -159,8 +118,12 @@ impl Binary {
     pub fn range(self, a: Interval, b: Interval) -> Option<Interval> {
         // A sum, difference or product is least and greatest where each operand is at an end.
         let corners = |op: fn(i64, i64) -> Option<i64>| {
-            let results =
-                [op(a.low, b.low)?, op(a.low, b.high)?, op(a.high, b.low)?, op(a.high, b.high)?];
+            let results = [
+                op(a.low, b.low)?,
+                op(a.low, b.high)?,
+                op(a.high, b.low)?,
+                op(a.high, b.high)?,
+            ];
             Some(Interval::of(&results))
         };
 
@@ -231,8 +194,9 @@ pub fn permute32(stream: u64, counter: i64) -> u32 {
 #[inline(always)]
 fn hash_state(stream: u64, counter: i64) -> u32 {
     let spread = (counter as u32 ^ stream as u32).wrapping_mul(0x9e37_79b1);
-    let upper =
-        ((counter >> 32) as u32).wrapping_mul(0x85eb_ca6b).wrapping_add((stream >> 32) as u32);
+    let upper = ((counter >> 32) as u32)
+        .wrapping_mul(0x85eb_ca6b)
+        .wrapping_add((stream >> 32) as u32);
     (spread ^ (spread >> 16)).wrapping_add(upper)
 }
 

@@ -47,8 +47,14 @@ mod tests {
         let words = words(seed, rows, ids);
         let mut sorted = words.clone();
         sorted.sort_unstable();
-        assert!(sorted.is_sorted_by(|earlier, later| earlier < later), "two ids tie");
-        words.iter().map(|word| sorted.partition_point(|other| other < word)).collect()
+        assert!(
+            sorted.is_sorted_by(|earlier, later| earlier < later),
+            "two ids tie"
+        );
+        words
+            .iter()
+            .map(|word| sorted.partition_point(|other| other < word))
+            .collect()
     }
 
     /// Asserts that the two classes in each pair are independent, by Pearson's test at five standard
@@ -72,7 +78,10 @@ mod tests {
 
         let freedom = (CLASSES - 1).pow(2) as f64;
         let deviations = (statistic - freedom) / (2.0 * freedom).sqrt();
-        assert!(deviations.abs() < 5.0, "{case}: {deviations:.1} standard deviations");
+        assert!(
+            deviations.abs() < 5.0,
+            "{case}: {deviations:.1} standard deviations"
+        );
     }
 
     /// Evenly spaced ids.
@@ -85,14 +94,46 @@ mod tests {
     #[test]
     fn the_order_leaves_no_trace_of_arrival_or_of_a_column() {
         let cases = [
-            Ids { first: 0, step: 1, count: 2048 },
-            Ids { first: 0, step: 1, count: 200_000 },
-            Ids { first: 0, step: 7, count: 50_000 },
-            Ids { first: 0, step: 1 << 16, count: 1 << 16 },
-            Ids { first: 3_000_000_000, step: 1, count: 50_000 },
-            Ids { first: (1 << 32) - 25_000, step: 1, count: 50_000 },
-            Ids { first: 5, step: 1 << 32, count: 4096 },
-            Ids { first: 0, step: 199_999_999, count: 50_000 },
+            Ids {
+                first: 0,
+                step: 1,
+                count: 2048,
+            },
+            Ids {
+                first: 0,
+                step: 1,
+                count: 200_000,
+            },
+            Ids {
+                first: 0,
+                step: 7,
+                count: 50_000,
+            },
+            Ids {
+                first: 0,
+                step: 1 << 16,
+                count: 1 << 16,
+            },
+            Ids {
+                first: 3_000_000_000,
+                step: 1,
+                count: 50_000,
+            },
+            Ids {
+                first: (1 << 32) - 25_000,
+                step: 1,
+                count: 50_000,
+            },
+            Ids {
+                first: 5,
+                step: 1 << 32,
+                count: 4096,
+            },
+            Ids {
+                first: 0,
+                step: 199_999_999,
+                count: 50_000,
+            },
         ];
         for Ids { first, step, count } in cases {
             let ids: Vec<i64> = (0..count as i64).map(|at| first + at * step).collect();
@@ -104,7 +145,9 @@ mod tests {
                 let by_arrival = (0..count).map(|at| [class(at), class(ranks[at])]);
                 assert_independent(by_arrival, &case);
 
-                let neighbours = ranks.windows(2).map(|pair| [class(pair[0]), class(pair[1])]);
+                let neighbours = ranks
+                    .windows(2)
+                    .map(|pair| [class(pair[0]), class(pair[1])]);
                 assert_independent(neighbours, &case);
 
                 let column = stream(stream(seed, "column"), "a");
@@ -139,8 +182,10 @@ mod tests {
     #[test]
     fn ids_whose_32_bits_collide_still_differ() {
         let ids: Vec<i64> = (0..500_000).map(|at| at * 19_999_999).collect();
-        let mut permuted: Vec<u32> =
-            ids.iter().map(|&id| permute32(stream(0, "ties"), id)).collect();
+        let mut permuted: Vec<u32> = ids
+            .iter()
+            .map(|&id| permute32(stream(0, "ties"), id))
+            .collect();
         permuted.sort_unstable();
         permuted.dedup();
         assert!(permuted.len() < ids.len());

@@ -17,7 +17,9 @@ impl Program {
 
     /// Every table, with its values.
     pub fn tables(&self) -> impl Iterator<Item = (Table, &[i64])> {
-        (0..).map(Table).zip(self.tables.iter().map(|values| &**values))
+        (0..)
+            .map(Table)
+            .zip(self.tables.iter().map(|values| &**values))
     }
 
     /// Computes `values[index]`, where `index` ranges within `values`.
@@ -65,8 +67,12 @@ impl Program {
 
     /// Computes `values[index]` by arithmetic, if the values are evenly spaced.
     fn straight_line(&mut self, values: &[i64], index: Node) -> Option<Node> {
-        let slope = values.get(1).map_or(0, |second| second.wrapping_sub(values[0]));
-        let is_straight = values.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == slope);
+        let slope = values
+            .get(1)
+            .map_or(0, |second| second.wrapping_sub(values[0]));
+        let is_straight = values
+            .windows(2)
+            .all(|pair| pair[1].wrapping_sub(pair[0]) == slope);
         if !is_straight {
             return None;
         }
@@ -123,7 +129,9 @@ impl Program {
 
         let step_of = |value: i64| starts.partition_point(|&start| start <= value) as i64 - 1;
         let last_entry = (high >> shift) + 1;
-        let guide: Vec<i64> = (0..=last_entry).map(|entry| step_of(entry << shift)).collect();
+        let guide: Vec<i64> = (0..=last_entry)
+            .map(|entry| step_of(entry << shift))
+            .collect();
         let most_steps_between_entries = gaps(&guide).fold(0, i64::max);
 
         let steps = Steps {
@@ -132,16 +140,22 @@ impl Program {
             shift,
             probes: i64::BITS - most_steps_between_entries.leading_zeros(),
         };
-        self.add_node(Op::StepIndex(steps, value), Interval::new(0, starts.len() as i64 - 1))
+        self.add_node(
+            Op::StepIndex(steps, value),
+            Interval::new(0, starts.len() as i64 - 1),
+        )
     }
 
     /// Finds the table that has exactly these values, or else adds one.
     fn find_or_add_table(&mut self, values: Vec<i64>) -> Table {
         let values: Arc<[i64]> = values.into();
-        *self.table_by_values.entry(values.clone()).or_insert_with(|| {
-            self.tables.push(values);
-            Table(self.tables.len() as u32 - 1)
-        })
+        *self
+            .table_by_values
+            .entry(values.clone())
+            .or_insert_with(|| {
+                self.tables.push(values);
+                Table(self.tables.len() as u32 - 1)
+            })
     }
 }
 

@@ -45,13 +45,21 @@ enum Contents {
 impl Routine {
     /// Makes an evaluator of this routine, in which the program's uniforms have the given values.
     pub fn evaluator<'a>(&'a self, uniforms: &'a [i64]) -> Evaluator<'a> {
-        let mut registers = SPARE_REGISTERS.with_borrow_mut(Vec::pop).unwrap_or_default();
+        let mut registers = SPARE_REGISTERS
+            .with_borrow_mut(Vec::pop)
+            .unwrap_or_default();
         if registers.len() < self.registers {
             registers.resize(self.registers, Register::zeroed());
         }
 
         let contents = vec![Contents::PerRow; self.registers];
-        Evaluator { routine: self, uniforms, registers, contents, rows: 0 }
+        Evaluator {
+            routine: self,
+            uniforms,
+            registers,
+            contents,
+            rows: 0,
+        }
     }
 }
 
@@ -78,7 +86,12 @@ impl Evaluator<'_> {
             rows,
             padded_rows: rows.next_multiple_of(CHUNK),
         };
-        execute(routine.steps_for(outputs), &mut self.registers, &mut self.contents, &batch);
+        execute(
+            routine.steps_for(outputs),
+            &mut self.registers,
+            &mut self.contents,
+            &batch,
+        );
 
         // Callers see none of the short cuts: each output gets a value for every row.
         for output in &routine.outputs[..outputs] {
@@ -106,7 +119,9 @@ impl Evaluator<'_> {
 
     /// Every output for one row of the last batch.
     pub fn row(&self, row: usize) -> Vec<i64> {
-        (0..self.routine.outputs.len()).map(|index| self.output(index).get(row)).collect()
+        (0..self.routine.outputs.len())
+            .map(|index| self.output(index).get(row))
+            .collect()
     }
 
     /// Computes every output for a single row.
@@ -210,10 +225,16 @@ fn execute_step(
 
     let uniform = will_be_uniform(step, &operands, batch);
     let count = if uniform { CHUNK } else { batch.padded_rows };
-    with_lanes_mut!(result, narrow, count, |out| compute(out, step, &operands, uniform, batch));
+    with_lanes_mut!(result, narrow, count, |out| compute(
+        out, step, &operands, uniform, batch
+    ));
 
     let found_uniform = step.often_uniform && all_equal(result.lanes(narrow, count));
-    if uniform || found_uniform { Contents::Uniform } else { Contents::PerRow }
+    if uniform || found_uniform {
+        Contents::Uniform
+    } else {
+        Contents::PerRow
+    }
 }
 
 /// Finds the lanes of each of a step's operands. One that is uniform has only one chunk of them.
@@ -224,9 +245,16 @@ fn find_operands<'a>(
     contents: &[Contents],
     batch: &Batch<'a>,
 ) -> Operands<'a> {
-    let mut operands = Operands { lanes: [Lanes::Narrow(&[]); 3], all_uniform: true };
+    let mut operands = Operands {
+        lanes: [Lanes::Narrow(&[]); 3],
+        all_uniform: true,
+    };
     for (lanes, location) in operands.lanes.iter_mut().zip(&step.operands) {
-        let Location { index, is_constant, narrow } = *location;
+        let Location {
+            index,
+            is_constant,
+            narrow,
+        } = *location;
         if is_constant {
             *lanes = batch.constants[index].lanes(narrow, CHUNK);
             continue;
@@ -274,15 +302,23 @@ fn compute<T: Lane>(out: &mut [T], step: &Step, operands: &Operands, uniform: bo
         Op::Constant(value) => out.fill(T::wrap(value)),
 
         Op::Binary(Binary::Div, ..) if step.fits_double => with_lanes!(first, |left| {
-            with_lanes!(second, |right| loops::divide_as_doubles(out, left, right, step.bias))
+            with_lanes!(second, |right| loops::divide_as_doubles(
+                out, left, right, step.bias
+            ))
         }),
         Op::Binary(op, ..) => with_lanes!(first, |left| {
-            with_lanes!(second, |right| loops::binary(out, op, left, right, step.bias))
+            with_lanes!(second, |right| loops::binary(
+                out, op, left, right, step.bias
+            ))
         }),
         Op::Select(..) => {
-            let Lanes::Narrow(condition) = first else { unreachable!("conditions are 0 or 1") };
+            let Lanes::Narrow(condition) = first else {
+                unreachable!("conditions are 0 or 1")
+            };
             with_lanes!(second, |then| {
-                with_lanes!(third, |otherwise| loops::select(out, condition, then, otherwise))
+                with_lanes!(third, |otherwise| loops::select(
+                    out, condition, then, otherwise
+                ))
             });
         }
 
@@ -297,7 +333,11 @@ fn compute<T: Lane>(out: &mut [T], step: &Step, operands: &Operands, uniform: bo
         }
 
         Op::Lookup(..) => {
-            with_lanes!(first, |indices| loops::look_up(out, indices, &step.tables[0]));
+            with_lanes!(first, |indices| loops::look_up(
+                out,
+                indices,
+                &step.tables[0]
+            ));
         }
         Op::StepIndex(..) if uniform => out.fill(T::wrap(step.search(first.get(0)))),
         Op::StepIndex(..) => with_lanes!(first, |values| loops::search(out, values, step)),

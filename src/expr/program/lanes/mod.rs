@@ -96,7 +96,11 @@ impl<'a> Input<'a> {
     /// Takes rows of `width` values each, which lie end to end, apart into that many inputs.
     pub fn interleaved(rows: &'a [i64], width: usize) -> impl Iterator<Item = Self> {
         (0..width).map(move |input| {
-            if width == 1 { Self::Wide(rows) } else { Self::Strided(&rows[input..], width) }
+            if width == 1 {
+                Self::Wide(rows)
+            } else {
+                Self::Strided(&rows[input..], width)
+            }
         })
     }
 }

@@ -68,10 +68,13 @@ impl Routine {
             steps_for_nodes.push(compiler.steps.len());
         }
 
-        let outputs = outputs.iter().zip(nodes_needed).map(|(node, nodes_needed)| Output {
-            location: compiler.locations[node],
-            steps_needed: steps_for_nodes[nodes_needed],
-        });
+        let outputs = outputs
+            .iter()
+            .zip(nodes_needed)
+            .map(|(node, nodes_needed)| Output {
+                location: compiler.locations[node],
+                steps_needed: steps_for_nodes[nodes_needed],
+            });
         Self {
             outputs: outputs.collect(),
             steps: compiler.steps,
@@ -93,7 +96,9 @@ impl Routine {
     /// The steps that compute the first `outputs` outputs.
     #[inline]
     pub(super) fn steps_for(&self, outputs: usize) -> &[Step] {
-        let needed = self.outputs[..outputs].last().map_or(0, |output| output.steps_needed);
+        let needed = self.outputs[..outputs]
+            .last()
+            .map_or(0, |output| output.steps_needed);
         &self.steps[..needed]
     }
 }
@@ -173,13 +178,19 @@ impl<'a> Compiler<'a> {
         let index = self.constants.len();
         let constant = self.constants.push_mut(Register::zeroed());
         with_lanes_mut!(constant, narrow, CHUNK, |out| out.fill(Lane::wrap(value)));
-        Location { index, is_constant: true, narrow }
+        Location {
+            index,
+            is_constant: true,
+            narrow,
+        }
     }
 
     /// The constant that `node` adds to the result of the last step, if that step can add it too:
     /// it must be a binary operation, whose result nothing else needs.
     fn as_bias_of_last_step(&self, node: Node) -> Option<i64> {
-        let Op::Binary(Binary::Add, base, amount) = self.program.op(node) else { return None };
+        let Op::Binary(Binary::Add, base, amount) = self.program.op(node) else {
+            return None;
+        };
         let last_step = self.steps.last()?;
         if self.latest != Some(base) || !matches!(last_step.op, Op::Binary(..)) {
             return None;
@@ -201,8 +212,13 @@ impl<'a> Compiler<'a> {
 
     /// Appends a step that computes `node`.
     fn add_step(&mut self, node: Node, position: usize, narrow: bool) -> Location {
-        let result = Location { index: self.take_register(), is_constant: false, narrow };
-        self.steps.push(Step::new(self.program, node, &self.locations, result));
+        let result = Location {
+            index: self.take_register(),
+            is_constant: false,
+            narrow,
+        };
+        self.steps
+            .push(Step::new(self.program, node, &self.locations, result));
         self.latest = Some(node);
 
         // Operands are freed only now, so that a step never writes a register that it reads.
@@ -255,7 +271,10 @@ impl Step {
         Self {
             op,
             operands: operands.iter().map(|operand| locations[operand]).collect(),
-            tables: tables.into_iter().map(|table| program.table(table).clone()).collect(),
+            tables: tables
+                .into_iter()
+                .map(|table| program.table(table).clone())
+                .collect(),
             result,
             bias: 0,
             fits_double: operands.iter().all(fits_double),
@@ -276,14 +295,20 @@ impl Step {
         };
 
         // A vector holds half as many wide lanes.
-        if self.result.narrow { narrow_cost } else { 2 * narrow_cost }
+        if self.result.narrow {
+            narrow_cost
+        } else {
+            2 * narrow_cost
+        }
     }
 
     /// Computes this step's [`Op::StepIndex`] for one value: the index of the last start that is at
     /// most `value`.
     #[inline(always)]
     pub fn search(&self, value: i64) -> i64 {
-        let Op::StepIndex(search, _) = self.op else { unreachable!("only searches call this") };
+        let Op::StepIndex(search, _) = self.op else {
+            unreachable!("only searches call this")
+        };
         let starts = &*self.tables[0];
         let guide = &*self.tables[1];
 
