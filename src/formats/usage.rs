@@ -4,9 +4,11 @@ use std::ops::{Add, AddAssign, Mul, Sub};
 
 use serde::{Deserialize, Serialize};
 
+/// Defines [`Usage`] from a list of its fields, so that its arithmetic cannot leave one out.
 macro_rules! usage {
     ($($(#[$doc:meta])* $field:ident,)*) => {
-        /// In stored bytes, but for `indexed` and `staging_seconds`.
+        /// The work that was done on a table in some stretch of time. Bytes are counted as they are
+        /// stored, which is compressed.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default)]
         pub struct Usage {
@@ -14,32 +16,40 @@ macro_rules! usage {
         }
 
         impl Usage {
-            fn zip(self, other: Self, op: impl Fn(f64, f64) -> f64) -> Self {
-                Self { $($field: op(self.$field, other.$field),)* }
+            /// Combines each quantity with the same one of `other`.
+            fn zip(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+                Self { $($field: combine(self.$field, other.$field),)* }
             }
         }
     };
 }
 
 usage! {
-    /// By the service; and of those, the bytes that Optima bills.
+    /// The bytes that automatic clustering rewrote.
     rewritten,
+    /// The part of `rewritten` that is billed by a service which charges for a row only once.
     billed,
+    /// The bytes that loads wrote in the order of their arrival.
     loaded_plain,
+    /// The bytes that loads sorted and wrote.
     loaded_sorted,
-    /// Landed by Snowpipe.
+    /// The bytes that a streaming loader, such as Snowpipe, landed.
     piped,
-    /// Sorted on their way out of a staging table; and the least warehouse time that this is billed.
+    /// The bytes that were sorted on their way out of a staging table.
     staged,
+    /// The least compute time that is billed for moving the `staged` bytes, in seconds.
     staging_seconds,
+    /// The bytes that rebuilds and derived tables wrote without sorting them.
     rebuilt_plain,
+    /// The bytes that rebuilds and derived tables sorted and wrote.
     rebuilt_sorted,
-    /// By updates and deletes.
+    /// The bytes that updates and deletes read.
     change_scanned,
+    /// The bytes that updates and deletes wrote.
     change_written,
-    /// Values that search optimization took in.
+    /// The number of values that a search index took in.
     indexed,
-    /// Passed to Time Travel and Fail-safe.
+    /// The bytes of partitions that were replaced. They stay in storage for the table's retention.
     replaced,
 }
 
@@ -57,7 +67,7 @@ impl AddAssign for Usage {
     }
 }
 
-/// Stops at zero.
+/// No quantity of a difference goes below zero.
 impl Sub for Usage {
     type Output = Self;
 
@@ -70,6 +80,6 @@ impl Mul<f64> for Usage {
     type Output = Self;
 
     fn mul(self, factor: f64) -> Self {
-        self.zip(self, |a, _| a * factor)
+        self.zip(self, |quantity, _| quantity * factor)
     }
 }

@@ -1,84 +1,87 @@
-//! Chooses among the finalists: the simplest of those that cannot be told from the cheapest.
+//! Chooses among a search's finalists, which are the layouts of its last run. Each is known by its
+//! index, and index 0 is today's layout, so choosing it means "keep what you have".
 
+use super::{NARROW, NEGLIGIBLE, PricedRun, Pricing};
 use crate::formats::snowflake::vetting::Step;
-use crate::pricing::{NARROW, NEGLIGIBLE, Pricing, Rates};
 
-/// The finalists, today's layout first, as priced in the run and in each variant of it.
-pub struct Finalists<'a> {
-    pub layouts: &'a [Pricing<'a>],
-    pub variants: Vec<&'a [Pricing<'a>]>,
-}
+impl<'a> PricedRun<'a> {
+    /// Chooses the layout to advise: the simplest of those that cannot be told from the cheapest,
+    /// and that save enough to be worth a change.
+    pub(super) fn simplest_good_layout(&self) -> usize {
+        let cheapest = self.cheapest_layout();
+        let least_saving = self.least_saving();
+        let is_worth_it = |index: usize| self.cost(0) - self.cost(index) >= least_saving;
 
-impl Finalists<'_> {
-    /// The index of the layout to advise. It is 0 for "keep what you have".
-    pub fn choose(&self) -> usize {
-        let cheapest = self.cheapest();
-        let today = self.cost(0);
-        let least_saving = self.layouts[0]
-            .scenario
-            .spec
-            .advice
-            .min_saving
-            .dollars_at(today);
-        let is_worth_it = |index: usize| today - self.cost(index) >= least_saving;
+        // Any other layout is more change than today's, even if no setting differs.
+        let effort = |index: usize| (self.step_to(index).effort(), index > 0);
+        let by_effort_then_cost = |&a: &usize, &b: &usize| {
+            let by_effort = effort(a).cmp(&effort(b));
+            by_effort.then(self.cost(a).total_cmp(&self.cost(b)))
+        };
 
         (0..self.layouts.len())
             .filter(|&index| index == 0 || is_worth_it(index))
             .filter(|&index| self.is_as_good(index, cheapest))
-            .min_by(|&a, &b| {
-                self.effort(a)
-                    .cmp(&self.effort(b))
-                    .then(self.cost(a).total_cmp(&self.cost(b)))
-            })
+            .min_by(by_effort_then_cost)
             .unwrap_or(0)
     }
 
-    /// The index of the cheapest layout, or 0 if it saves no more than the model's noise.
-    pub fn cheapest(&self) -> usize {
-        let by_cost = |&a: &usize, &b: &usize| self.cost(a).total_cmp(&self.cost(b));
-        let cheapest = (0..self.layouts.len()).min_by(by_cost).unwrap_or(0);
-        if self.cost(0) - self.cost(cheapest) > NEGLIGIBLE * self.cost(0) {
+    /// Finds the cheapest layout. That is today's, unless another saves more than the model's noise.
+    pub(super) fn cheapest_layout(&self) -> usize {
+        let cheapest = (0..self.layouts.len())
+            .min_by(|&a, &b| self.cost(a).total_cmp(&self.cost(b)))
+            .expect("a run has a layout");
+        let saving = self.cost(0) - self.cost(cheapest);
+        if saving > NEGLIGIBLE * self.cost(0) {
             cheapest
         } else {
             0
         }
     }
 
-    fn cost(&self, index: usize) -> f64 {
-        self.layouts[index].twelve_months()
+    /// The dollars that a change must save over twelve months, by `advice.min_saving`.
+    pub(super) fn least_saving(&self) -> f64 {
+        self.plan.spec.advice.min_saving.dollars_at(self.cost(0))
     }
 
-    /// Any other layout is more change than today's, even if no setting differs.
-    fn effort(&self, index: usize) -> (u32, bool) {
-        let Pricing {
-            scenario,
-            layout: today,
-            ..
-        } = self.layouts[0];
-        let step = Step {
-            scenario,
-            today,
+    /// The change from today's layout to this one.
+    pub(super) fn step_to(&self, index: usize) -> Step<'a> {
+        Step {
+            scenario: self.plan,
+            today: self.today().layout,
             to: self.layouts[index].layout,
-        };
-        (step.effort(), index > 0)
+        }
+    }
+
+    /// The dollars that a layout costs over twelve months.
+    fn cost(&self, index: usize) -> f64 {
+        self.layouts[index].twelve_months()
     }
 
     /// This is the verdict's rule for "too close": the gap is within the model's noise, or it is
     /// narrow, and one rate at an end of its range or one variant of the run closes it.
     fn is_as_good(&self, index: usize, cheapest: usize) -> bool {
-        let gap =
-            (self.cost(index) - self.cost(cheapest)) / self.cost(index).max(f64::MIN_POSITIVE);
+        let cost = self.cost(index);
+        let gap = (cost - self.cost(cheapest)) / cost.max(f64::MIN_POSITIVE);
         if gap <= NEGLIGIBLE {
             return true;
         }
-        let wins_at = |rates: Rates| {
-            self.layouts[index].at(rates).twelve_months()
-                <= self.layouts[cheapest].at(rates).twelve_months()
+
+        let wins =
+            |layout: Pricing, rival: Pricing| layout.twelve_months() <= rival.twelve_months();
+        let wins_at_other_rates = || {
+            let mut other_rates = self.moved_rates.iter().map(|moved| moved.rates);
+            other_rates.any(|rates| {
+                wins(
+                    self.layouts[index].at(rates),
+                    self.layouts[cheapest].at(rates),
+                )
+            })
         };
-        let wins_in =
-            |run: &&[Pricing]| run[index].twelve_months() <= run[cheapest].twelve_months();
-        let mut other_rates = Rates::variations(self.layouts[0].scenario).into_iter();
-        gap < NARROW
-            && (other_rates.any(|(.., rates)| wins_at(rates)) || self.variants.iter().any(wins_in))
+        let wins_in_a_variant = || {
+            let mut variants = self.variants.iter();
+            variants.any(|variant| wins(variant.layouts[index], variant.layouts[cheapest]))
+        };
+        gap < NARROW && (wins_at_other_rates() || wins_in_a_variant())
     }
 }

@@ -1,9 +1,8 @@
-//! Compares each layout with the first, and says which to choose and how sure that is.
+//! Says which layout is the cheapest over twelve months, and how sure that is.
 
 use serde::Serialize;
 
-use super::{Pricing, Rates};
-use crate::base::time::{DAY, MONTH};
+use super::{PricedRun, Pricing, Rates};
 use crate::plan::Variant;
 
 /// A saving under this share of today's cost is within the model's noise.
@@ -11,13 +10,13 @@ pub const NEGLIGIBLE: f64 = 0.01;
 /// A gap under this share is too close to call if one assumption can close it.
 pub const NARROW: f64 = 0.1;
 
-/// What to do.
+/// Whether to leave today's layout for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Recommendation {
     /// Another layout is cheaper over twelve months.
     Change,
-    /// None is.
+    /// No other layout is cheaper.
     Keep,
     /// The gap is too small to trust.
     TooClose,
@@ -26,7 +25,7 @@ pub enum Recommendation {
 /// Which layout is cheapest over twelve months.
 #[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
-    /// What to do.
+    /// Whether to leave today's layout.
     pub outcome: Recommendation,
     /// The cheapest layout that can be bought, at the middle rates.
     pub best: String,
@@ -41,175 +40,104 @@ pub struct Verdict {
 pub struct Rerun {
     /// What was changed.
     pub variant: Variant,
-    /// The cheapest layout then.
+    /// The cheapest layout in this variant.
     pub best: String,
-    /// Of each layout, in dollars.
+    /// The dollars that each layout costs over twelve months in this variant.
     pub twelve_months: Vec<f64>,
 }
 
 /// An assumption that the verdict hangs on.
 #[derive(Clone, Debug, Serialize)]
 pub struct Flip {
-    /// The setting.
+    /// The name of the rate's setting.
     pub assumption: String,
-    /// The end of its range.
+    /// The end of its range at which the verdict changes.
     pub value: f64,
-    /// The cheapest layout then.
+    /// The cheapest layout at that value.
     pub best: String,
 }
 
-/// A layout against the first. Ranges span every way of moving one rate to an end of its own range,
-/// and any variants.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Comparison {
-    /// Until its monthly saving has paid for its extra one-off cost; `None` if never.
-    pub payback_days: Option<f64>,
-    /// The soonest and the latest.
-    pub payback_days_range: [Option<f64>; 2],
-    /// The queries a day, in today's mix, from which it is cheaper over twelve months.
-    pub break_even_queries_per_day: Option<f64>,
-    /// The fewest and the most.
-    pub break_even_range: [Option<f64>; 2],
+/// How today's layout fares against its best rival, at one set of rates.
+struct Standing {
+    /// The index of the cheapest layout that can be bought, which is the first among equals.
+    cheapest: usize,
+    /// How far the rival's cost is from today's, either way, as a share of today's. It is infinite
+    /// if there is no rival.
+    gap: f64,
 }
 
-/// The index of the cheapest, the first among equals; and the cost of the first and its best rival.
-fn race(layouts: &[Pricing], rates: Rates) -> (usize, f64, f64) {
-    let cost = |(index, layout): (usize, &Pricing)| (index, layout.at(rates).twelve_months());
-    let rivals = layouts
-        .iter()
-        .enumerate()
-        .skip(1)
-        .filter(|(_, layout)| layout.can_be_bought());
-    let (today, rival) = (
-        cost((0, &layouts[0])).1,
-        rivals.map(cost).min_by(|a, b| a.1.total_cmp(&b.1)),
-    );
-    let (index, rival) = rival.unwrap_or((0, f64::INFINITY));
-    (if rival < today { index } else { 0 }, today, rival)
+impl Standing {
+    fn new(layouts: &[Pricing], rates: Rates) -> Self {
+        let cost = |index: usize| layouts[index].at(rates).twelve_months();
+        let today_cost = cost(0);
+        let (rival, rival_cost) = (1..layouts.len())
+            .filter(|&index| layouts[index].can_be_bought())
+            .map(|index| (index, cost(index)))
+            .min_by(|(_, a), (_, b)| a.total_cmp(b))
+            .unwrap_or((0, f64::INFINITY));
+
+        Self {
+            cheapest: if rival_cost < today_cost { rival } else { 0 },
+            gap: (today_cost - rival_cost).abs() / today_cost,
+        }
+    }
+
+    fn favours_change(&self) -> bool {
+        self.cheapest > 0
+    }
+
+    /// `is_in_doubt` says whether some other assumption would turn "change" into "keep", or back.
+    fn recommendation(&self, is_in_doubt: bool) -> Recommendation {
+        let could_go_either_way = is_in_doubt && self.gap < NARROW;
+        let saves_only_noise = self.favours_change() && self.gap < NEGLIGIBLE;
+        if could_go_either_way || saves_only_noise {
+            Recommendation::TooClose
+        } else if self.favours_change() {
+            Recommendation::Change
+        } else {
+            Recommendation::Keep
+        }
+    }
 }
 
 impl Verdict {
-    pub(crate) fn new(layouts: &[Pricing], variants: &[(Variant, Vec<Pricing>)]) -> Self {
-        let name = |index: usize| layouts[index].layout.name.clone();
-        let (best, today, rival) = race(layouts, layouts[0].rates);
-        let winners = Rates::variations(layouts[0].scenario)
-            .into_iter()
-            .map(|(setting, value, rates)| (setting, value, race(layouts, rates).0));
-        let flips: Vec<_> = winners.filter(|&(.., winner)| winner != best).collect();
-        let winner = |layouts: &[Pricing]| race(layouts, layouts[0].rates).0;
-        let in_doubt = (flips.iter().map(|&(.., winner)| winner))
-            .chain(variants.iter().map(|(_, layouts)| winner(layouts)))
-            .any(|winner| (winner == 0) != (best == 0));
-        let variants = variants.iter().map(|(variant, layouts)| Rerun {
-            variant: *variant,
-            best: name(winner(layouts)),
-            twelve_months: layouts
-                .iter()
-                .map(|layout| layout.twelve_months())
-                .collect(),
-        });
-        let outcome = match (today - rival).abs() / today {
-            gap if (in_doubt && gap < NARROW) || (best > 0 && gap < NEGLIGIBLE) => {
-                Recommendation::TooClose
+    /// Finds the cheapest layout, and then tries each moved rate and each variant against that.
+    pub(crate) fn new(run: &PricedRun) -> Self {
+        let name_of = |index: usize| run.layouts[index].layout.name.clone();
+        let middle_rates = run.today().rates;
+        let expected = Standing::new(&run.layouts, middle_rates);
+        let mut is_in_doubt = false;
+
+        let mut flips = Vec::new();
+        for moved in &run.moved_rates {
+            let standing = Standing::new(&run.layouts, moved.rates);
+            is_in_doubt |= standing.favours_change() != expected.favours_change();
+            if standing.cheapest != expected.cheapest {
+                flips.push(Flip {
+                    assumption: moved.setting.to_owned(),
+                    value: moved.value,
+                    best: name_of(standing.cheapest),
+                });
             }
-            _ if best > 0 => Recommendation::Change,
-            _ => Recommendation::Keep,
-        };
-        let flips = flips.into_iter().map(|(setting, value, winner)| Flip {
-            assumption: setting.to_owned(),
-            value,
-            best: name(winner),
-        });
+        }
+
+        let mut variants = Vec::new();
+        for rerun in &run.variants {
+            let standing = Standing::new(&rerun.layouts, middle_rates);
+            is_in_doubt |= standing.favours_change() != expected.favours_change();
+            let costs = rerun.layouts.iter().map(|layout| layout.twelve_months());
+            variants.push(Rerun {
+                variant: rerun.variant,
+                best: name_of(standing.cheapest),
+                twelve_months: costs.collect(),
+            });
+        }
+
         Self {
-            outcome,
-            best: name(best),
-            flips: flips.collect(),
-            variants: variants.collect(),
+            outcome: expected.recommendation(is_in_doubt),
+            best: name_of(expected.cheapest),
+            flips,
+            variants,
         }
     }
-}
-
-impl Comparison {
-    pub(crate) fn new([layout, first]: [Pricing; 2], variants: &[[Pricing; 2]]) -> Self {
-        let rates: Vec<Rates> = Rates::variations(first.scenario)
-            .into_iter()
-            .map(|(.., rates)| rates)
-            .chain([first.rates])
-            .collect();
-        let range = |figure: fn(Pricing, Pricing) -> Option<f64>| {
-            let pairs = rates
-                .iter()
-                .map(|&rates| [layout.at(rates), first.at(rates)])
-                .chain(variants.iter().copied());
-            let figures: Vec<Option<f64>> =
-                pairs.map(|[layout, first]| figure(layout, first)).collect();
-            let most = figures
-                .iter()
-                .try_fold(0.0, |most, figure| figure.map(|figure| figure.max(most)));
-            [figures.iter().flatten().copied().reduce(f64::min), most]
-        };
-        Self {
-            payback_days: payback_days(layout, first),
-            payback_days_range: range(payback_days),
-            break_even_queries_per_day: break_even(layout, first),
-            break_even_range: range(break_even),
-        }
-    }
-}
-
-fn payback_days(layout: Pricing, first: Pricing) -> Option<f64> {
-    // Rounding, so that float noise is neither an outlay nor a saving.
-    let differences = [
-        layout.one_off() - first.one_off(),
-        first.monthly() - layout.monthly(),
-    ];
-    let [outlay, saving] = differences.map(|dollars| (dollars * 1e9).round() / 1e9);
-    match outlay > 0.0 {
-        true => (saving > 0.0).then(|| outlay / saving * MONTH / DAY as f64),
-        false => (saving > 0.0 || (saving == 0.0 && outlay < 0.0)).then_some(0.0),
-    }
-}
-
-/// On a dedicated warehouse the saving is not in proportion to the queries, so this searches.
-fn break_even(layout: Pricing, first: Pricing) -> Option<f64> {
-    let per_day: f64 = first
-        .scenario
-        .queries
-        .iter()
-        .filter(|query| query.recurs)
-        .map(|query| query.per_day)
-        .sum();
-    let pays = |query_factor: f64| {
-        Pricing {
-            query_factor,
-            ..layout
-        }
-        .twelve_months()
-            < Pricing {
-                query_factor,
-                ..first
-            }
-            .twelve_months()
-    };
-    if pays(0.0) {
-        return Some(0.0);
-    }
-    let high = (-10..=20)
-        .map(|doublings| 2f64.powi(doublings))
-        .find(|&factor| pays(factor))?;
-    Some(threshold(high, pays) * per_day)
-}
-
-/// The point between 0 and `high` from which a test `holds`.
-pub fn threshold(mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
-    let mut low = 0.0;
-    for _ in 0..24 {
-        let middle = f64::midpoint(low, high);
-        if holds(middle) {
-            high = middle
-        } else {
-            low = middle
-        }
-    }
-    high
 }

@@ -1,323 +1,192 @@
-//! The top of the report: the decision in a sentence, and the figures behind it.
+//! The top of the report: the decision in a sentence, and what to know before acting on it.
 
-use super::document::{Block, Figure};
-use super::{advice, dollars, grouped};
-use crate::base::time::{self, DAY};
-use crate::pricing::Search;
+use super::advice;
+use super::document::Block;
+use super::headline::{self, negated};
+use crate::base::text::{HALF_CENT, dollar_range, dollars};
+use crate::formats::tariff::tariff_of;
 use crate::{Estimate, LayoutSummary, Outcome, Recommendation};
 
-/// Further off than this, a date says less than "never".
-const LONGEST_PAYBACK_DAYS: f64 = 36_500.0;
-
-impl Outcome {
-    /// The name of the layout to take.
-    fn choice(&self) -> &str {
-        self.summary
-            .advice
-            .as_ref()
-            .map_or(&self.summary.verdict.best, |advice| &advice.layout)
+/// Writes the top of the report.
+pub fn blocks(outcome: &Outcome) -> Vec<Block> {
+    let mut blocks = vec![
+        Block::Lead(sentence(outcome)),
+        Block::Figures(headline::figures(outcome)),
+    ];
+    if let Some(text) = cash_and_capacity(outcome) {
+        blocks.push(Block::Text(text));
     }
-
-    /// The layout to hold against today's, with its index: the one that is advised, or else the
-    /// cheapest of the others. One that can be bought comes first.
-    pub(super) fn challenger(&self) -> Option<(usize, &LayoutSummary)> {
-        let cost = |layout: &LayoutSummary| layout.dollars.twelve_months.mid;
-        let rivals = self.summary.layouts.iter().enumerate().skip(1);
-        let chosen = rivals
-            .clone()
-            .find(|(_, layout)| layout.name == self.choice());
-        chosen.or_else(|| {
-            rivals.min_by(|(_, a), (_, b)| {
-                b.can_be_bought
-                    .cmp(&a.can_be_bought)
-                    .then(cost(a).total_cmp(&cost(b)))
-            })
-        })
-    }
-
-    /// A layout's name in a chart.
-    pub(super) fn label(&self, index: usize) -> String {
-        let layout = &self.summary.layouts[index];
-        match index {
-            0 => format!("{} (today)", layout.name),
-            _ if !layout.can_be_bought => format!("{} *", layout.name),
-            _ => layout.name.clone(),
-        }
-    }
-
-    /// Counted from the scenario's start, or from the layout's last new key or one-off sort.
-    pub(super) fn date_after(&self, layout: &LayoutSummary, days: f64) -> String {
-        let own = self
-            .scenario
-            .layouts
-            .iter()
-            .filter(|own| own.name == layout.name);
-        let changes = own.flat_map(|own| {
-            let once = own.rebuild.iter().filter(|own| !own.schedule.recurs);
-            let sorts = once.flat_map(|own| own.schedule.firings().map(|(at, _)| at));
-            sorts.chain(own.rekeys.iter().map(|(at, _)| *at))
-        });
-        let from = changes.fold(self.scenario.clock.start, i64::max);
-        let instant = from.saturating_add((days * DAY as f64) as i64);
-        time::datetime(instant).strftime("%-d %b %Y").to_string()
-    }
+    blocks.extend(advice::limits(outcome));
+    blocks.push(Block::Cautions(cautions(outcome)));
+    blocks
 }
 
-fn between(range: Estimate) -> String {
-    format!("{} to {}", dollars(range.low), dollars(range.high))
-}
-
-fn negated(range: Estimate) -> Estimate {
-    Estimate {
-        low: -range.high,
-        mid: -range.mid,
-        high: -range.low,
-    }
-}
-
-fn cost(label: &'static str, range: Estimate) -> Figure {
-    let note = if range.high - range.low < 0.005 {
-        String::new()
-    } else {
-        between(range)
-    };
-    Figure {
-        label,
-        value: dollars(range.mid),
-        note,
-    }
-}
-
-/// A saving, or if it is negative, a cost.
-fn amount(saving: Estimate, labels: [&'static str; 2]) -> Figure {
-    let (label, range) = if saving.mid > -0.005 {
-        (labels[0], saving)
-    } else {
-        (labels[1], negated(saving))
-    };
-    cost(label, range)
-}
-
-fn payback(outcome: &Outcome, layout: &LayoutSummary) -> Figure {
-    let days = |days: Option<f64>| days.filter(|&days| days < LONGEST_PAYBACK_DAYS);
-    let [soonest, latest] = layout.comparison.payback_days_range.map(days);
-    let (value, note) = match days(layout.comparison.payback_days) {
-        None => (
-            "never".to_owned(),
-            "It saves nothing once settled".to_owned(),
-        ),
-        Some(0.0) => ("at once".to_owned(), "Nothing to recover".to_owned()),
-        Some(days) => {
-            let day =
-                |days: Option<f64>| days.map_or("never".into(), |own| grouped(own.ceil() as u64));
-            let [mid, soonest, latest] = [Some(days), soonest, latest].map(day);
-            (
-                outcome.date_after(layout, days),
-                format!("On day {mid} ({soonest} to {latest})"),
-            )
-        }
-    };
-    Figure {
-        label: "Pays back",
-        value,
-        note,
-    }
-}
-
-/// The decision in a sentence.
+/// Gives the decision in a sentence.
 pub fn sentence(outcome: &Outcome) -> String {
-    let today = &outcome.summary.layouts[0];
-    let runs = format!(
-        "{} a month ({})",
-        dollars(today.dollars.monthly.mid),
-        between(today.dollars.monthly)
+    if outcome.keeps_today() {
+        keep_sentence(outcome)
+    } else {
+        change_sentence(outcome)
+    }
+}
+
+fn is_too_close(outcome: &Outcome) -> bool {
+    outcome.summary.verdict.outcome == Recommendation::TooClose
+}
+
+/// Writes a monthly amount with its range. `against` follows the words "a month".
+fn a_month(range: Estimate, against: &str) -> String {
+    format!(
+        "{} a month{against} ({})",
+        dollars(range.mid),
+        dollar_range(range.low, range.high)
+    )
+}
+
+/// Says what today's layout costs, and why no other is worth a change.
+fn keep_sentence(outcome: &Outcome) -> String {
+    let summary = &outcome.summary;
+    let today = outcome.today();
+    let today_costs = format!(
+        "“{}” costs {}",
+        today.name,
+        a_month(today.dollars.monthly, "")
     );
-    let has_gaps = outcome
-        .summary
-        .advice
-        .as_ref()
-        .is_some_and(|advice| !advice.missing.is_empty());
-    if has_gaps && outcome.choice() == today.name {
+
+    if let Some(advice) = &summary.advice
+        && !advice.missing.is_empty()
+    {
         return format!(
-            "Keep what you have for now: “{}” costs {runs}, and too little is known of what reads the table to change its order.",
-            today.name
+            "Keep what you have for now: {today_costs}, and too little is known of what reads the table to change its order."
         );
     }
-    let Some((_, rival)) = outcome
-        .challenger()
-        .filter(|(_, rival)| rival.can_be_bought)
-    else {
-        return match outcome.summary.advice {
-            Some(_) => format!(
-                "Keep what you have: “{}” costs {runs}, and no other layout that is allowed does better.",
-                today.name
-            ),
-            None => format!(
-                "“{}” costs {runs}. No other layout that can be bought was tried.",
-                today.name
-            ),
-        };
-    };
-    let (saving, is_close) = (
-        rival.saving,
-        outcome.summary.verdict.outcome == Recommendation::TooClose,
-    );
-    if outcome.choice() == today.name {
-        let gap = match saving.twelve_months.mid {
-            loss @ ..=0.0 => format!("would cost {} more", dollars(-loss)),
-            gain => format!("would save only {}", dollars(gain)),
-        };
-        let close = if is_close { ", though it is close" } else { "" };
-        return format!(
-            "Keep what you have{close}: “{}” costs {runs}, and the best alternative, “{}”, {gap} over twelve months.",
-            today.name, rival.name
-        );
-    }
-    let monthly = match saving.monthly {
-        gain if gain.mid >= 0.0 => {
+
+    let challenger = outcome.challenger().map(|index| &summary.layouts[index]);
+    let Some(rival) = challenger.filter(|rival| rival.can_be_bought) else {
+        return if summary.advice.is_some() {
             format!(
-                "saves {} a month against today ({})",
-                dollars(gain.mid),
-                between(gain)
+                "Keep what you have: {today_costs}, and no other layout that is allowed does better."
             )
-        }
-        loss => format!(
-            "costs {} a month more than today ({})",
-            dollars(-loss.mid),
-            between(negated(loss))
-        ),
+        } else {
+            format!("{today_costs}. No other layout that can be bought was tried.")
+        };
     };
-    let once = match saving.one_off.mid {
-        outlay @ ..=-0.005 => format!(
-            ", costs {} once, and pays back on {}",
-            dollars(-outlay),
-            payback(outcome, rival).value
-        ),
-        gain @ 0.005.. => format!(", and saves {} once", dollars(gain)),
-        _ => ", with no one-off cost".to_owned(),
+
+    let saving = rival.saving.twelve_months.mid;
+    let gap = if saving <= 0.0 {
+        format!("would cost {} more", dollars(-saving))
+    } else {
+        format!("would save only {}", dollars(saving))
     };
-    let is_cheapest = rival.name == outcome.summary.verdict.best;
-    let opening = if is_close && is_cheapest {
+    let caveat = if is_too_close(outcome) {
+        ", though it is close"
+    } else {
+        ""
+    };
+    format!(
+        "Keep what you have{caveat}: {today_costs}, and the best alternative, “{}”, {gap} over twelve months.",
+        rival.name
+    )
+}
+
+/// Says what the chosen layout saves, and what it takes to get there.
+fn change_sentence(outcome: &Outcome) -> String {
+    let chosen = outcome.chosen();
+    let is_cheapest = chosen.name == outcome.summary.verdict.best;
+    let opening = if is_too_close(outcome) && is_cheapest {
         "Too close to call, but the cheapest is"
     } else {
         "Change to"
     };
-    format!("{opening} “{}”: it {monthly}{once}.", rival.name)
+
+    let saving = chosen.saving.monthly;
+    let monthly = if saving.mid >= 0.0 {
+        format!("saves {}", a_month(saving, " against today"))
+    } else {
+        format!("costs {}", a_month(negated(saving), " more than today"))
+    };
+    let one_off = one_off_clause(outcome, chosen);
+    format!("{opening} “{}”: it {monthly}, {one_off}.", chosen.name)
 }
 
-fn figures(outcome: &Outcome, chosen: &LayoutSummary) -> Vec<Figure> {
-    if chosen.name == outcome.summary.layouts[0].name {
-        return vec![
-            cost("A month", chosen.dollars.monthly),
-            cost("Twelve months", chosen.dollars.twelve_months),
-        ];
+fn one_off_clause(outcome: &Outcome, chosen: &LayoutSummary) -> String {
+    let saving = chosen.saving.one_off.mid;
+    if saving <= -HALF_CENT {
+        let date = headline::payback(outcome, chosen).value;
+        format!("costs {} once, and pays back on {date}", dollars(-saving))
+    } else if saving >= HALF_CENT {
+        format!("and saves {} once", dollars(saving))
+    } else {
+        "with no one-off cost".to_owned()
     }
-    let saving = chosen.saving;
-    let capacity = amount(
-        saving.monthly_capacity,
-        ["Capacity freed a month", "Extra capacity a month"],
-    );
-    let is_shared = !outcome.scenario.spec.warehouse.dedicated;
-    [amount(
-        saving.monthly_cash,
-        ["Cash saved a month", "Extra spend a month"],
-    )]
-    .into_iter()
-    .chain(is_shared.then_some(capacity))
-    .chain([
-        amount(negated(saving.one_off), ["One-off cost", "One-off saving"]),
-        payback(outcome, chosen),
-        amount(
-            saving.twelve_months,
-            ["Saved in twelve months", "Lost in twelve months"],
-        ),
-    ])
-    .collect()
 }
 
-/// The saving, with cash apart from capacity.
+/// Says how much of a change's saving leaves the bill, and how much only frees warehouse time.
 pub fn cash_and_capacity(outcome: &Outcome) -> Option<String> {
-    let (_, chosen) = outcome
-        .challenger()
-        .filter(|(_, own)| own.name == outcome.choice())?;
-    if outcome.scenario.spec.warehouse.dedicated {
+    if outcome.keeps_today() {
+        return None;
+    }
+    let plan = &outcome.scenario;
+    if tariff_of(plan).queries_cost_cash(plan) {
         return Some(
             "The warehouse serves only these queries, so all of the saving is cash.".to_owned(),
         );
     }
-    let [cash, capacity] = [
-        chosen.saving.monthly_cash.mid,
-        chosen.saving.monthly_capacity.mid,
-    ];
+
+    let saving = outcome.chosen().saving;
+    let cash = saving.monthly_cash.mid;
+    let capacity = saving.monthly_capacity.mid;
+    let bill_moves = if cash < 0.0 { "rises" } else { "falls" };
+    let queries_move = if capacity < 0.0 {
+        "take another"
+    } else {
+        "free"
+    };
     Some(format!(
-        "Each month the bill {} by {}, and queries {} {} of warehouse time. That time is capacity: \
+        "Each month the bill {bill_moves} by {}, and queries {queries_move} {} of warehouse time. That time is capacity: \
          it reaches the bill only if the shared warehouse changes its hours or its size.",
-        if cash < 0.0 { "rises" } else { "falls" },
         dollars(cash.abs()),
-        if capacity < 0.0 {
-            "take another"
-        } else {
-            "free"
-        },
         dollars(capacity.abs())
     ))
 }
 
-/// Each query that the chosen layout slows.
+/// Gives a sentence for each query that the chosen layout slows.
 pub fn regressions(outcome: &Outcome) -> Vec<String> {
-    let layouts = &outcome.summary.layouts;
-    let chosen = layouts.iter().filter(|own| own.name == outcome.choice());
-    let pairs = chosen.flat_map(|own| own.queries.iter().zip(&layouts[0].queries));
-    let slower = pairs
-        .filter(|(own, today)| own.is_slower_than(today))
-        .map(|(own, today)| {
-            let (from, to) = (today.settled_seconds, own.settled_seconds);
-            format!(
-                "The query “{}” gets slower: from {from:.2} to {to:.2} seconds.",
-                own.name
-            )
-        });
-    slower.collect()
+    let mut sentences = Vec::new();
+    for (after, before) in outcome
+        .chosen()
+        .queries
+        .iter()
+        .zip(&outcome.today().queries)
+    {
+        if after.is_slower_than(before) {
+            sentences.push(format!(
+                "The query “{}” gets slower: from {:.2} to {:.2} seconds.",
+                after.name, before.settled_seconds, after.settled_seconds
+            ));
+        }
+    }
+    sentences
 }
 
-pub fn blocks(outcome: &Outcome) -> Vec<Block> {
+/// Lists what bears on whether to act at all, and points to the lesser warnings.
+fn cautions(outcome: &Outcome) -> Vec<String> {
     let summary = &outcome.summary;
-    let chosen = summary
-        .layouts
-        .iter()
-        .find(|own| own.name == outcome.choice());
-    // These bear on whether to act at all, so they stand beside the decision.
-    let mut urgent = Vec::from_iter(outcome.findings.search.as_ref().and_then(Search::warning));
-    urgent.extend(
-        summary
-            .advice
-            .as_ref()
-            .and_then(|advice| advice.warning(&outcome.scenario)),
-    );
-    let others = match summary.warnings.len() - urgent.len() {
-        0 => None,
-        1 => Some("See also the warning near the end.".to_owned()),
-        count => Some(format!("See also the {count} warnings near the end.")),
-    };
-    let warnings = urgent
-        .iter()
-        .map(|warning| format!("Warning: {warning}."))
-        .chain(others);
-    let over_budget = summary
-        .over_budget
-        .iter()
-        .map(|excess| format!("Over budget: {excess}."));
-    let cautions = regressions(outcome)
-        .into_iter()
-        .chain(over_budget)
-        .chain(warnings);
-    [
-        Block::Lead(sentence(outcome)),
-        Block::Figures(figures(outcome, chosen.unwrap_or(&summary.layouts[0]))),
-    ]
-    .into_iter()
-    .chain(cash_and_capacity(outcome).map(Block::Text))
-    .chain(advice::limits(outcome))
-    .chain([Block::Cautions(cautions.collect())])
-    .collect()
+    let mut cautions = regressions(outcome);
+    for excess in &summary.over_budget {
+        cautions.push(format!("Over budget: {excess}."));
+    }
+
+    let urgent = outcome
+        .findings
+        .advice_warnings(summary.advice.as_ref(), &outcome.scenario);
+    for warning in &urgent {
+        cautions.push(format!("Warning: {warning}."));
+    }
+    match summary.warnings.len() - urgent.len() {
+        0 => {}
+        1 => cautions.push("See also the warning near the end.".to_owned()),
+        count => cautions.push(format!("See also the {count} warnings near the end.")),
+    }
+    cautions
 }

@@ -2,17 +2,17 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::Grid;
 use super::charts::Chart;
 use super::document::Block;
+use super::grid::Grid;
 use crate::Outcome;
 
 /// Even if some text were ever taken for markup, it could fetch nothing.
-const POLICY: &str =
+const CONTENT_SECURITY_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
 impl Outcome {
-    /// The report, as one offline page.
+    /// Writes the report as one offline page.
     pub fn to_html(&self) -> String {
         let page = html! {
             (DOCTYPE)
@@ -20,7 +20,7 @@ impl Outcome {
                 head {
                     meta charset="utf-8";
                     meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    meta http-equiv="Content-Security-Policy" content=(CONTENT_SECURITY_POLICY);
                     link rel="icon" href="data:,";
                     title { (self.summary.scenario) ": clustersim report" }
                     style { (PreEscaped(include_str!("page.css"))) }
@@ -28,20 +28,20 @@ impl Outcome {
                 body {
                     main {
                         h1 { (self.summary.scenario) }
-                        p.size { (self.size()) }
-                        @for own in &self.document() { (block(own)) }
+                        p.size { (self.describe_size()) }
+                        @for block in &self.document() { (render_block(block)) }
                     }
                     script { (PreEscaped(include_str!("page.js"))) }
                 }
             }
         };
-        page.0
+        page.into_string()
     }
 }
 
-fn block(own: &Block) -> Markup {
+fn render_block(block: &Block) -> Markup {
     html! {
-        @match own {
+        @match block {
             Block::Heading(title) => h2 { (title) },
             Block::Lead(text) => p.lead { (text) },
             Block::Text(text) => p { (text) },
@@ -51,34 +51,42 @@ fn block(own: &Block) -> Markup {
                 }
             },
             Block::List(items) | Block::Cautions(items) => @if !items.is_empty() {
-                ul.cautions[matches!(own, Block::Cautions(_))] { @for item in items { li { (item) } } }
-            },
-            Block::Table(grid) => (table(grid)),
-            Block::Code(title, _, text) => {
-                @if !title.is_empty() { h3 { (title) } }
-                pre { code { (text) } }
-            },
-            Block::Charts(charts) => div.charts {
-                @for (at, own) in charts.iter().enumerate() {
-                    (chart(own, at == 0 || own.caption != charts[at - 1].caption))
+                ul.cautions[matches!(block, Block::Cautions(_))] {
+                    @for item in items { li { (item) } }
                 }
             },
-            Block::Folded(title, blocks) => details {
+            Block::Table(grid) => (render_table(grid)),
+            Block::Code { title, text, .. } => {
+                @if let Some(title) = title { h3 { (title) } }
+                pre { code { (text) } }
+            },
+            Block::Charts(charts) => (render_charts(charts)),
+            Block::Folded { title, blocks } => details {
                 summary { (title) }
-                @for own in blocks { (block(own)) }
+                @for inner in blocks { (render_block(inner)) }
             },
         }
     }
 }
 
-fn table(grid: &Grid) -> Markup {
+fn render_table(grid: &Grid) -> Markup {
     html! {
         div.scroll tabindex="0" {
             table {
-                thead { tr { @for (at, title) in grid.header.iter().enumerate() { th.number[at >= grid.labels] { (title) } } } }
+                thead {
+                    tr {
+                        @for (column, title) in grid.header.iter().enumerate() {
+                            th.number[grid.has_figures_in(column)] { (title) }
+                        }
+                    }
+                }
                 tbody {
                     @for row in &grid.rows {
-                        tr { @for (at, cell) in row.iter().enumerate() { td.number[at >= grid.labels] { (cell) } } }
+                        tr {
+                            @for (column, cell) in row.iter().enumerate() {
+                                td.number[grid.has_figures_in(column)] { (cell) }
+                            }
+                        }
                     }
                 }
             }
@@ -86,19 +94,37 @@ fn table(grid: &Grid) -> Markup {
     }
 }
 
-fn chart(chart: &Chart, has_caption: bool) -> Markup {
-    let last = chart.frames.len().saturating_sub(1);
+/// Sets charts side by side. Of neighbours with the same caption, only the first shows it.
+fn render_charts(charts: &[Chart]) -> Markup {
     html! {
-        figure id=(chart.name) {
-            h3 { (chart.title) }
-            div role="img" aria-label=(chart.title) { (PreEscaped(&chart.svg)) }
-            @if last > 0 {
-                label.slider {
-                    "Time"
-                    input type="range" max=(last) value=(last) autocomplete="off" data-frames=(serde_json::json!(chart.frames));
+        div.charts {
+            @for (index, chart) in charts.iter().enumerate() {
+                figure id=(chart.name) {
+                    h3 { (chart.title) }
+                    div role="img" aria-label=(chart.title) { (PreEscaped(&chart.svg)) }
+                    @if chart.frames.len() > 1 { (render_slider(chart)) }
+                    @if index == 0 || chart.caption != charts[index - 1].caption {
+                        figcaption { (chart.caption) }
+                    }
                 }
             }
-            @if has_caption { figcaption { (chart.caption) } }
+        }
+    }
+}
+
+/// Gives a slider over a chart's frames, which starts at the last. page.js makes it work.
+fn render_slider(chart: &Chart) -> Markup {
+    let last = chart.frames.len() - 1;
+    let frames: Vec<[&String; 2]> = chart
+        .frames
+        .iter()
+        .map(|frame| [&frame.label, &frame.path])
+        .collect();
+    html! {
+        label.slider {
+            "Time"
+            input type="range" max=(last) value=(last) autocomplete="off"
+                data-frames=(serde_json::json!(frames));
         }
     }
 }

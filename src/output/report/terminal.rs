@@ -1,93 +1,100 @@
-//! A run, as the terminal shows it.
+//! A run, as the terminal shows it. Users' text goes through [`plain`] on its way there.
 
 use std::fmt::{self, Display, Formatter};
 
 use super::document::{BASIS, Block};
-use super::{advice, comparison, decision, figure, grouped, plain, size, verdict};
+use super::{advice, comparison, decision, verdict};
 use crate::Outcome;
-
-impl Outcome {
-    /// The table's size, and how much of it was simulated.
-    pub(super) fn size(&self) -> String {
-        let today = &self.summary.layouts[0];
-        let simulated = self
-            .summary
-            .sample
-            .map_or("every row simulated".into(), |one_in| {
-                format!("estimated from one row in {}", grouped(one_in))
-            });
-        format!(
-            "{} rows, {}, {simulated}",
-            grouped(today.rows),
-            size(today.storage.live_bytes)
-        )
-    }
-
-    fn write_advice(&self, f: &mut Formatter) -> fmt::Result {
-        let details = decision::cash_and_capacity(self)
-            .into_iter()
-            .chain(decision::regressions(self));
-        writeln!(f, "\nAdvice: {}", plain(&decision::sentence(self)))?;
-        details
-            .into_iter()
-            .try_for_each(|line| writeln!(f, "{}", plain(&line)))?;
-        let mut blocks = advice::limits(self).into_iter().chain(advice::blocks(self));
-        blocks.try_for_each(|block| match &block {
-            Block::List(items) => items
-                .iter()
-                .try_for_each(|item| writeln!(f, "  - {}", plain(item))),
-            Block::Text(text) => writeln!(f, "\n{}", plain(text)),
-            Block::Table(grid) => writeln!(f, "\n{grid}"),
-            Block::Code(title, _, code) => {
-                writeln!(f, "\n-- {title}")?;
-                code.lines()
-                    .try_for_each(|line| writeln!(f, "{}", plain(line)))
-            }
-            _ => Ok(()),
-        })
-    }
-}
+use crate::base::text::{figure, plain};
 
 impl Display for Outcome {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (summary, manifest, layouts) =
-            (&self.summary, &self.manifest, &self.summary.layouts[..]);
-        writeln!(f, "{}: {}", plain(&summary.scenario), self.size())?;
-        writeln!(
-            f,
-            "Ran on {} in {} s\n",
-            manifest.device,
-            figure(manifest.wall_seconds)
-        )?;
-        manifest
-            .device
-            .profile
-            .iter()
-            .try_for_each(|profile| writeln!(f, "{profile}\n"))?;
-        let tables = [
-            Some(comparison::shapes(layouts, &self.findings.layouts)),
-            comparison::scans(layouts),
-            comparison::statements(layouts),
-            comparison::credits(layouts),
-            Some(comparison::money(layouts)),
-        ];
-        for table in tables.into_iter().flatten() {
-            writeln!(f, "{table}\n")?;
-        }
-        for line in verdict::lines(summary) {
+        let summary = &self.summary;
+        write_header(f, self)?;
+        write_tables(f, self)?;
+        for line in verdict::lines(self) {
             writeln!(f, "{}", plain(&line))?;
         }
+
         if summary.advice.is_some() {
-            self.write_advice(f)?;
-            f.write_str(if summary.warnings.is_empty() {
-                ""
-            } else {
-                "\n"
-            })?;
+            write_advice(f, self)?;
+            if !summary.warnings.is_empty() {
+                writeln!(f)?;
+            }
         }
         for warning in &summary.warnings {
             writeln!(f, "warning: {}", plain(warning))?;
         }
         write!(f, "\n{BASIS}")
     }
+}
+
+/// Says what was run, on what, and how long it took.
+fn write_header(f: &mut Formatter, outcome: &Outcome) -> fmt::Result {
+    let name = plain(&outcome.summary.scenario);
+    writeln!(f, "{name}: {}", outcome.describe_size())?;
+
+    let device = &outcome.manifest.device;
+    let seconds = figure(outcome.manifest.wall_seconds);
+    writeln!(f, "Ran on {device} in {seconds} s\n")?;
+    if let Some(profile) = &device.profile {
+        writeln!(f, "{profile}\n")?;
+    }
+    Ok(())
+}
+
+fn write_tables(f: &mut Formatter, outcome: &Outcome) -> fmt::Result {
+    let layouts = &outcome.summary.layouts;
+    let tables = [
+        Some(comparison::shapes(layouts, &outcome.findings.layouts)),
+        comparison::scans(layouts),
+        comparison::statements(layouts),
+        comparison::credits(layouts),
+        Some(comparison::money(layouts)),
+    ];
+    for table in tables.into_iter().flatten() {
+        writeln!(f, "{table}\n")?;
+    }
+    Ok(())
+}
+
+fn write_advice(f: &mut Formatter, outcome: &Outcome) -> fmt::Result {
+    writeln!(f, "\nAdvice: {}", plain(&decision::sentence(outcome)))?;
+    if let Some(line) = decision::cash_and_capacity(outcome) {
+        writeln!(f, "{}", plain(&line))?;
+    }
+    for line in decision::regressions(outcome) {
+        writeln!(f, "{}", plain(&line))?;
+    }
+
+    for block in advice::limits(outcome)
+        .iter()
+        .chain(&advice::blocks(outcome))
+    {
+        write_block(f, block)?;
+    }
+    Ok(())
+}
+
+/// Writes one of the advice's blocks. The terminal leaves out their headings.
+fn write_block(f: &mut Formatter, block: &Block) -> fmt::Result {
+    match block {
+        Block::Text(text) => writeln!(f, "\n{}", plain(text))?,
+        Block::Table(grid) => writeln!(f, "\n{grid}")?,
+        Block::List(items) => {
+            for item in items {
+                writeln!(f, "  - {}", plain(item))?;
+            }
+        }
+        Block::Code { title, text, .. } => {
+            if let Some(title) = title {
+                writeln!(f, "\n-- {title}")?;
+            }
+            for line in text.lines() {
+                writeln!(f, "{}", plain(line))?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }

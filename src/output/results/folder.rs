@@ -1,4 +1,6 @@
 //! The result folder. It is built beside its destination, and swapped in whole.
+//!
+//! The building is done in a *workspace*: a hidden folder that one run at a time holds a lock on.
 
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
@@ -39,26 +41,33 @@ const FILES: [&str; 11] = [
     "Thumbs.db",
 ];
 
-/// In the workspace: its lock, the new result, an earlier one on its way out, and the next checkpoint.
+/// The workspace's lock file.
 const LOCK: &str = "lock";
+/// The workspace's folder for the result that is being written.
 const NEW: &str = "new";
+/// The workspace's folder for the result that is being replaced, on its way out.
 const EARLIER: &str = "earlier";
+/// The workspace's file for the checkpoint that is being written.
 const DRAFT: &str = "checkpoint";
 
+/// A result folder that is being written. Nothing shows at its destination until it is published.
+///
 /// Dropped unfinished, it leaves nothing behind but a checkpoint. What a killed run leaves is cleared
 /// by the next.
 pub struct Folder {
     destination: PathBuf,
     workspace: PathBuf,
+    /// The locked file. It is `None` only while the folder is being dropped.
     lock: Option<File>,
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
         // The lock goes last, since another run may start as soon as it has.
-        _ = self
-            .clear()
-            .and_then(|()| fs::remove_file(self.workspace.join(LOCK)));
+        if self.clear().is_ok() {
+            _ = fs::remove_file(self.workspace.join(LOCK));
+        }
+
         // NFS keeps a file in its folder for as long as it is open.
         drop(self.lock.take());
         _ = fs::remove_dir(&self.workspace);
@@ -66,6 +75,8 @@ impl Drop for Folder {
 }
 
 impl Folder {
+    /// Starts a result for `path`. It is refused if another run is writing there, or if anything but
+    /// an earlier result is in the way.
     pub fn stage(path: &Path) -> Result<Self> {
         let refuse = |cause: io::Error| {
             Error::Refused(format!(
@@ -78,35 +89,37 @@ impl Folder {
             .or_else(|_| std::path::absolute(path))
             .map_err(refuse)?;
         check_replaceable(&destination).map_err(refuse)?;
+
         let workspace = beside(&destination, ".", ".clustersim");
         let folder = Self {
             lock: Some(lock(&workspace).map_err(refuse)?),
             workspace,
             destination,
         };
-        folder
-            .clear()
-            .and_then(|()| fs::create_dir(folder.workspace.join(NEW)))
-            .map_err(refuse)?;
+        folder.clear().map_err(refuse)?;
+        fs::create_dir(folder.workspace.join(NEW)).map_err(refuse)?;
         Ok(folder)
     }
 
+    /// Empties the workspace of all but its lock.
     fn clear(&self) -> io::Result<()> {
+        // A swap that was cut short has left the only whole result here, so that goes back.
         let earlier = self.workspace.join(EARLIER);
         if earlier.exists() && !self.destination.exists() {
             fs::rename(&earlier, &self.destination)?;
         }
+
         unless_missing(fs::remove_file(self.workspace.join(DRAFT)))?;
-        [EARLIER, NEW]
-            .into_iter()
-            .try_for_each(|name| unless_missing(fs::remove_dir_all(self.workspace.join(name))))
+        unless_missing(fs::remove_dir_all(earlier))?;
+        unless_missing(fs::remove_dir_all(self.workspace.join(NEW)))
     }
 
+    /// The path that one of the result's files will have once it is published.
     pub fn path_of(&self, name: &str) -> PathBuf {
         self.destination.join(name)
     }
 
-    /// It lies beside the result, and not in it.
+    /// The path of the run's checkpoint, which lies beside the result and not in it.
     pub fn checkpoint(&self) -> PathBuf {
         beside(&self.destination, "", ".checkpoint")
     }
@@ -126,36 +139,40 @@ impl Folder {
         let written = File::create(&draft)
             .map_err(Error::writing(&path))
             .and_then(write);
-        written.inspect_err(|_| _ = fs::remove_file(&draft))?;
+        if written.is_err() {
+            _ = fs::remove_file(&draft);
+            return written;
+        }
+
         fs::rename(&draft, &path).map_err(Error::writing(&path))?;
         sync_folder(path.parent());
         Ok(())
     }
 
-    /// As [`Self::create`], but the file has no name, and is gone once it is closed.
+    /// Does as [`Self::create`], but the file has no name, and is gone once it is closed.
     pub fn scratch(&self, name: &str) -> Result<(File, PathBuf)> {
-        let (file, path) = (
-            tempfile::tempfile_in(self.workspace.join(NEW)),
-            self.path_of(name),
-        );
-        Ok((file.map_err(Error::writing(&path))?, path))
+        let path = self.path_of(name);
+        let file =
+            tempfile::tempfile_in(self.workspace.join(NEW)).map_err(Error::writing(&path))?;
+        Ok((file, path))
     }
 
-    /// The file to write, and the path to name if that fails.
+    /// Makes one of the result's files. Gives it with the path to name if writing to it fails.
     pub fn create(&self, name: &str) -> Result<(File, PathBuf)> {
-        let (file, path) = (
-            File::create(self.workspace.join(NEW).join(name)),
-            self.path_of(name),
-        );
-        Ok((file.map_err(Error::writing(&path))?, path))
+        let path = self.path_of(name);
+        let file =
+            File::create(self.workspace.join(NEW).join(name)).map_err(Error::writing(&path))?;
+        Ok((file, path))
     }
 
+    /// Writes one of the result's files as indented JSON.
     pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let text =
             serde_json::to_string_pretty(value).map_err(Error::writing(&self.destination))?;
         self.write_text(name, &(text + "\n"))
     }
 
+    /// Writes one of the result's files, and waits until it is on the disk.
     pub fn write_text(&self, name: &str, text: &str) -> Result<()> {
         let (mut file, path) = self.create(name)?;
         file.write_all(text.as_bytes())
@@ -163,9 +180,11 @@ impl Folder {
             .map_err(Error::writing(&path))
     }
 
+    /// Puts the result at its destination, in place of any earlier one, and removes the checkpoint.
     pub fn publish(self) -> Result<()> {
         let new = self.workspace.join(NEW);
         sync_folder(Some(&new));
+
         // Files may have been put there during the run.
         check_replaceable(&self.destination)
             .and_then(|()| keep_access(&self.destination, &new))
@@ -181,12 +200,13 @@ impl Folder {
     }
 }
 
-/// The checkpoints of every release start with a frame that carries its own hash.
+/// Whether this file is a checkpoint. Those of every release start with a frame that carries its own hash.
 pub fn is_checkpoint(path: &Path) -> bool {
     path.is_file() && FrameReader::open(path).is_ok_and(|mut frames| frames.get().is_ok())
 }
 
-/// A result that was private stays so when it is replaced.
+/// Gives the new result the owners and permissions of the earlier one, so that a result that was
+/// private stays so when it is replaced.
 fn keep_access(earlier: &Path, new: &Path) -> io::Result<()> {
     let Ok(folder) = earlier.metadata() else {
         return Ok(());
@@ -205,6 +225,7 @@ fn keep_access(earlier: &Path, new: &Path) -> io::Result<()> {
     copy_access(&folder, new)
 }
 
+/// Gives a path in the same folder, whose name is this one's between a prefix and a suffix.
 fn beside(path: &Path, prefix: &str, suffix: &str) -> PathBuf {
     let name = [
         prefix.as_ref(),
@@ -214,22 +235,25 @@ fn beside(path: &Path, prefix: &str, suffix: &str) -> PathBuf {
     path.with_file_name(OsString::from_iter(name))
 }
 
+/// Counts a removal as done if there was nothing to remove.
 pub fn unless_missing(removed: io::Result<()>) -> io::Result<()> {
-    removed.or_else(|error| {
-        if error.kind() == ErrorKind::NotFound {
-            Ok(())
-        } else {
-            Err(error)
-        }
-    })
+    match removed {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
 }
 
-/// Makes renames outlast a power cut, on the systems that can.
+/// Makes the renames in a folder outlast a power cut, on the systems that can.
 fn sync_folder(folder: Option<&Path>) {
-    _ = folder.map(|folder| File::open(folder).and_then(|folder| folder.sync_all()));
+    if let Some(folder) = folder
+        && let Ok(opened) = File::open(folder)
+    {
+        _ = opened.sync_all();
+    }
 }
 
-/// The system frees a lock however its process ends. Where there are no locks, none is taken.
+/// Makes the workspace and locks it, or fails if another run has it. The system frees a lock however
+/// its process ends. Where there are no locks, none is taken.
 fn lock(workspace: &Path) -> io::Result<File> {
     fs::create_dir_all(workspace)?;
     let path = workspace.join(LOCK);
@@ -238,11 +262,13 @@ fn lock(workspace: &Path) -> io::Result<File> {
         .write(true)
         .truncate(false)
         .open(&path)?;
+
+    let is_held = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     // A run that has just ended removes its lock before it lets go of it.
-    match matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !path.exists() {
-        true => Err(io::Error::other("another run is writing there")),
-        false => Ok(file),
+    if is_held || !path.exists() {
+        return Err(io::Error::other("another run is writing there"));
     }
+    Ok(file)
 }
 
 /// Fails unless the folder is missing, is empty, or holds a result and nothing else.
@@ -268,6 +294,7 @@ fn check_replaceable(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Whether an entry of a result folder is one that a run may have left there.
 fn is_result_file(entry: &fs::DirEntry) -> io::Result<bool> {
     let name = entry.file_name();
     if !entry.file_type()?.is_file() {

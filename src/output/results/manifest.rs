@@ -1,11 +1,12 @@
 //! `manifest.json`: what went into a run, and what it took.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::summary::FORMAT;
+use super::FORMAT;
 use crate::base::text::hex;
 use crate::engine::EngineReport;
 use crate::plan::{Plan, Replayed};
@@ -29,7 +30,7 @@ pub struct Manifest {
     pub sample: Option<u64>,
     /// The layouts that ran.
     pub layouts: Vec<String>,
-    /// With overrides and defaults filled in.
+    /// The scenario, with overrides and defaults filled in.
     pub scenario: serde_json::Value,
     /// The scenario file, as it was read.
     pub source: String,
@@ -57,42 +58,38 @@ pub struct Manifest {
 pub struct InputFile {
     /// Its name, without its folder.
     pub name: String,
-    /// Of its bytes.
+    /// The SHA-256 of its bytes, in hexadecimal.
     pub sha256: String,
 }
 
 impl Manifest {
     pub(crate) const GENERATOR: &str = "clustersim";
 
+    /// Describes a run of `plan` that has taken `wall` time. Its counts of checkpoints start at zero.
     pub(crate) fn new(
-        scenario: &Plan,
+        plan: &Plan,
         device: EngineReport,
         rows_simulated: u64,
         wall: Duration,
     ) -> Self {
-        let source = &scenario.source;
-        let name = std::path::Path::new(&source.path)
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
+        let source = &plan.source;
+        let file_name = Path::new(&source.path).file_name().unwrap_or_default();
+        let scenario_file = InputFile {
+            name: file_name.to_string_lossy().into_owned(),
+            sha256: hex(&Sha256::digest(&source.text)),
+        };
+        let layout_names = plan.layouts.iter().map(|layout| layout.name.clone());
+
         Self {
             generator: Self::GENERATOR.into(),
             version: env!("CARGO_PKG_VERSION").into(),
             format: FORMAT,
-            inputs: vec![InputFile {
-                name,
-                sha256: hex(&Sha256::digest(&source.text)),
-            }],
-            replayed: scenario.replayed.clone(),
+            inputs: vec![scenario_file],
+            replayed: plan.replayed.clone(),
             overrides: source.overrides.clone(),
-            sample: scenario.sample.asked(),
-            layouts: scenario
-                .layouts
-                .iter()
-                .map(|layout| layout.name.clone())
-                .collect(),
-            scenario: serde_json::json!(scenario.spec),
+            sample: plan.sample.asked(),
+            layouts: layout_names.collect(),
+            scenario: serde_json::json!(plan.spec),
             source: source.text.clone(),
             device,
             rows_simulated,
@@ -103,13 +100,20 @@ impl Manifest {
             peak_memory_bytes: peak_memory(),
         }
     }
+
+    /// The name of the scenario's file, which is the first input.
+    pub(in crate::output) fn scenario_file(&self) -> Option<&str> {
+        self.inputs.first().map(|input| input.name.as_str())
+    }
 }
 
-/// `getrusage` would count the memory of the parent that this process was forked from.
+/// Reads the most bytes that this process has had in memory, where Linux says. `getrusage` would
+/// count the memory of the parent that this process was forked from.
 fn peak_memory() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let peak = status
         .lines()
         .find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(1024 * peak.trim_end_matches("kB").trim().parse::<u64>().ok()?)
+    let kibibytes: u64 = peak.trim_end_matches("kB").trim().parse().ok()?;
+    Some(1024 * kibibytes)
 }

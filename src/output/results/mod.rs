@@ -1,7 +1,9 @@
 //! What a run leaves behind: its summary, its manifest and its Parquet tables.
 
 pub(crate) mod csv;
+mod findings;
 pub(crate) mod folder;
+mod layout_summary;
 mod manifest;
 mod outcome;
 pub(crate) mod parquet;
@@ -10,8 +12,14 @@ mod stored;
 mod summary;
 pub(crate) mod tables;
 
+pub(crate) use findings::Findings;
+pub use layout_summary::{LayoutSummary, Owed, QuerySummary, StorageSummary};
 pub use manifest::{InputFile, Manifest};
 pub use outcome::Outcome;
-pub(crate) use stored::only_prices;
-pub(crate) use summary::Findings;
-pub use summary::{Dollars, LayoutSummary, Owed, QuerySummary, StorageSummary, Summary};
+pub(crate) use stored::{only_prices, path_of_override};
+pub use summary::Summary;
+
+pub use crate::pricing::Dollars;
+
+/// The version of the result folder's layout.
+const FORMAT: u32 = 1;

@@ -11,18 +11,20 @@ pub struct Outcome {
     pub summary: Summary,
     /// What went into it.
     pub manifest: Manifest,
-    /// With all its rows, even if the run was of a sample.
+    /// The scenario with all its rows, even if the run was of a sample.
     pub(crate) scenario: Plan,
+    /// The quantities that the summary was priced from.
     pub(crate) findings: Findings,
 }
 
 impl Outcome {
-    pub(crate) fn new(scenario: &Plan, findings: Findings, manifest: Manifest) -> Self {
-        let scenario = scenario.whole().clone();
+    /// Prices the findings of a run of `plan`.
+    pub(crate) fn new(plan: &Plan, findings: Findings, manifest: Manifest) -> Self {
+        let whole = plan.whole().clone();
         Self {
-            summary: Summary::new(&scenario, &findings),
+            summary: Summary::new(&whole, &findings),
             manifest,
-            scenario,
+            scenario: whole,
             findings,
         }
     }
@@ -36,14 +38,13 @@ impl Outcome {
         }
     }
 
+    /// Writes every file of a result but its Parquet tables.
     pub(crate) fn write(&self, folder: &Folder) -> Result<()> {
         folder.write_json(folder::SUMMARY, &self.summary)?;
         folder.write_text(folder::SUMMARY_CSV, &self.summary.to_csv())?;
         folder.write_text(folder::REPORT, &self.to_html())?;
-        folder.write_text(
-            folder::QUANTITIES,
-            &serde_json::json!(self.findings).to_string(),
-        )?;
+        let quantities = serde_json::json!(self.findings).to_string();
+        folder.write_text(folder::QUANTITIES, &quantities)?;
         folder.write_json(folder::MANIFEST, &self.manifest)
     }
 }

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int64Array, RecordBatch,
-    StringArray, TimestampMicrosecondArray,
+    Array, ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int64Array,
+    RecordBatch, StringArray, TimestampMicrosecondArray,
 };
-use arrow_schema::DataType;
+use arrow_schema::{DataType, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{FileMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
@@ -21,26 +21,35 @@ use super::folder::Folder;
 use crate::expr::sql::{Datum, Type};
 use crate::{Error, Result};
 
-/// Rows that are built in memory at a time.
+/// How many rows are built in memory at a time.
 pub const BATCH_ROWS: usize = 1 << 16;
+/// A small dictionary serves names and levels, and is soon given up on for bounds.
+const DICTIONARY_BYTES: usize = 1 << 14;
+/// The decimal digits that a 64-bit integer can need.
+const DECIMAL_DIGITS: u8 = 19;
 
-pub type Columns = Vec<(String, ArrayRef)>;
+/// A column's name and its values.
+pub type Column = (String, ArrayRef);
+/// The columns of one batch of rows.
+pub type Columns = Vec<Column>;
 
+/// A Parquet file that is being written. It is not valid until it is finished or closed.
 pub struct ParquetFile {
     file: File,
+    /// The path to name if a write fails.
     path: PathBuf,
-    /// Opened by the first batch, which gives the schema.
+    /// It is opened by the first batch, which gives the schema.
     writer: Option<ArrowWriter<File>>,
 }
 
 impl ParquetFile {
+    /// Starts one of a result's files.
     pub fn create(folder: &Folder, name: &str) -> Result<Self> {
-        folder
-            .create(name)
-            .map(|(file, path)| Self::new(file, path))
+        let (file, path) = folder.create(name)?;
+        Ok(Self::new(file, path))
     }
 
-    /// `path` is the one to name if a write fails.
+    /// Starts to write to an empty file. `path` is the one to name if a write fails.
     pub fn new(file: File, path: PathBuf) -> Self {
         Self {
             file,
@@ -49,39 +58,33 @@ impl ParquetFile {
         }
     }
 
-    /// Writes `items` in batches. With none, it still writes the schema.
+    /// Writes `items` in batches, each of which `columns` turns into rows. With no items, it still
+    /// writes the schema.
     pub fn write_all<T>(&mut self, items: &[T], columns: impl Fn(&[T]) -> Columns) -> Result<()> {
         self.write(columns(&[]))?;
-        items
-            .chunks(BATCH_ROWS)
-            .try_for_each(|chunk| self.write(columns(chunk)))
+        for batch in items.chunks(BATCH_ROWS) {
+            self.write(columns(batch))?;
+        }
+        Ok(())
     }
 
+    /// Writes one batch of rows. Every batch must have the same columns.
     pub fn write(&mut self, columns: Columns) -> Result<()> {
-        let write = || {
-            let batch = RecordBatch::try_from_iter_with_nullable(
-                columns.into_iter().map(|(name, array)| (name, array, true)),
-            )?;
-            let properties = || {
-                // A small dictionary serves names and levels, and is soon given up on for bounds.
-                let builder = WriterProperties::builder().set_dictionary_page_size_limit(1 << 14);
-                builder.set_compression(Compression::SNAPPY).build()
-            };
-            let writer = match &mut self.writer {
-                Some(writer) => writer,
-                empty => empty.insert(ArrowWriter::try_new(
-                    self.file.try_clone()?,
-                    batch.schema(),
-                    Some(properties()),
-                )?),
-            };
-            writer.write(&batch)
-        };
-        write()
-            .map_err(plain_cause)
-            .map_err(Error::writing(&self.path))
+        let written = self.write_batch(columns);
+        written.map_err(write_error(&self.path))
     }
 
+    fn write_batch(&mut self, columns: Columns) -> Result<(), ParquetError> {
+        let nullable = columns.into_iter().map(|(name, array)| (name, array, true));
+        let batch = RecordBatch::try_from_iter_with_nullable(nullable)?;
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            unopened => unopened.insert(open_writer(&self.file, batch.schema())?),
+        };
+        writer.write(&batch)
+    }
+
+    /// Completes the file, and waits until it is on the disk.
     pub fn finish(self) -> Result<()> {
         let path = self.path.clone();
         self.close()?.sync_all().map_err(Error::writing(&path))
@@ -89,59 +92,78 @@ impl ParquetFile {
 
     /// Completes the file, but does not wait for the disk.
     pub fn close(self) -> Result<File> {
-        let closed = self
-            .writer
-            .map(ArrowWriter::close)
-            .transpose()
-            .map_err(plain_cause);
-        closed
-            .map(|_| self.file)
-            .map_err(Error::writing(&self.path))
+        if let Some(writer) = self.writer {
+            writer.close().map_err(write_error(&self.path))?;
+        }
+        Ok(self.file)
     }
 
-    /// Makes it of whole files with one schema. Their row groups are copied, and not decoded.
+    /// Fills the file with the rows of whole Parquet files that share one schema, and finishes it.
     pub fn join(self, parts: Vec<File>) -> Result<()> {
-        let join = || {
-            let mut writer = None;
-            for part in parts {
-                let footer = ParquetMetaDataReader::new().parse_and_finish(&part)?;
-                let writer = match &mut writer {
-                    Some(writer) => writer,
-                    empty => {
-                        let about = footer.file_metadata();
-                        let properties = WriterProperties::builder()
-                            .set_key_value_metadata(about.key_value_metadata().cloned());
-                        let schema = about.schema_descr().root_schema_ptr();
-                        empty.insert(SerializedFileWriter::new(
-                            &self.file,
-                            schema,
-                            properties.build().into(),
-                        )?)
-                    }
-                };
-                for group in footer.row_groups() {
-                    let mut copy = writer.next_row_group()?;
-                    for column in group.columns() {
-                        let chunk = ColumnCloseResult {
-                            bytes_written: column.compressed_size() as u64,
-                            rows_written: group.num_rows() as u64,
-                            metadata: column.clone(),
-                            bloom_filter: None,
-                            column_index: None,
-                            offset_index: None,
-                        };
-                        copy.append_column(&part, chunk)?;
-                    }
-                    copy.close()?;
-                }
-            }
-            writer.map(SerializedFileWriter::close).transpose()
-        };
-        join()
-            .map_err(plain_cause)
-            .map_err(Error::writing(&self.path))?;
+        concatenate(parts, &self.file).map_err(write_error(&self.path))?;
         self.finish()
     }
+}
+
+fn open_writer(file: &File, schema: SchemaRef) -> Result<ArrowWriter<File>, ParquetError> {
+    let properties = WriterProperties::builder()
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES)
+        .set_compression(Compression::SNAPPY)
+        .build();
+    ArrowWriter::try_new(file.try_clone()?, schema, Some(properties))
+}
+
+/// Copies the row groups of each part to `destination`, without decoding them.
+fn concatenate(parts: Vec<File>, destination: &File) -> Result<(), ParquetError> {
+    let mut writer = None;
+    for part in parts {
+        let footer = ParquetMetaDataReader::new().parse_and_finish(&part)?;
+        let writer = match &mut writer {
+            Some(writer) => writer,
+            unopened => unopened.insert(open_writer_like(footer.file_metadata(), destination)?),
+        };
+        for group in footer.row_groups() {
+            copy_row_group(&part, group, writer)?;
+        }
+    }
+
+    if let Some(writer) = writer {
+        writer.close()?;
+    }
+    Ok(())
+}
+
+/// Opens a writer with the schema and the metadata of another file.
+fn open_writer_like<'a>(
+    model: &FileMetaData,
+    destination: &'a File,
+) -> Result<SerializedFileWriter<&'a File>, ParquetError> {
+    let schema = model.schema_descr().root_schema_ptr();
+    let properties = WriterProperties::builder()
+        .set_key_value_metadata(model.key_value_metadata().cloned())
+        .build();
+    SerializedFileWriter::new(destination, schema, properties.into())
+}
+
+fn copy_row_group(
+    source: &File,
+    group: &RowGroupMetaData,
+    writer: &mut SerializedFileWriter<&File>,
+) -> Result<(), ParquetError> {
+    let mut copy = writer.next_row_group()?;
+    for column in group.columns() {
+        let chunk = ColumnCloseResult {
+            bytes_written: column.compressed_size() as u64,
+            rows_written: group.num_rows() as u64,
+            metadata: column.clone(),
+            bloom_filter: None,
+            column_index: None,
+            offset_index: None,
+        };
+        copy.append_column(source, chunk)?;
+    }
+    copy.close()?;
+    Ok(())
 }
 
 /// Whether this is a Parquet file whose first columns have these names.
@@ -160,34 +182,39 @@ pub fn starts_with_columns(path: &Path, names: &[&str]) -> bool {
         .eq(names.iter().copied())
 }
 
-fn plain_cause(error: ParquetError) -> std::io::Error {
-    match error {
-        ParquetError::External(cause) => std::io::Error::other(cause),
-        other => other.into(),
+/// Reports a failure to write `path`. If the system caused it, only the system's words are kept.
+fn write_error(path: &Path) -> impl Fn(ParquetError) -> Error {
+    move |error| {
+        let cause = match error {
+            ParquetError::External(cause) => std::io::Error::other(cause),
+            other => other.into(),
+        };
+        Error::writing(path)(cause)
     }
 }
 
-pub fn texts<'a>(name: &str, values: impl IntoIterator<Item = &'a str>) -> (String, ArrayRef) {
-    (
-        name.to_owned(),
-        Arc::new(StringArray::from_iter_values(values)),
-    )
+fn column(name: &str, values: impl Array + 'static) -> Column {
+    (name.to_owned(), Arc::new(values))
 }
 
-pub fn counts(name: &str, values: impl IntoIterator<Item = u64>) -> (String, ArrayRef) {
-    (
-        name.to_owned(),
-        Arc::new(Int64Array::from_iter_values(
-            values.into_iter().map(|count| count as i64),
-        )),
-    )
+/// Makes a column of strings.
+pub fn texts<'a>(name: &str, values: impl IntoIterator<Item = &'a str>) -> Column {
+    column(name, StringArray::from_iter_values(values))
 }
 
-pub fn reals(name: &str, values: impl IntoIterator<Item = Option<f64>>) -> (String, ArrayRef) {
-    (name.to_owned(), Arc::new(Float64Array::from_iter(values)))
+/// Makes a column of counts, which are stored as signed integers.
+pub fn counts(name: &str, values: impl IntoIterator<Item = u64>) -> Column {
+    let signed = values.into_iter().map(|count| count as i64);
+    column(name, Int64Array::from_iter_values(signed))
 }
 
-pub fn instants(name: &str, values: impl IntoIterator<Item = i64>) -> (String, ArrayRef) {
+/// Makes a column of doubles, any of which may be null.
+pub fn reals(name: &str, values: impl IntoIterator<Item = Option<f64>>) -> Column {
+    column(name, Float64Array::from_iter(values))
+}
+
+/// Makes a column of timestamps from microseconds since 1970.
+pub fn instants(name: &str, values: impl IntoIterator<Item = i64>) -> Column {
     typed(
         name,
         &Type::Timestamp,
@@ -195,32 +222,34 @@ pub fn instants(name: &str, values: impl IntoIterator<Item = i64>) -> (String, A
     )
 }
 
-/// Timestamps have no zone, like `TIMESTAMP_NTZ`, and are in UTC.
-pub fn typed(name: &str, ty: &Type, values: impl Iterator<Item = Datum>) -> (String, ArrayRef) {
-    let array: ArrayRef = if ty.is_text() {
-        Arc::new(StringArray::from_iter(values.map(|datum| {
-            if let Datum::Text(text) = datum {
-                Some(text)
-            } else {
-                None
-            }
-        })))
-    } else {
-        let words = values.map(|datum| datum.word());
-        match *ty {
-            Type::Boolean => Arc::new(BooleanArray::from_iter(
-                words.map(|word| word.map(|word| word != 0)),
-            )),
-            Type::Date => Arc::new(Date32Array::from_iter(
-                words.map(|word| word.map(|word| word as i32)),
-            )),
-            Type::Timestamp => Arc::new(TimestampMicrosecondArray::from_iter(words)),
-            Type::Number(scale @ 1..) => {
-                let digits = Decimal128Array::from_iter(words.map(|word| word.map(i128::from)));
-                Arc::new(digits.with_data_type(DataType::Decimal128(19, scale as i8)))
-            }
-            _ => Arc::new(Int64Array::from_iter(words)),
+/// Makes a column of SQL values of one type. Timestamps have no zone, like `TIMESTAMP_NTZ`, and are
+/// in UTC.
+pub fn typed(name: &str, ty: &Type, values: impl Iterator<Item = Datum>) -> Column {
+    if ty.is_text() {
+        let texts = values.map(|datum| match datum {
+            Datum::Text(text) => Some(text),
+            _ => None,
+        });
+        return column(name, StringArray::from_iter(texts));
+    }
+
+    // A value of any other type is one 64-bit word, or null.
+    let words = values.map(|datum| datum.word());
+    match *ty {
+        Type::Boolean => {
+            let flags = words.map(|word| word.map(|word| word != 0));
+            column(name, BooleanArray::from_iter(flags))
         }
-    };
-    (name.to_owned(), array)
+        Type::Date => {
+            let days = words.map(|word| word.map(|word| word as i32));
+            column(name, Date32Array::from_iter(days))
+        }
+        Type::Timestamp => column(name, TimestampMicrosecondArray::from_iter(words)),
+        Type::Number(scale @ 1..) => {
+            let digits = Decimal128Array::from_iter(words.map(|word| word.map(i128::from)));
+            let decimal = DataType::Decimal128(DECIMAL_DIGITS, scale as i8);
+            column(name, digits.with_data_type(decimal))
+        }
+        _ => column(name, Int64Array::from_iter(words)),
+    }
 }

@@ -2,73 +2,98 @@
 
 use super::{Findings, LayoutSummary, Summary};
 use crate::plan::{Plan, TOLERANCE};
+use crate::simulate::Quantities;
 
-/// How much sparser the second run is.
+/// The second run has one row for this many of the first's.
 pub const SPARSER: u64 = 4;
-/// A figure that moves by more than this is in doubt.
-const MOVED: f64 = 0.04;
+/// A figure that moves by more than this share of itself is in doubt.
+const LARGEST_TRUSTED_SHIFT: f64 = 0.04;
 
-fn change(own: f64, other: f64) -> f64 {
-    (own - other).abs() / own.max(other)
-}
-
-/// Scans and credits, by name.
-fn figures(layout: &LayoutSummary) -> Vec<(String, f64)> {
-    let scans = layout.queries.iter().map(|query| {
-        (
-            format!("scans of `{}`", query.name),
-            query.partitions_scanned,
-        )
-    });
-    let credits = layout.credits.lines().map(|(line, credits)| {
-        (
-            format!("{line} credits"),
-            credits
-                + if line == "clustering" {
-                    layout.owed.credits
-                } else {
-                    0.0
-                },
-        )
-    });
-    scans.chain(credits).collect()
+/// How far one figure moved between the two runs.
+struct Shift {
+    figure: String,
+    /// The difference, as a share of the greater value.
+    share: f64,
 }
 
 impl Findings {
-    /// A warning for each layout with figures that `sparser` does not bear out.
+    /// Gives a warning for each layout with figures that `sparser` does not bear out. `whole` is the
+    /// scenario that both are samples of.
     pub fn doubts(&self, sparser: &Self, whole: &Plan) -> Vec<String> {
-        let [summary, trial] = [self, sparser].map(|findings| Summary::new(whole, findings));
-        let doubt = |(at, own): (usize, &LayoutSummary)| {
-            // Depth hangs on just which jobs have run, so it can agree at one instant by chance.
-            let [depths, others] = [self, sparser].map(|findings| findings.layouts[at].depths());
-            let later = depths
-                .iter()
-                .rev()
-                .zip(others.iter().rev())
-                .take(depths.len().div_ceil(2));
-            let depth = later
-                .map(|(&own, &other)| change(own, other))
-                .fold(0.0, f64::max);
-            let pairs = figures(own).into_iter().zip(figures(&trial.layouts[at]));
-            let changes = pairs.map(|((name, own), (_, other))| (name, change(own, other)));
-            let moved: Vec<String> = (std::iter::once(("depth".to_owned(), depth)).chain(changes))
-                .filter(|&(_, change)| change > MOVED)
-                .map(|(name, change)| format!("{name} by {:.0}%", 100.0 * change))
-                .collect();
-            (!moved.is_empty()).then(|| {
-                format!(
-                    "layout `{}`: the sample may be more than {:.0}% off, as one {SPARSER} times as sparse moves {}. Use a smaller --sample",
-                    own.name,
-                    100.0 * TOLERANCE,
-                    moved.join(", ")
-                )
-            })
-        };
-        summary
-            .layouts
-            .iter()
-            .enumerate()
-            .filter_map(doubt)
-            .collect()
+        let summary = Summary::new(whole, self);
+        let sparser_summary = Summary::new(whole, sparser);
+
+        let mut warnings = Vec::new();
+        for (index, layout) in summary.layouts.iter().enumerate() {
+            let mut shifts = vec![depth_shift(&self.layouts[index], &sparser.layouts[index])];
+            shifts.extend(scan_and_credit_shifts(
+                layout,
+                &sparser_summary.layouts[index],
+            ));
+            shifts.retain(|shift| shift.share > LARGEST_TRUSTED_SHIFT);
+            if !shifts.is_empty() {
+                warnings.push(warning(&layout.name, &shifts));
+            }
+        }
+        warnings
     }
+}
+
+/// The difference between two values, as a share of the greater. It is NaN if both are zero, and
+/// that exceeds no limit.
+fn relative_difference(a: f64, b: f64) -> f64 {
+    (a - b).abs() / a.max(b)
+}
+
+/// Finds the largest shift of depth in the later half of the run. Depth hangs on just which jobs
+/// have run, so it can agree at one instant by chance.
+fn depth_shift(layout: &Quantities, sparser: &Quantities) -> Shift {
+    let depths = layout.depths();
+    let sparser_depths = sparser.depths();
+    let from_the_end = depths.iter().rev().zip(sparser_depths.iter().rev());
+    let share = from_the_end
+        .take(depths.len().div_ceil(2))
+        .map(|(&a, &b)| relative_difference(a, b))
+        .fold(0.0, f64::max);
+    Shift {
+        figure: "depth".to_owned(),
+        share,
+    }
+}
+
+/// Finds the shift of each query's scans, and of each line of credits.
+fn scan_and_credit_shifts(layout: &LayoutSummary, sparser: &LayoutSummary) -> Vec<Shift> {
+    let mut shifts = Vec::new();
+    for (query, other) in layout.queries.iter().zip(&sparser.queries) {
+        shifts.push(Shift {
+            figure: format!("scans of `{}`", query.name),
+            share: relative_difference(query.partitions_scanned, other.partitions_scanned),
+        });
+    }
+
+    // Owed work counts too, so that it does not matter which jobs were done by the end.
+    let lines = |layout: &LayoutSummary| {
+        let mut credits = layout.credits;
+        credits.clustering = layout.upkeep_credits();
+        credits.lines()
+    };
+    for ((line, credits), (_, other)) in lines(layout).into_iter().zip(lines(sparser)) {
+        shifts.push(Shift {
+            figure: format!("{line} credits"),
+            share: relative_difference(credits, other),
+        });
+    }
+    shifts
+}
+
+fn warning(layout_name: &str, shifts: &[Shift]) -> String {
+    let moved: Vec<String> = shifts
+        .iter()
+        .map(|shift| format!("{} by {:.0}%", shift.figure, 100.0 * shift.share))
+        .collect();
+    format!(
+        "layout `{layout_name}`: the sample may be more than {:.0}% off, as one {SPARSER} times as sparse moves {}. Use a smaller --sample",
+        100.0 * TOLERANCE,
+        moved.join(", ")
+    )
 }

@@ -1,4 +1,6 @@
-//! The look that all charts share. page.css swaps `PAPER`, `INK`, `MUTED` and `GRID` in the dark.
+//! The look that all charts share. Lengths are in pixels.
+//!
+//! In the dark, page.css swaps the colours `PAPER`, `INK`, `MUTED` and `GRID` for others.
 
 use std::ops::Range;
 
@@ -8,39 +10,54 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::output::report::plain;
+use crate::base::text::plain;
 
-/// One column of a paper, and still legible on a phone.
+/// A chart fits one column of a paper, and is still legible on a phone.
 pub const WIDTH: i32 = 480;
 pub const MARGIN: i32 = 8;
+/// The height of a line of text.
 pub const LINE: i32 = 18;
+/// The height of a plot with two axes, without its legend.
+pub const PLOT_HEIGHT: i32 = 290;
+
 const PAPER: RGBColor = RGBColor(0xff, 0xff, 0xff);
 pub const INK: RGBColor = RGBColor(0x1f, 0x29, 0x33);
 pub const MUTED: RGBColor = RGBColor(0x61, 0x6e, 0x7c);
 pub const GRID: RGBColor = RGBColor(0xe4, 0xe7, 0xeb);
 pub const ALARM: RGBColor = RGBColor(0xd6, 0x28, 0x28);
+
 pub const FONT: &str = "Helvetica, Arial, sans-serif";
 pub const FONT_PIXELS: f64 = 12.5;
-/// Of an average letter.
+/// plotters divides a font's size by this before it writes it.
+const PLOTTERS_FONT_SCALE: f64 = 1.24;
+/// The width of an average letter.
 const LETTER_PIXELS: f64 = 6.2;
 
+/// A rectangle of a chart, to draw in.
 pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+/// The result of drawing something.
 pub type Drawn<T = ()> = Result<T, DrawingAreaErrorKind<std::io::Error>>;
 type Plot<'a, 'b, Y> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, Y>>;
 
-/// Grey for the first, which is today's layout. The next six are Okabe and Ito's, for any eyes.
+/// Gives the colour of the layout of this index. The first, which is today's, is grey. The next six
+/// are Okabe and Ito's, which the colour-blind can tell apart.
 pub fn colour(index: usize) -> RGBColor {
+    const GREY: u32 = 0x8a94a0;
     const COLOURS: [u32; 12] = [
         0x1b7fc4, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00, 0x8e6bd8, 0x9aa628, 0xa9714b,
         0x17becf, 0xe7508b, 0x5f7f6a,
     ];
-    let code = index
-        .checked_sub(1)
-        .map_or(0x8a94a0, |at| COLOURS[at % COLOURS.len()]);
+
+    let code = if index == 0 {
+        GREY
+    } else {
+        COLOURS[(index - 1) % COLOURS.len()]
+    };
     let [_, red, green, blue] = code.to_be_bytes();
     RGBColor(red, green, blue)
 }
 
+/// Makes a blank chart of this height, lets `draw` fill it, and gives its SVG.
 pub fn svg(height: i32, draw: impl FnOnce(&Area) -> Drawn) -> String {
     let mut svg = String::new();
     let area = SVGBackend::with_string(&mut svg, (WIDTH as u32, height as u32)).into_drawing_area();
@@ -51,89 +68,120 @@ pub fn svg(height: i32, draw: impl FnOnce(&Area) -> Drawn) -> String {
     svg
 }
 
-/// plotters takes a size a quarter above the one that it writes.
+/// The style of text that is placed by this `side` of it, and by the middle of its height.
 pub fn font(colour: RGBColor, side: HPos) -> TextStyle<'static> {
-    (FONT, FONT_PIXELS * 1.24)
+    (FONT, FONT_PIXELS * PLOTTERS_FONT_SCALE)
         .into_font()
         .color(&colour)
         .pos(Pos::new(side, VPos::Center))
 }
 
+/// Estimates the width of some text.
 pub fn width_of(text: &str) -> i32 {
     (text.chars().count() as f64 * LETTER_PIXELS) as i32
 }
 
-/// Users' text, with its middle left out if it is wider than `room`. Names often differ at the end.
+/// Shortens users' text that is wider than `room`. The middle is what goes, because names often
+/// differ only at the end.
 pub fn fitted(text: &str, room: i32) -> String {
+    const FEWEST_LETTERS: f64 = 3.0;
+
     let letters: Vec<char> = plain(text).chars().collect();
-    match (f64::from(room) / LETTER_PIXELS).max(3.0) as usize {
-        most if letters.len() <= most => letters.iter().collect(),
-        most => {
-            let (start, end) = (
-                &letters[..most / 2],
-                &letters[letters.len() + 1 - most / 2..],
-            );
-            start.iter().chain(&['…']).chain(end).collect()
-        }
+    let most_letters = (f64::from(room) / LETTER_PIXELS).max(FEWEST_LETTERS) as usize;
+    if letters.len() <= most_letters {
+        return letters.iter().collect();
     }
+    let start = &letters[..most_letters / 2];
+    let end = &letters[letters.len() + 1 - most_letters / 2..];
+    start.iter().chain(&['…']).chain(end).collect()
 }
 
-/// Swatches and names, flowed into lines.
-pub struct Legend(Vec<((i32, i32), RGBColor, String)>);
+/// A key to a chart's colours: swatches with names, flowed into lines.
+#[derive(Default)]
+pub struct Legend {
+    entries: Vec<LegendEntry>,
+}
+
+struct LegendEntry {
+    colour: RGBColor,
+    name: String,
+    /// The left edge of its swatch.
+    x: i32,
+    /// The middle of its line.
+    y: i32,
+}
 
 impl Legend {
+    /// The width of a swatch, with the space after it.
     const SWATCH: i32 = 16;
+    /// The space between two entries on a line.
+    const GAP: i32 = 16;
 
-    pub fn new(entries: impl IntoIterator<Item = (RGBColor, String)>) -> Self {
-        let (mut x, mut y) = (MARGIN, LINE);
-        let place = |(colour, name): (RGBColor, String)| {
-            let name = fitted(&name, WIDTH - 2 * MARGIN - Self::SWATCH);
-            let width = Self::SWATCH + width_of(&name);
-            if x > MARGIN && x + width > WIDTH - MARGIN {
-                (x, y) = (MARGIN, y + LINE);
-            }
-            x += width + 16;
-            ((x - width - 16, y), colour, name)
+    /// Adds an entry after the last, or on a new line if it does not fit there.
+    pub fn add(&mut self, colour: RGBColor, name: &str) {
+        let mut entry = LegendEntry {
+            colour,
+            name: fitted(name, WIDTH - 2 * MARGIN - Self::SWATCH),
+            x: MARGIN,
+            y: LINE,
         };
-        Self(entries.into_iter().map(place).collect())
+        if let Some(last) = self.entries.last() {
+            let after_last = last.x + Self::SWATCH + width_of(&last.name) + Self::GAP;
+            if after_last + Self::SWATCH + width_of(&entry.name) <= WIDTH - MARGIN {
+                entry.x = after_last;
+                entry.y = last.y;
+            } else {
+                entry.y = last.y + LINE;
+            }
+        }
+        self.entries.push(entry);
     }
 
     pub fn height(&self) -> i32 {
-        self.0.last().map_or(0, |((_, y), ..)| y + LINE / 2 + 2)
+        self.entries.last().map_or(0, |last| last.y + LINE / 2 + 2)
     }
 
-    /// Draws it at the foot of `area`, and gives the rest.
+    /// Draws the legend at the foot of `area`, and gives the area above it.
     pub fn draw<'a>(&self, area: &Area<'a>) -> Drawn<Area<'a>> {
-        let (rest, foot) = area.split_vertically(area.dim_in_pixel().1 as i32 - self.height());
-        for &((x, y), colour, ref name) in &self.0 {
-            foot.draw(&Rectangle::new(
-                [(x, y - 5), (x + 11, y + 6)],
-                colour.filled(),
-            ))?;
-            foot.draw_text(name, &font(INK, HPos::Left), (x + Self::SWATCH, y))?;
+        let (_, area_height) = area.dim_in_pixel();
+        let (above, foot) = area.split_vertically(area_height as i32 - self.height());
+        for entry in &self.entries {
+            let LegendEntry { x, y, .. } = *entry;
+            let swatch = [(x, y - 5), (x + 11, y + 6)];
+            foot.draw(&Rectangle::new(swatch, entry.colour.filled()))?;
+            foot.draw_text(&entry.name, &font(INK, HPos::Left), (x + Self::SWATCH, y))?;
         }
-        Ok(rest)
+        Ok(above)
     }
 }
 
-/// An axis's title, and how to write a value on it.
-pub type Axis<'a> = (&'a str, &'a dyn Fn(&f64) -> String);
+/// One axis of a plot.
+pub struct Axis<'a, R> {
+    pub title: &'a str,
+    /// The values that it spans.
+    pub range: R,
+    /// Writes a value at one of its ticks.
+    pub label: fn(f64) -> String,
+}
 
+/// Draws two axes and their grid, and gives the plot between them.
 pub fn plot<'a, 'b, Y>(
     area: &'a Area<'b>,
-    (across, up): (Range<f64>, Y),
-    (x, y): (Axis, Axis),
+    across: Axis<Range<f64>>,
+    up: Axis<Y>,
 ) -> Drawn<Plot<'a, 'b, Y::CoordDescType>>
 where
     Y: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
 {
-    area.draw_text(y.0, &font(MUTED, HPos::Left), (MARGIN, LINE / 2 + 2))?;
+    // The upright axis has its title above it, where it can be read without turning the page.
+    area.draw_text(up.title, &font(MUTED, HPos::Left), (MARGIN, LINE / 2 + 2))?;
+
     let mut plot = ChartBuilder::on(area)
         .margin_top(LINE + 14)
         .margin_right(2 * MARGIN)
         .x_label_area_size(2 * LINE + 6)
         .y_label_area_size(60)
-        .build_cartesian_2d(across, up)?;
+        .build_cartesian_2d(across.range, up.range)?;
     plot.configure_mesh()
         .disable_x_mesh()
         .max_light_lines(0)
@@ -142,56 +190,9 @@ where
         .label_style(font(MUTED, HPos::Left))
         .x_labels(8)
         .y_labels(7)
-        .x_desc(x.0)
-        .x_label_formatter(x.1)
-        .y_label_formatter(y.1)
+        .x_desc(across.title)
+        .x_label_formatter(&|&value| (across.label)(value))
+        .y_label_formatter(&|&value| (up.label)(value))
         .draw()?;
     Ok(plot)
-}
-
-/// A labelled bar of stacked parts, with its figure at the right.
-pub struct Bar {
-    pub label: String,
-    pub parts: Vec<(RGBColor, f64)>,
-    pub figure: String,
-    pub is_flagged: bool,
-}
-
-/// Each label has a line of its own, as names are long. A bar of `full` spans the chart.
-pub fn bars(bars: &[Bar], full: f64, legend: &Legend) -> String {
-    const PITCH: i32 = 2 * LINE + 4;
-    svg(
-        PITCH * bars.len() as i32 + MARGIN + legend.height(),
-        |area| {
-            let area = legend.draw(area)?.margin(0, MARGIN, MARGIN, MARGIN);
-            for (bar, row) in bars.iter().zip(area.split_evenly((bars.len(), 1))) {
-                let (width, ink) = (WIDTH - 2 * MARGIN, if bar.is_flagged { ALARM } else { INK });
-                let label = fitted(&bar.label, width - width_of(&bar.figure) - 2 * MARGIN);
-                row.draw_text(&label, &font(INK, HPos::Left), (0, LINE / 2 + 3))?;
-                row.draw_text(&bar.figure, &font(ink, HPos::Right), (width, LINE / 2 + 3))?;
-                let track = row.margin(LINE + 3, 4, 0, 0);
-                track.fill(&GRID)?;
-                let mut plot =
-                    ChartBuilder::on(&track).build_cartesian_2d(0.0..full.max(1e-9), 0.0..1.0)?;
-                plot.draw_series(bar.parts.iter().scan(0.0, |start, &(colour, length)| {
-                    let from = std::mem::replace(start, *start + length);
-                    Some(Rectangle::new(
-                        [(from, 0.0), (*start, 1.0)],
-                        colour.filled(),
-                    ))
-                }))?;
-            }
-            Ok(())
-        },
-    )
-}
-
-/// A round number on an axis, kept short.
-pub fn tick(value: f64) -> String {
-    let units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")];
-    let (size, unit) = units
-        .into_iter()
-        .find(|(size, _)| value.abs() >= *size)
-        .unwrap_or((1.0, ""));
-    format!("{}{unit}", (value / size * 1e6).round() / 1e6 + 0.0)
 }
