@@ -1,285 +1,320 @@
-//! Compiles the ways to keep the table.
+//! Compiles layouts. A layout is one way to keep the table, and a run compares several of them.
 
+use indexmap::IndexSet;
+
+use super::columns::find_column;
 use super::keys::Key;
 use super::queries::View;
 use super::schedule::Schedule;
 use super::{Context, Storage, staging_seconds};
-use crate::expr::sql::{SqlError, fold_name};
+use crate::expr::sql::fold_name;
 use crate::spec::settings::{Budget, Policy, Service};
 use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
+use crate::spec::units::KeyText;
 use crate::spec::{Spec, sections};
 
-/// How long the clone from before a one-off rebuild is kept.
+/// For how many days the clone from before a one-off rebuild is kept.
 pub const CLONE_DAYS: i64 = 7;
 
+/// A compiled `[[layout]]`: how the table is clustered, sorted, rebuilt, indexed and copied.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub name: String,
+    /// Which of Snowflake's clustering services keeps the table.
     pub service: Service,
+    /// The settings of that service.
     pub policy: Policy,
+    /// The limits that the layout must keep to.
     pub budget: Budget,
+    /// The clustering key at the start of the run.
     pub cluster_by: Option<Key>,
-    /// In time order.
+    /// The instant of each change of clustering key, and the new key, in time order. `None` drops the key.
     pub rekeys: Vec<(i64, Option<Key>)>,
-    /// From and until. They do not overlap.
+    /// The instants at which clustering is paused and, if ever, resumed. These spans are in time
+    /// order, and do not overlap.
     pub suspensions: Vec<(i64, Option<i64>)>,
+    /// The key that each load is sorted by as it is written.
     pub sort_on_load: Option<Key>,
+    /// When loads are committed, if they are held back and written together.
     pub batches: Option<Schedule>,
-    /// For each feed: the least warehouse time that one load takes, if it is staged.
+    /// For each feed, the least warehouse time that one load takes if it goes through a staging table.
     pub staging_seconds: Vec<f64>,
+    /// How the whole table is written again, if it ever is.
     pub rebuild: Option<Write>,
     /// Whether a clone keeps the rows from before each rebuild.
     pub keeps_clone: bool,
+    /// The folded names of the columns that have search optimization.
     pub searched: Vec<String>,
-    /// Each with its index among the views.
+    /// The tables that are derived from this one. Each has the index of the [`View`] that says which
+    /// rows it holds, and how it is written.
     pub derived: Vec<(usize, Write)>,
-    /// The key that depth is reported on.
+    /// The key that clustering depth is reported on.
     pub measure: Option<Key>,
 }
 
-/// A table that is written whole, on a schedule.
+/// How a table is written whole, on a schedule. This describes a rebuild or a derived table.
 #[derive(Clone, Debug)]
 pub struct Write {
     pub schedule: Schedule,
     pub order_by: Option<Key>,
+    /// How many files or threads write at once.
     pub writers: u64,
+    /// The sizes of the rows and partitions that it writes.
     pub storage: Storage,
 }
 
 impl Layout {
+    /// Lists every key that the table is clustered by during the run, in time order.
     pub fn clustering_keys(&self) -> impl DoubleEndedIterator<Item = &Key> {
-        self.cluster_by
-            .iter()
-            .chain(self.rekeys.iter().flat_map(|(_, key)| key))
+        let later_keys = self.rekeys.iter().flat_map(|(_, key)| key);
+        self.cluster_by.iter().chain(later_keys)
     }
 
-    /// Those whose tuples its partitions record.
+    /// Lists the keys whose least and greatest values its partitions record: the clustering keys,
+    /// and the one that depth is reported on.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.clustering_keys().chain(&self.measure)
     }
 
+    /// Lists its writes of a whole table: the rebuild, and then each derived table.
     pub fn writes(&self) -> impl Iterator<Item = &Write> {
-        self.rebuild
-            .iter()
-            .chain(self.derived.iter().map(|(_, write)| write))
+        let derived = self.derived.iter().map(|(_, write)| write);
+        self.rebuild.iter().chain(derived)
     }
 
-    /// Those of all its keys.
+    /// Lists the columns of all its keys, including those that only sort a write. Names may repeat.
     pub fn columns(&self) -> impl Iterator<Item = &String> {
-        let sort_keys = self
-            .writes()
-            .flat_map(|write| &write.order_by)
-            .chain(&self.sort_on_load);
-        self.keys().chain(sort_keys).flat_map(|key| &key.columns)
+        let write_keys = self.writes().flat_map(|write| &write.order_by);
+        let all_keys = self.keys().chain(write_keys).chain(&self.sort_on_load);
+        all_keys.flat_map(|key| &key.columns)
     }
 }
 
 impl Context<'_> {
+    /// Compiles the scenario's layouts. A scenario with none gets one, which has no key.
+    ///
+    /// `storage` has the table's sizes before any sampling, and `views` has every derived table.
     pub fn layouts(
         &mut self,
-        file: &Spec,
+        spec: &Spec,
         storage: Storage,
         views: &[View],
     ) -> Checked<Vec<Layout>> {
-        let no_key = [Spanned::new(0..0, sections::Layout::default())];
-        let mut layouts: Vec<Layout> = Vec::new();
-        for entry in if file.layout.is_empty() {
-            &no_key[..]
+        let default_entries = [Spanned::new(0..0, sections::Layout::default())];
+        let entries = if spec.layout.is_empty() {
+            &default_entries[..]
         } else {
-            &file.layout
-        } {
-            let layout = self.layout(entry, file, storage, views)?;
+            &spec.layout
+        };
+
+        let mut layouts: Vec<Layout> = Vec::new();
+        for entry in entries {
+            let layout = self.layout(entry, spec, storage, views)?;
             if layouts.iter().any(|other| other.name == layout.name) {
-                return Err(
-                    Problem::at(entry, format!("two layouts are named `{}`", layout.name))
-                        .help("give each its own name"),
-                );
+                let cause = format!("two layouts are named `{}`", layout.name);
+                return Err(Problem::at(entry, cause).help("give each its own name"));
             }
             layouts.push(layout);
         }
         Ok(layouts)
     }
 
+    /// Compiles one `[[layout]]`. What it does not say is taken from the rest of `spec`.
     fn layout(
         &mut self,
         entry: &Spanned<sections::Layout>,
-        file: &Spec,
+        spec: &Spec,
         storage: Storage,
         views: &[View],
     ) -> Checked<Layout> {
-        let (layout, clock) = (entry.get_ref(), self.clock);
-        let service = layout.service.unwrap_or(file.table.get_ref().service);
-        let cluster_by = self.key(layout.cluster_by.as_ref(), Some(service))?;
-        let mut rekeys = Vec::new();
-        for rekey in &layout.rekey {
-            let key = self.key(rekey.cluster_by.as_ref(), Some(service))?;
-            match clock.within(&rekey.at)? {
-                late if late > clock.end => {
-                    return Err(Problem::at(&rekey.at, "this is after `end`"));
-                }
-                at => rekeys.push((at, key)),
-            }
-        }
-        rekeys.sort_by_key(|&(at, _)| at);
+        let section = entry.get_ref();
+        let service = section.service.unwrap_or(spec.table.get_ref().service);
+        let cluster_by = self.key(section.cluster_by.as_ref(), Some(service))?;
+        let rekeys = self.rekeys(&section.rekey, service)?;
 
-        let rebuild = layout.rebuild.as_ref().map(|entry| {
-            let sections::Rebuild {
-                at,
-                every,
-                from,
-                until,
-                order_by,
-                writers,
-                ..
-            } = entry.get_ref();
-            let schedule = Schedule::new(clock, entry, (at, every.as_ref(), from, until))?;
-            Checked::Ok(Write {
-                schedule,
-                order_by: self.key(order_by.as_ref(), None)?,
-                writers: writers.0,
-                storage: storage.thinned(self.sample),
-            })
-        });
-        let (rebuild, mut derived) = (rebuild.transpose()?, Vec::new());
-        for entry in &layout.derived {
-            let sections::Derived {
-                name,
-                every,
-                order_by,
-                writers,
-                row_bytes,
-                ..
-            } = entry.get_ref();
-            let view = views
-                .iter()
-                .position(|view| view.name == fold_name(&name.0))
-                .expect("views are made from these");
-            if derived.iter().any(|&(other, _)| other == view) {
-                return Err(Problem::at(
-                    entry,
-                    format!("this layout derives `{}` twice", name.0),
-                ));
-            }
-            let (schedule, order_by) = (
-                Schedule::every(clock, entry, every)?,
-                self.key(order_by.as_ref(), None)?,
-            );
-            let storage = row_bytes
-                .as_ref()
-                .map_or(Ok(storage), |size| storage.with_row_bytes(size))?
-                .thinned(self.sample);
-            derived.push((
-                view,
-                Write {
-                    schedule,
-                    order_by,
-                    writers: writers.0,
-                    storage,
-                },
-            ));
-        }
-
-        let unnamed = || {
-            cluster_by
-                .as_ref()
-                .map_or("no key", |key| &key.sql)
-                .to_owned()
+        let rebuild = match &section.rebuild {
+            Some(rebuild) => Some(self.rebuild(rebuild, storage)?),
+            None => None,
         };
-        let batch_period = layout.batch_loads.as_ref();
-        let batches = batch_period
-            .map(|every| Schedule::every(clock, entry, every))
-            .transpose()?;
-        let staging = self
+        let rebuild_section = section.rebuild.as_ref().map(|rebuild| rebuild.get_ref());
+        let derived = self.derived_tables(&section.derived, storage, views)?;
+
+        let batches = match &section.batch_loads {
+            Some(every) => Some(Schedule::every(self.clock, every)?),
+            None => None,
+        };
+        let staging_seconds = self
             .feeds
             .iter()
-            .map(|feed| staging_seconds(feed, batches.as_ref()));
-        let mut compiled = Layout {
-            staging_seconds: staging.collect(),
-            keeps_clone: layout
-                .rebuild
-                .as_ref()
-                .is_some_and(|rebuild| rebuild.get_ref().clone),
-            name: layout
-                .name
-                .as_ref()
-                .map_or_else(unnamed, |name| name.0.clone()),
-            policy: Policy::DEFAULT.with(file.policy).with(layout.policy),
-            budget: file.budget.with(layout.budget),
-            suspensions: self.suspensions(&layout.suspend)?,
-            sort_on_load: self.key(layout.sort_on_load.as_ref(), None)?,
-            batches,
-            searched: self.searched(layout)?,
-            measure: None,
+            .map(|feed| staging_seconds(feed, batches.as_ref()))
+            .collect();
+
+        let mut layout = Layout {
+            name: layout_name(section, cluster_by.as_ref()),
             service,
+            policy: Policy::DEFAULT.with(spec.policy).with(section.policy),
+            budget: spec.budget.with(section.budget),
             cluster_by,
             rekeys,
+            suspensions: self.suspensions(&section.suspend)?,
+            sort_on_load: self.key(section.sort_on_load.as_ref(), None)?,
+            batches,
+            staging_seconds,
             rebuild,
+            keeps_clone: rebuild_section.is_some_and(|rebuild| rebuild.clone),
+            searched: self.searched_columns(section)?,
             derived,
+            measure: None,
         };
-        let last_key = compiled.clustering_keys().next_back().cloned();
-        if let (Some(suspension), None) = (layout.suspend.first(), &last_key) {
+
+        let last_key = layout.clustering_keys().next_back().cloned();
+        if let Some(suspension) = section.suspend.first()
+            && last_key.is_none()
+        {
             return Err(Problem::at(suspension, "there is no clustering to suspend")
                 .help("give this layout a cluster_by"));
         }
-        let order_by = layout
-            .rebuild
-            .as_ref()
-            .and_then(|rebuild| rebuild.get_ref().order_by.as_ref());
-        let sort_key = order_by.or(layout.sort_on_load.as_ref()).or(file
-            .existing
-            .as_ref()
-            .and_then(|existing| existing.get_ref().sorted_by.as_ref()));
-        compiled.measure = match (&layout.measure, last_key) {
-            (None, Some(key)) => Some(key),
-            (measure, _) => self.key(measure.as_ref().or(sort_key), Some(service))?,
+
+        // Depth is reported on the key that the layout names for it, or else on its last clustering
+        // key, or else on a key that its rows were sorted by.
+        layout.measure = if section.measure.is_some() {
+            self.key(section.measure.as_ref(), Some(service))?
+        } else if last_key.is_some() {
+            last_key
+        } else {
+            self.key(sort_key(section, spec), Some(service))?
         };
-        if let (Some(_), None) = (layout.budget.depth, &compiled.measure) {
+        if section.budget.depth.is_some() && layout.measure.is_none() {
             return Err(Problem::at(entry, "a depth budget needs a key to measure")
                 .help("add measure = \"...\""));
         }
-        Ok(compiled)
+        Ok(layout)
     }
 
+    /// Compiles the changes of clustering key, and puts them in time order.
+    fn rekeys(
+        &mut self,
+        sections: &[sections::Rekey],
+        service: Service,
+    ) -> Checked<Vec<(i64, Option<Key>)>> {
+        let mut rekeys = Vec::new();
+        for rekey in sections {
+            let key = self.key(rekey.cluster_by.as_ref(), Some(service))?;
+            let instant = self.clock.within(&rekey.at)?;
+            if instant > self.clock.end {
+                return Err(Problem::at(&rekey.at, "this is after `end`"));
+            }
+            rekeys.push((instant, key));
+        }
+        rekeys.sort_by_key(|&(instant, _)| instant);
+        Ok(rekeys)
+    }
+
+    fn rebuild(&mut self, entry: &Spanned<sections::Rebuild>, storage: Storage) -> Checked<Write> {
+        let rebuild = entry.get_ref();
+        let every = rebuild.every.as_ref();
+        let when = (&rebuild.at, every, &rebuild.from, &rebuild.until);
+        Ok(Write {
+            schedule: Schedule::new(self.clock, entry, when)?,
+            order_by: self.key(rebuild.order_by.as_ref(), None)?,
+            writers: rebuild.writers.0,
+            storage: storage.thinned(self.sample),
+        })
+    }
+
+    /// Compiles how each of a layout's derived tables is written, and finds its index among `views`.
+    fn derived_tables(
+        &mut self,
+        entries: &[Spanned<sections::Derived>],
+        storage: Storage,
+        views: &[View],
+    ) -> Checked<Vec<(usize, Write)>> {
+        let mut tables = Vec::new();
+        for entry in entries {
+            let derived = entry.get_ref();
+            let name = fold_name(&derived.name.0);
+            let view = View::position(views, &name).expect("every derived table has a view");
+            if tables.iter().any(|&(other, _)| other == view) {
+                let cause = format!("this layout derives `{}` twice", derived.name.0);
+                return Err(Problem::at(entry, cause));
+            }
+
+            let schedule = Schedule::every(self.clock, &derived.every)?;
+            let order_by = self.key(derived.order_by.as_ref(), None)?;
+            let derived_storage = match &derived.row_bytes {
+                Some(row_bytes) => storage.with_row_bytes(row_bytes)?,
+                None => storage,
+            };
+            let write = Write {
+                schedule,
+                order_by,
+                writers: derived.writers.0,
+                storage: derived_storage.thinned(self.sample),
+            };
+            tables.push((view, write));
+        }
+        Ok(tables)
+    }
+
+    /// Compiles the spans in which clustering is paused, and merges those that overlap or touch.
     fn suspensions(
         &self,
         entries: &[Spanned<sections::Suspension>],
     ) -> Checked<Vec<(i64, Option<i64>)>> {
         let mut spans = Vec::new();
-        for sections::Suspension { from, until } in entries.iter().map(|entry| entry.get_ref()) {
+        for entry in entries {
+            let sections::Suspension { from, until } = entry.get_ref();
             let window = self.clock.window(Some(from), until.as_ref())?;
-            spans.push((window.start, until.as_ref().map(|_| window.end)));
+            let resumes = until.as_ref().map(|_| window.end);
+            spans.push((window.start, resumes));
         }
         spans.sort_by_key(|&(from, _)| from);
-        spans.dedup_by(|next, joined| {
-            let overlaps = joined.1.is_none_or(|until| next.0 <= until);
-            joined.1 = if overlaps {
-                joined.1.zip(next.1).map(|(a, b)| a.max(b))
+
+        let mut merged: Vec<(i64, Option<i64>)> = Vec::new();
+        for (from, until) in spans {
+            if let Some((_, last_until)) = merged.last_mut()
+                && last_until.is_none_or(|last_end| from <= last_end)
+            {
+                // If either span never ends, the merged span never does.
+                *last_until = match (*last_until, until) {
+                    (Some(last_end), Some(end)) => Some(last_end.max(end)),
+                    _ => None,
+                };
             } else {
-                joined.1
-            };
-            overlaps
-        });
-        Ok(spans)
+                merged.push((from, until));
+            }
+        }
+        Ok(merged)
     }
 
-    fn searched(&self, layout: &sections::Layout) -> Checked<Vec<String>> {
-        let mut columns = indexmap::IndexSet::new();
-        for entry in &layout.search_optimization {
-            let (name, known) = (
-                fold_name(&entry.get_ref().0),
-                self.scope.columns.keys().map(String::as_str),
-            );
-            if !self.scope.columns.contains_key(&name) {
-                return Err(Problem::in_sql(entry)(SqlError::unknown(
-                    "column",
-                    &name,
-                    known,
-                    "declare it under [columns]",
-                )));
-            }
-            columns.insert(name);
+    /// Checks the columns that have search optimization, and lists each one's folded name once.
+    fn searched_columns(&self, section: &sections::Layout) -> Checked<Vec<String>> {
+        let mut names = IndexSet::new();
+        for entry in &section.search_optimization {
+            let name = fold_name(&entry.get_ref().0);
+            find_column(&self.scope, &name).map_err(Problem::in_sql(entry))?;
+            names.insert(name);
         }
-        Ok(columns.into_iter().collect())
+        Ok(names.into_iter().collect())
     }
+}
+
+/// Returns the name that a layout was given. One with no name is called after its first key.
+fn layout_name(section: &sections::Layout, cluster_by: Option<&Key>) -> String {
+    match (&section.name, cluster_by) {
+        (Some(name), _) => name.0.clone(),
+        (None, Some(key)) => key.sql.clone(),
+        (None, None) => "no key".to_owned(),
+    }
+}
+
+/// Finds a key that a layout's rows are written in order of: that of its rebuild, or else of its
+/// loads, or else of the existing table.
+fn sort_key<'a>(section: &'a sections::Layout, spec: &'a Spec) -> Option<&'a Spanned<KeyText>> {
+    let rebuild = section.rebuild.as_ref();
+    let of_rebuild = rebuild.and_then(|rebuild| rebuild.get_ref().order_by.as_ref());
+    let existing = spec.existing.as_ref();
+    let of_existing = existing.and_then(|existing| existing.get_ref().sorted_by.as_ref());
+    of_rebuild.or(section.sort_on_load.as_ref()).or(of_existing)
 }

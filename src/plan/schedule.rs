@@ -1,69 +1,89 @@
-//! When things happen: the run's span, and the firings of a schedule.
+//! When things happen: the span of the run, and the firings of a schedule.
+//!
+//! A schedule is the `at`, `every`, `from` and `until` of a load, a statement or a rebuild. A firing
+//! is one occasion on which it acts. An instant is a count of microseconds since 1970.
 
-use super::MAX_EVENTS;
+use super::{MAX_EVENTS, too_many_events};
 use crate::base::time::MONTH;
 use crate::spec::Spec;
 use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
 use crate::spec::units::{Period, Time};
 
-/// The simulated span. Both ends belong to it.
+/// A span of simulated time: the whole run, or a window of it. Both ends belong to it.
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     pub start: i64,
     pub end: i64,
 }
 
+/// The error for a field that leads to a time which the calendar cannot hold.
 pub fn outside_calendar<T>(place: &Spanned<T>) -> Problem {
     Problem::at(place, "this reaches outside the years 1 to 9999")
 }
 
 impl Clock {
-    pub fn new(file: &Spec) -> Checked<Self> {
-        let Time::At(start) = *file.start.get_ref() else {
+    /// Reads the span of the run from the scenario's `start` and `end`.
+    pub fn new(spec: &Spec) -> Checked<Self> {
+        let Time::At(start) = *spec.start.get_ref() else {
             return Err(
-                Problem::at(&file.start, "`start` must be a date").help("write start = 2027-01-01")
+                Problem::at(&spec.start, "`start` must be a date").help("write start = 2027-01-01")
             );
         };
-        let end = Self { start, end: start }.instant(&file.end)?;
+
+        let end = resolve(&spec.end, start)?;
         if end < start {
-            return Err(Problem::at(&file.end, "`end` is before `start`")
+            return Err(Problem::at(&spec.end, "`end` is before `start`")
                 .help("write a later date, or a span such as \"90 days\""));
         }
         Ok(Self { start, end })
     }
 
+    /// Turns a written time, which is a date or a span after the start, into an instant.
     pub fn instant(self, time: &Spanned<Time>) -> Checked<i64> {
-        match *time.get_ref() {
-            Time::At(instant) => Ok(instant),
-            Time::AfterStart(period) => period
-                .after(self.start, 1)
-                .ok_or_else(|| outside_calendar(time)),
-        }
+        resolve(time, self.start)
     }
 
-    /// A time that may not come before the start.
+    /// Does the same as [`Self::instant`], but refuses a time before the start. A time after the
+    /// end is allowed.
     pub fn within(self, time: &Spanned<Time>) -> Checked<i64> {
         let instant = self.instant(time)?;
-        match instant < self.start {
-            true => Err(Problem::at(time, "this is before `start`")
-                .help("what happened before then belongs in [existing]")),
-            false => Ok(instant),
+        if instant < self.start {
+            return Err(Problem::at(time, "this is before `start`")
+                .help("what happened before then belongs in [existing]"));
         }
+        Ok(instant)
     }
 
-    /// `from` and `until`, which default to the ends of the run.
+    /// Returns the span between `from` and `until`, which default to the ends of the run.
+    /// It may reach past the end of the run.
     pub fn window(
         self,
         from: Option<&Spanned<Time>>,
         until: Option<&Spanned<Time>>,
     ) -> Checked<Self> {
-        let start = from.map_or(Ok(self.start), |from| self.within(from))?;
-        let end = until.map_or(Ok(self.end.max(start)), |until| self.instant(until))?;
-        match until {
-            Some(until) if end < start => Err(Problem::at(until, "`until` is before `from`")),
-            _ => Ok(Self { start, end }),
+        let start = match from {
+            Some(from) => self.within(from)?,
+            None => self.start,
+        };
+        let Some(until) = until else {
+            let end = self.end.max(start);
+            return Ok(Self { start, end });
+        };
+
+        let end = self.instant(until)?;
+        if end < start {
+            return Err(Problem::at(until, "`until` is before `from`"));
         }
+        Ok(Self { start, end })
+    }
+}
+
+/// Turns a written time into an instant, in a run that begins at `start`.
+fn resolve(time: &Spanned<Time>, start: i64) -> Checked<i64> {
+    match *time.get_ref() {
+        Time::At(instant) => Ok(instant),
+        Time::AfterStart(period) => period.after(start, 1).ok_or_else(|| outside_calendar(time)),
     }
 }
 
@@ -75,106 +95,138 @@ pub type When<'a> = (
     &'a Option<Spanned<Time>>,
 );
 
-/// Firing k, from 1 to `count`, is at `from + k * every`.
+/// The instants at which something happens.
+///
+/// Firings are numbered from 1 to `count`, and number n is at `from + n * every`. A schedule that
+/// fires once has an `every` of zero.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
     from: i64,
     every: Period,
+    /// The number of firings, including any that come after the end of the run.
     pub count: u64,
-    /// How many of those fall in the run.
+    /// The number of firings that fall in the run.
     pub in_run: u64,
     /// Whether it is still going when the run ends, and so is a running cost.
     pub recurs: bool,
 }
 
-/// How a firing's cost counts in the verdict.
+/// How the cost of a firing counts in the verdict.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cadence {
+    /// The cost is paid once.
     Once,
-    /// It stands for this many firings a month. Only a schedule's later half stands for any.
+    /// The cost recurs, and this firing stands for so many firings a month.
     Monthly(f64),
 }
 
 impl Schedule {
-    pub fn new<T>(
-        clock: Clock,
-        entry: &Spanned<T>,
-        (at, every, from, until): When,
-    ) -> Checked<Self> {
-        match (at, every) {
-            (Some(at), None) if from.is_none() && until.is_none() => {
-                let from = clock.within(at)?;
-                Ok(Self {
-                    from,
-                    every: Period::default(),
-                    count: 1,
-                    in_run: (from <= clock.end).into(),
-                    recurs: false,
-                })
+    /// Checks and compiles the schedule fields of `entry`, which is blamed if it has none.
+    pub fn new<T>(clock: Clock, entry: &Spanned<T>, when: When) -> Checked<Self> {
+        let (at, every, from, until) = when;
+
+        if let Some(at) = at {
+            if every.is_some() || from.is_some() || until.is_some() {
+                return Err(Problem::at(
+                    at,
+                    "`at` fires once, so it cannot go with `every`, `from` or `until`",
+                ));
             }
-            (Some(at), _) => Err(Problem::at(
-                at,
-                "`at` fires once, so it cannot go with `every`, `from` or `until`",
-            )),
-            (None, None) => Err(Problem::at(entry, "this has no schedule")
-                .help("add every = \"1 hour\", or at = \"start\"")),
-            (None, Some(period)) => {
-                let (window, every) = (
-                    clock.window(from.as_ref(), until.as_ref())?,
-                    *period.get_ref(),
-                );
-                let count_until = |end: i64| {
-                    let fires = |k: u64| {
-                        every
-                            .after(window.start, k as i64)
-                            .is_some_and(|at| at <= end)
-                    };
-                    (0..=MAX_EVENTS.ilog2()).rev().fold(0, |k, bit| {
-                        if fires(k | 1 << bit) { k | 1 << bit } else { k }
-                    })
-                };
-                let (count, by_end) = (count_until(window.end), count_until(clock.end));
-                if count > MAX_EVENTS {
-                    return Err(
-                        Problem::at(period, super::too_many_events()).help("fire less often")
-                    );
-                }
-                Ok(Self {
-                    from: window.start,
-                    every,
-                    count,
-                    in_run: count.min(by_end),
-                    recurs: count >= by_end,
-                })
-            }
+            return Self::once(clock, at);
         }
+
+        let Some(every) = every else {
+            return Err(Problem::at(entry, "this has no schedule")
+                .help("add every = \"1 hour\", or at = \"start\""));
+        };
+        let window = clock.window(from.as_ref(), until.as_ref())?;
+        Self::repeating(clock, window, every)
     }
 
-    pub fn every<T>(clock: Clock, entry: &Spanned<T>, every: &Spanned<Period>) -> Checked<Self> {
-        Self::new(clock, entry, (&None, Some(every), &None, &None))
+    /// Compiles a schedule that repeats from the start of the run to its end.
+    pub fn every(clock: Clock, every: &Spanned<Period>) -> Checked<Self> {
+        Self::repeating(clock, clock, every)
     }
 
-    pub fn firing(&self, k: u64) -> i64 {
+    fn once(clock: Clock, at: &Spanned<Time>) -> Checked<Self> {
+        let instant = clock.within(at)?;
+        Ok(Self {
+            from: instant,
+            every: Period::default(),
+            count: 1,
+            in_run: u64::from(instant <= clock.end),
+            recurs: false,
+        })
+    }
+
+    /// Compiles a schedule that repeats throughout `window`, in a run that spans `clock`.
+    fn repeating(clock: Clock, window: Clock, every: &Spanned<Period>) -> Checked<Self> {
+        let period = *every.get_ref();
+        let count = count_firings(window.start, period, window.end);
+        if count > MAX_EVENTS {
+            return Err(Problem::at(every, too_many_events()).help("fire less often"));
+        }
+
+        let room_in_run = count_firings(window.start, period, clock.end);
+        Ok(Self {
+            from: window.start,
+            every: period,
+            count,
+            in_run: count.min(room_in_run),
+            recurs: count >= room_in_run,
+        })
+    }
+
+    /// Returns the instant of the firing with this number. Number 0 gives the schedule's `from`.
+    pub fn firing(&self, number: u64) -> i64 {
         self.every
-            .after(self.from, k as i64)
+            .after(self.from, number as i64)
             .expect("firings up to `count` were checked")
     }
 
-    pub fn cadence(&self, k: u64) -> Cadence {
-        let early = self.in_run / 2;
-        match self.recurs {
-            false => Cadence::Once,
-            true if k <= early => Cadence::Monthly(0.0),
-            true => Cadence::Monthly(MONTH / self.period() / (self.in_run - early) as f64),
+    /// Says how the cost of the firing with this number counts.
+    ///
+    /// The monthly cost of a schedule that recurs is the average of the later half of its firings.
+    /// The earlier half stand for none, as the table may not have settled by then.
+    pub fn cadence(&self, number: u64) -> Cadence {
+        if !self.recurs {
+            return Cadence::Once;
         }
+
+        let early_firings = self.in_run / 2;
+        if number <= early_firings {
+            return Cadence::Monthly(0.0);
+        }
+
+        let late_firings = self.in_run - early_firings;
+        let firings_a_month = MONTH / self.period();
+        Cadence::Monthly(firings_a_month / late_firings as f64)
     }
 
-    /// The time and the cadence of each firing in the run.
+    /// Lists the instant and the cadence of each firing in the run.
     pub fn firings(&self) -> impl Iterator<Item = (i64, Cadence)> + '_ {
-        (1..=self.in_run).map(|k| (self.firing(k), self.cadence(k)))
+        (1..=self.in_run).map(|number| (self.firing(number), self.cadence(number)))
     }
 
+    /// Returns the microseconds between firings, with months at their average length.
+    /// It is 0 for a schedule that fires once.
     pub fn period(&self) -> f64 {
         self.every.length()
     }
+}
+
+/// Counts the whole periods between `start` and `end`. A count that is well above [`MAX_EVENTS`] is
+/// cut short, but stays above it.
+///
+/// Months differ in length, so this cannot divide. It finds the count a bit at a time, from the top.
+fn count_firings(start: i64, every: Period, end: i64) -> u64 {
+    let mut count = 0;
+    for bit in (0..=MAX_EVENTS.ilog2()).rev() {
+        let candidate: u64 = count | (1 << bit);
+        let instant = every.after(start, candidate as i64);
+        if instant.is_some_and(|instant| instant <= end) {
+            count = candidate;
+        }
+    }
+    count
 }

@@ -1,309 +1,309 @@
-//! Real rows: the Parquet files that `[existing]` and loads replay, and which load takes which rows.
+//! Replays real rows: opens the Parquet files that `[existing]` and loads name, decides which load
+//! takes which rows, and reads the columns that are asked for.
+//!
+//! A `files` field names one file or a folder of them, and both are called a folder here. Loads that
+//! name the same folder take its rows in turn.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+mod cache;
+mod record;
+
+use std::path::Path;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
+pub use cache::FileCache;
+pub use record::Replayed;
+
+use self::cache::LeadingRows;
+use self::record::{ColumnSummary, FileSummary};
 use super::Load;
-use crate::input::{Column, Files, Kind};
-use crate::spec::Spec;
+use crate::input::{Column, Files};
 use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
 use crate::spec::units::{Bytes, Count, Text};
+use crate::spec::{Spec, sections};
 
-/// What a run read of its files. It is enough to open the result once they are gone.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Replayed {
-    /// For each `files`, its own in order.
-    pub(crate) folders: IndexMap<String, Vec<Entry>>,
-    pub(crate) columns: IndexMap<String, Seen>,
-}
+pub type Shelf = FileCache;
 
-/// Of a column that was read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Seen {
-    kind: Kind,
-    /// Its least string, which shows whether they can be cast to numbers or times.
-    least: String,
-    checksum: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
-    name: String,
-    rows: u64,
-    bytes: u64,
-}
-
-/// What has been read, so that compiling a scenario again reads nothing. Clones share it.
-#[derive(Clone)]
-pub enum Shelf {
-    Files(Arc<Mutex<Read>>),
-    /// Of a stored result, whose rows are never needed.
-    Remembered(Replayed),
-}
-
-#[derive(Default)]
-pub struct Read {
-    folders: HashMap<PathBuf, Arc<Files>>,
-    /// By name, each with its checksum.
-    columns: HashMap<(String, Taken), (Column, u64)>,
-}
-
-/// How many rows were taken of each folder.
-type Taken = Vec<(PathBuf, u64)>;
-
-impl Default for Shelf {
-    fn default() -> Self {
-        Self::Files(Arc::default())
-    }
-}
-
-impl std::fmt::Debug for Shelf {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("Shelf")
-    }
-}
-
-struct Folder {
-    place: Spanned<Text>,
-    files: Option<Arc<Files>>,
-    /// The rows up to the end of each file.
-    ends: Vec<u64>,
-    taken: u64,
-}
-
+/// The files of a scenario, while it is being compiled.
 pub struct Replay {
-    shelf: Shelf,
+    cache: FileCache,
+    /// The folders, by their paths as the scenario writes them.
     folders: IndexMap<String, Folder>,
+    /// What has been read so far, for the result to remember.
     pub record: Replayed,
 }
 
+/// A column that was read from the files.
+pub struct FoundColumn {
+    /// Its values in the rows that loads take: those of each folder in turn, end to end.
+    pub values: Column,
+    /// The `files` field of the first folder that has it, for errors to point at.
+    pub place: Spanned<Text>,
+}
+
+/// The files that one `files` path leads to, and how many of their rows loads have taken.
+struct Folder {
+    /// A `files` field that names it.
+    place: Spanned<Text>,
+    /// This is `None` if the files are only remembered by a stored result.
+    files: Option<Arc<Files>>,
+    /// For each file, the number of rows in it and in all those before it.
+    file_ends: Vec<u64>,
+    rows_taken: u64,
+}
+
+impl Folder {
+    fn new(place: &Spanned<Text>, files: Option<Arc<Files>>, summaries: &[FileSummary]) -> Self {
+        let mut file_ends = Vec::new();
+        let mut rows: u64 = 0;
+        for file in summaries {
+            rows = rows.saturating_add(file.rows);
+            file_ends.push(rows);
+        }
+        Self {
+            place: place.clone(),
+            files,
+            file_ends,
+            rows_taken: 0,
+        }
+    }
+
+    fn rows(&self) -> u64 {
+        self.file_ends.last().copied().unwrap_or(0)
+    }
+
+    /// Counts the rows that no load has taken yet.
+    fn rows_left(&self) -> u64 {
+        self.rows() - self.rows_taken
+    }
+
+    /// Counts the rows that are left in the first file that has any left.
+    fn rows_left_in_file(&self) -> u64 {
+        let finished_files = self
+            .file_ends
+            .partition_point(|&end| end <= self.rows_taken);
+        match self.file_ends.get(finished_files) {
+            Some(end) => end - self.rows_taken,
+            None => 0,
+        }
+    }
+
+    /// Whether its files have this column. Files that are only remembered may have any.
+    fn may_have(&self, column: &str) -> bool {
+        self.files.as_ref().is_none_or(|files| files.has(column))
+    }
+}
+
+/// The rows of a folder that one load has taken.
+struct Claim<'a> {
+    load: &'a mut Load,
+    folder_index: usize,
+    /// The position of the load's first row among those of the folder.
+    first_row: u64,
+}
+
 impl Replay {
-    /// Reads the footers, and fills in what `file` leaves to them.
-    pub fn open(file: &mut Spec, scenario_path: &str, shelf: &Shelf) -> Checked<Self> {
+    /// Opens every folder that `spec` names, relative to the scenario file, and reads the footers.
+    /// It then fills in the sizes that `spec` leaves to the files.
+    pub fn open(spec: &mut Spec, scenario_path: &str, cache: &FileCache) -> Checked<Self> {
         let mut replay = Self {
-            shelf: shelf.clone(),
+            cache: cache.clone(),
             folders: IndexMap::new(),
             record: Replayed::default(),
         };
-        let existing = file
-            .existing
-            .iter()
-            .map(|existing| &existing.get_ref().files);
-        let loads = file.load.iter().map(|load| &load.get_ref().files);
-        for place in existing.chain(loads).flatten() {
-            let name = &place.get_ref().0;
-            let (files, entries) = match shelf {
-                Shelf::Remembered(stored) => (None, stored.folders.get(name).cloned()),
-                Shelf::Files(read) => {
-                    let path = Path::new(scenario_path).with_file_name("").join(name);
-                    let mut read = read.lock().unwrap_or_else(PoisonError::into_inner);
-                    if !read.folders.contains_key(&path) {
-                        let files = Files::open(&path).map_err(blame(place))?;
-                        read.folders.insert(path.clone(), files.into());
-                    }
-                    (
-                        Some(read.folders[&path].clone()),
-                        Some(entries(&read.folders[&path])),
-                    )
-                }
-            };
-            let entries = entries.unwrap_or_default();
-            let ends = entries.iter().scan(0u64, |rows, entry| {
-                *rows = rows.saturating_add(entry.rows);
-                Some(*rows)
-            });
-            let folder = Folder {
-                place: place.clone(),
-                files,
-                ends: ends.collect(),
-                taken: 0,
-            };
-            replay.folders.insert(name.clone(), folder);
-            replay.record.folders.insert(name.clone(), entries);
+
+        let of_existing = spec.existing.iter().map(|entry| &entry.get_ref().files);
+        let of_feeds = spec.load.iter().map(|entry| &entry.get_ref().files);
+        for place in of_existing.chain(of_feeds).flatten() {
+            replay.open_folder(place, scenario_path)?;
         }
-        replay.fill_in(file)?;
+
+        if let Some(existing) = &mut spec.existing {
+            replay.fill_in_rows(existing)?;
+        }
+        replay.fill_in_row_bytes(spec);
         Ok(replay)
     }
 
-    fn fill_in(&self, file: &mut Spec) -> Checked<()> {
-        let mut is_sized = false;
-        if let Some(entry) = &mut file.existing {
-            let (place, existing) = (Spanned::new(entry.span(), ()), entry.get_mut());
-            let held = existing.files.as_ref().map(|files| self.held(files));
-            match (&existing.rows, held) {
-                (None, None) => {
-                    return Err(Problem::at(&place, "[existing] needs `rows` or `files`"));
-                }
-                (Some(rows), Some(held)) if rows.get_ref().0 > held => {
-                    return Err(
-                        Problem::at(rows, format!("the files hold only {held} rows"))
-                            .help("leave `rows` out to take them all"),
-                    );
-                }
-                (None, Some(held)) => existing.rows = Some(Spanned::new(place.span(), Count(held))),
-                (Some(_), _) => {}
+    /// Opens the folder that the `files` field at `place` names.
+    fn open_folder(&mut self, place: &Spanned<Text>, scenario_path: &str) -> Checked<()> {
+        let name = &place.get_ref().0;
+        let mut files = None;
+        let summaries = match &self.cache {
+            // A folder that the stored run never opened counts as empty.
+            FileCache::Remembered(stored) => stored.folders.get(name).cloned().unwrap_or_default(),
+            FileCache::OnDisk(disk) => {
+                let path = Path::new(scenario_path).with_file_name("").join(name);
+                let opened = disk.files(&path).map_err(blame(place))?;
+                let summaries = FileSummary::of_each(&opened);
+                files = Some(opened);
+                summaries
             }
-            is_sized = existing.bytes.is_some();
-        }
-        let entries = self.record.folders.values().flatten();
-        let (bytes, rows) = entries.fold((0.0, 0.0), |sums, own| {
-            (sums.0 + own.bytes as f64, sums.1 + own.rows as f64)
-        });
-        if !is_sized && rows > 0.0 {
-            file.table
-                .get_mut()
-                .row_bytes
-                .get_or_insert(Spanned::new(0..0, Bytes(bytes / rows)));
-        }
+        };
+
+        let folder = Folder::new(place, files, &summaries);
+        self.folders.insert(name.clone(), folder);
+        self.record.folders.insert(name.clone(), summaries);
         Ok(())
     }
 
-    fn held(&self, files: &Spanned<Text>) -> u64 {
-        self.folders[&files.get_ref().0]
-            .ends
-            .last()
-            .copied()
-            .unwrap_or(0)
+    /// Checks the existing table's `rows` against its files. If it gives none, it gets all of theirs.
+    fn fill_in_rows(&self, entry: &mut Spanned<sections::Existing>) -> Checked<()> {
+        let existing = entry.get_ref();
+        let Some(files) = &existing.files else {
+            if existing.rows.is_none() {
+                return Err(Problem::at(entry, "[existing] needs `rows` or `files`"));
+            }
+            return Ok(());
+        };
+
+        let held = self.folders[&files.get_ref().0].rows();
+        if let Some(rows) = &existing.rows
+            && rows.get_ref().0 > held
+        {
+            let cause = format!("the files hold only {held} rows");
+            return Err(Problem::at(rows, cause).help("leave `rows` out to take them all"));
+        }
+
+        let all_rows = Spanned::new(entry.span(), Count(held));
+        entry.get_mut().rows.get_or_insert(all_rows);
+        Ok(())
     }
 
-    /// Gives each load, in commit order, the next rows of its files: as many as it asks for, or else
-    /// the rest of one file. Its `ids` then only count them.
-    pub fn deal(&mut self, file: &Spec, loads: &mut [Load]) {
-        let mut dealt = Vec::new();
+    /// If the scenario gives no size for its rows, takes the average over all the files.
+    fn fill_in_row_bytes(&self, spec: &mut Spec) {
+        let existing = spec.existing.as_ref();
+        if existing.is_some_and(|existing| existing.get_ref().bytes.is_some()) {
+            return;
+        }
+
+        let mut bytes = 0.0;
+        let mut rows = 0.0;
+        for file in self.record.folders.values().flatten() {
+            bytes += file.bytes as f64;
+            rows += file.rows as f64;
+        }
+        if rows > 0.0 {
+            let average = Spanned::new(0..0, Bytes(bytes / rows));
+            spec.table.get_mut().row_bytes.get_or_insert(average);
+        }
+    }
+
+    /// Gives each load that has files the next rows of its folder. `loads` are in commit order.
+    ///
+    /// A load gets as many rows as it asks for, while they last. If its feed asks for no number, it
+    /// gets the rest of one file. Afterwards its `ids` start at 0 and count those rows, and its
+    /// `replays` is the position of the first of them in a [`FoundColumn`].
+    pub fn assign_rows(&mut self, spec: &Spec, loads: &mut [Load]) {
+        let mut claims = Vec::new();
         for load in loads {
-            let (files, by_file) = match load.feed.map(|feed| file.load[feed].get_ref()) {
-                Some(feed) => (
-                    &feed.files,
-                    feed.rows.is_none() && feed.total_rows.is_none(),
-                ),
-                None => (
-                    &file
-                        .existing
-                        .as_ref()
-                        .expect("it is loaded")
-                        .get_ref()
-                        .files,
-                    false,
-                ),
+            let Some(path) = files_of(spec, load) else {
+                continue;
             };
-            let Some(files) = files else { continue };
-            let (index, _, folder) = self
+            let (folder_index, _, folder) = self
                 .folders
-                .get_full_mut(&files.get_ref().0)
-                .expect("it is open");
-            let later = &folder.ends[folder.ends.partition_point(|&end| end <= folder.taken)..];
-            let end = if by_file { later.first() } else { later.last() };
-            load.ids = 0..end.map_or(0, |end| end - folder.taken).min(load.rows());
-            folder.taken += load.rows();
-            dealt.push((index, folder.taken - load.rows(), load));
+                .get_full_mut(&path.get_ref().0)
+                .expect("every folder was opened");
+
+            let available = if takes_a_file_at_a_time(spec, load) {
+                folder.rows_left_in_file()
+            } else {
+                folder.rows_left()
+            };
+            load.ids = 0..available.min(load.rows());
+
+            let first_row = folder.rows_taken;
+            folder.rows_taken += load.rows();
+            debug_assert!(folder.rows_taken <= folder.rows());
+            claims.push(Claim {
+                load,
+                folder_index,
+                first_row,
+            });
         }
-        // A column holds the rows that were taken of each folder, end to end.
-        for (index, first, load) in dealt {
-            let before: u64 = self.folders[..index]
-                .values()
-                .map(|folder| folder.taken)
-                .sum();
-            load.replays = Some((before + first) as i64);
+
+        // Only now is it known how many rows each folder puts in a column, ahead of the next folder's.
+        for claim in claims {
+            let earlier_folders = self.folders[..claim.folder_index].values();
+            let earlier_rows: u64 = earlier_folders.map(|folder| folder.rows_taken).sum();
+            claim.load.replays = Some((earlier_rows + claim.first_row) as i64);
         }
     }
 
-    fn used(&self) -> impl Iterator<Item = &Folder> {
-        self.folders.values().filter(|folder| folder.taken > 0)
+    /// Lists the folders that some load takes rows from.
+    fn used_folders(&self) -> impl Iterator<Item = &Folder> {
+        self.folders.values().filter(|folder| folder.rows_taken > 0)
     }
 
-    /// The columns that the files offer, as they spell them.
-    pub fn names(&self) -> Vec<String> {
-        let files = self.used().flat_map(|folder| &folder.files);
-        files
-            .flat_map(|files| files.names().map(|(name, _)| name.to_owned()))
+    /// Lists the columns that the files offer, as they spell them.
+    pub fn column_names(&self) -> Vec<String> {
+        self.used_folders()
+            .flat_map(|folder| &folder.files)
+            .flat_map(|files| files.names())
+            .map(|(name, _)| name.to_owned())
             .collect()
     }
 
-    /// `None` if no file has it. Otherwise it is given with the first `files` that does.
-    pub fn column(&mut self, name: &str) -> Checked<Option<(Column, Spanned<Text>)>> {
-        let has = |folder: &&Folder| folder.files.as_ref().is_none_or(|files| files.has(name));
-        let Some(place) = self.used().find(has).map(|folder| folder.place.clone()) else {
+    /// Reads the column with this folded name, and notes it in the record. Returns `None` if no file
+    /// has it. Rows must have been assigned to the loads by now.
+    pub fn column(&mut self, name: &str) -> Checked<Option<FoundColumn>> {
+        let Some(folder) = self.used_folders().find(|folder| folder.may_have(name)) else {
             return Ok(None);
         };
-        let (column, checksum) = match &self.shelf {
-            Shelf::Remembered(stored) => match stored.columns.get(name) {
-                Some(seen) => (
-                    Column::stand_in(seen.kind, &seen.least),
-                    seen.checksum.clone(),
-                ),
-                None => return Ok(None),
-            },
-            Shelf::Files(read) => {
-                let used = || {
-                    self.used()
-                        .flat_map(|own| Some((own.files.as_ref()?, own.taken)))
+        let place = folder.place.clone();
+
+        let (values, checksum) = match &self.cache {
+            FileCache::Remembered(stored) => {
+                let Some(summary) = stored.columns.get(name) else {
+                    return Ok(None);
                 };
-                let key = (
-                    name.to_owned(),
-                    used().map(|(own, rows)| (own.path.clone(), rows)).collect(),
-                );
-                let lock = || read.lock().unwrap_or_else(PoisonError::into_inner);
-                // The lock is not held while threads read, as they may be compiling other scenarios.
-                let known = lock().columns.get(&key).cloned();
-                let (column, checksum) = match known {
-                    Some(known) => known,
-                    None => {
-                        let stretches: Vec<_> =
-                            used().flat_map(|(own, rows)| own.stretches(rows)).collect();
-                        let column = Column::read(&stretches, name, 1).map_err(blame(&place))?;
-                        let checksum = column.checksum();
-                        lock()
-                            .columns
-                            .entry(key)
-                            .or_insert((column, checksum))
-                            .clone()
-                    }
-                };
-                (column, format!("{checksum:016x}"))
+                (summary.stand_in(), summary.checksum.clone())
+            }
+            FileCache::OnDisk(disk) => {
+                let parts = self.rows_to_read();
+                let cached = disk.column(name, &parts).map_err(blame(&place))?;
+                (cached.values, format!("{:016x}", cached.checksum))
             }
         };
-        let least = if column.kind == Kind::Text {
-            column.decode(0).to_string()
-        } else {
-            String::new()
-        };
-        self.record.columns.insert(
-            name.to_owned(),
-            Seen {
-                kind: column.kind,
-                least,
-                checksum,
-            },
-        );
-        Ok(Some((column, place)))
+
+        let summary = ColumnSummary::new(&values, checksum);
+        self.record.columns.insert(name.to_owned(), summary);
+        Ok(Some(FoundColumn { values, place }))
+    }
+
+    /// Lists the rows that loads take from each folder on disk.
+    fn rows_to_read(&self) -> Vec<LeadingRows<'_>> {
+        let parts = self.used_folders().map(|folder| LeadingRows {
+            files: folder.files.as_deref().expect("the files are on disk"),
+            rows: folder.rows_taken,
+        });
+        parts.collect()
     }
 }
 
-fn entries(files: &Files) -> Vec<Entry> {
-    let name = |path: &Path| {
-        let within = path
-            .strip_prefix(&files.path)
-            .ok()
-            .filter(|name| *name != Path::new(""));
-        within
-            .unwrap_or(path.file_name().unwrap_or_default().as_ref())
-            .display()
-            .to_string()
-    };
-    let each = files.each.iter();
-    each.map(|file| Entry {
-        name: name(&file.path),
-        rows: file.rows,
-        bytes: file.bytes,
-    })
-    .collect()
+/// Returns the `files` field of the feed, or of the existing table, that `load` comes from.
+fn files_of<'a>(spec: &'a Spec, load: &Load) -> Option<&'a Spanned<Text>> {
+    match load.feed {
+        Some(feed) => spec.load[feed].get_ref().files.as_ref(),
+        None => {
+            let existing = spec.existing.as_ref();
+            let existing = existing.expect("a load with no feed is the existing table");
+            existing.get_ref().files.as_ref()
+        }
+    }
 }
 
+/// Whether `load` comes from a feed that gives no number of rows, and so replays a file at each firing.
+fn takes_a_file_at_a_time(spec: &Spec, load: &Load) -> bool {
+    load.feed.is_some_and(|feed| {
+        let section = spec.load[feed].get_ref();
+        section.rows.is_none() && section.total_rows.is_none()
+    })
+}
+
+/// Returns a function that turns an error in reading files into one that points at their `files` field.
 fn blame(place: &Spanned<Text>) -> impl Fn(crate::Error) -> Problem {
     |error| Problem::at(place, error.to_string())
 }
