@@ -1,7 +1,8 @@
 //! Property tests on random SQL and on damaged scenarios.
 //!
-//! Whatever is typed, a scenario must compile or be refused, and never panic. What compiles must keep
-//! within the ranges that were worked out for it. Set `CLUSTERSIM_FUZZ_CASES` for a longer search.
+//! Whatever is typed, a scenario must compile or be refused, and never panic. What compiles must
+//! keep within the ranges that were worked out for it. Set `CLUSTERSIM_FUZZ_CASES` for a longer
+//! search.
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -54,7 +55,8 @@ const FORMS: &[&str] = &[
     "A::timestamp", "A::varchar", "A::varchar(3)", "A::number(38, 18)", "A::float", "A::boolean",
     "case A when B then C end", "interpolate(A, [B, C], [C, B])", "interpolate(A, [0, B], [C, 9])", "choice([A, B], [C, 1])",
 ];
-/// There are many more functions than forms, so each form is listed this many times among the choices.
+/// There are many more functions than forms, so each form is listed this many times among the
+/// choices.
 const FORM_WEIGHT: usize = 4;
 
 /// Awkward TOML values, which a damaged scenario may have in any field.

@@ -29,7 +29,8 @@ pub struct Layout {
     pub budget: Budget,
     /// The clustering key at the start of the run.
     pub cluster_by: Option<Key>,
-    /// The instant of each change of clustering key, and the new key, in time order. `None` drops the key.
+    /// The instant of each change of clustering key, and the new key, in time order. `None` drops
+    /// the key.
     pub rekeys: Vec<(i64, Option<Key>)>,
     /// The instants at which clustering is paused and, if ever, resumed. These spans are in time
     /// order, and do not overlap.
@@ -38,7 +39,8 @@ pub struct Layout {
     pub sort_on_load: Option<Key>,
     /// When loads are committed, if they are held back and written together.
     pub batches: Option<Schedule>,
-    /// For each feed, the least warehouse time that one load takes if it goes through a staging table.
+    /// For each feed, the least warehouse time that one load takes if it goes through a staging
+    /// table.
     pub staging_seconds: Vec<f64>,
     /// How the whole table is written again, if it ever is.
     pub rebuild: Option<Write>,
@@ -46,8 +48,8 @@ pub struct Layout {
     pub keeps_clone: bool,
     /// The folded names of the columns that have search optimization.
     pub searched: Vec<String>,
-    /// The tables that are derived from this one. Each has the index of the [`View`] that says which
-    /// rows it holds, and how it is written.
+    /// The tables that are derived from this one. Each has the index of the [`View`] that says
+    /// which rows it holds, and how it is written.
     pub derived: Vec<(usize, Write)>,
     /// The key that clustering depth is reported on.
     pub measure: Option<Key>,
@@ -223,7 +225,8 @@ impl Context<'_> {
         })
     }
 
-    /// Compiles how each of a layout's derived tables is written, and finds its index among `views`.
+    /// Compiles how each of a layout's derived tables is written, and finds its index among
+    /// `views`.
     fn derived_tables(
         &mut self,
         entries: &[Spanned<sections::Derived>],

@@ -1,8 +1,8 @@
 //! What a partition records of its rows, and where each fact lies in its record.
 //!
-//! A record is a partition's metadata, as an array of 64-bit words. An engine fills it in by applying
-//! a [`Measure`] to the partition's rows: a list of reducers, such as "the least value of this
-//! column", each of which has a place in the record.
+//! A record is a partition's metadata, as an array of 64-bit words. An engine fills it in by
+//! applying a [`Measure`] to the partition's rows: a list of reducers, such as "the least value of
+//! this column", each of which has a place in the record.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -19,7 +19,8 @@ const RECORD_INPUTS: usize = ROWS_INPUT + 1;
 /// The bits of an id that go into the checksum. A reducer can sum values of no more than 16 bits.
 const CHECKSUM_MASK: i64 = 0xffff;
 
-/// The part of a record that all layouts share. Each layout adds an [`Extent`] for each of its keys.
+/// The part of a record that all layouts share. Each layout adds an [`Extent`] for each of its
+/// keys.
 #[derive(Clone, Debug)]
 pub struct Schema {
     /// The reducers that fill in this part of the record.
@@ -92,7 +93,8 @@ impl Tracked {
         let value = &column.value;
         let is_nullable = program.as_constant(value.null) != Some(0);
 
-        // A NULL is replaced by a value that cannot win: the highest for the least, and the reverse.
+        // A NULL is replaced by a value that cannot win: the highest for the least, and the
+        // reverse.
         let scope = Scope::default();
         let mut compiler = Compiler::new(program, &scope, None);
         let nulls_last = compiler.words_or(value, |range| range.high);

@@ -1,9 +1,9 @@
 //! Where a row keeps the values that updates gave it: in bit fields beside its id.
 //!
-//! A stored row is one or more integers, called lanes. Its columns are normally computed from its id,
-//! so the id is all that it holds. A column that updates set also gets fields in those lanes. The
-//! values then travel with the row, so no engine needs a look-up by id, and a table that no update
-//! touches costs nothing more.
+//! A stored row is one or more integers, called lanes. Its columns are normally computed from its
+//! id, so the id is all that it holds. A column that updates set also gets fields in those lanes.
+//! The values then travel with the row, so no engine needs a look-up by id, and a table that no
+//! update touches costs nothing more.
 
 use indexmap::IndexMap;
 
@@ -238,7 +238,8 @@ impl RowState {
             let fields = column.fields.iter().chain([&column.is_set]);
             let contents = value.nodes().chain([one]);
 
-            // Adding the difference, shifted into place, overwrites a field and leaves the others alone.
+            // Adding the difference, shifted into place, overwrites a field and leaves the others
+            // alone.
             for (field, new) in fields.zip(contents) {
                 let old = field.read(program, &self.lanes);
                 let difference = program.binary(Binary::Sub, new, old);

@@ -1,7 +1,7 @@
 //! When things happen: the span of the run, and the firings of a schedule.
 //!
-//! A schedule is the `at`, `every`, `from` and `until` of a load, a statement or a rebuild. A firing
-//! is one occasion on which it acts. An instant is a count of microseconds since 1970.
+//! A schedule is the `at`, `every`, `from` and `until` of a load, a statement or a rebuild. A
+//! firing is one occasion on which it acts. An instant is a count of microseconds since 1970.
 
 use super::{MAX_EVENTS, too_many_events};
 use crate::base::time::MONTH;
@@ -218,7 +218,8 @@ impl Schedule {
 /// Counts the whole periods between `start` and `end`. A count that is well above [`MAX_EVENTS`] is
 /// cut short, but stays above it.
 ///
-/// Months differ in length, so this cannot divide. It finds the count a bit at a time, from the top.
+/// Months differ in length, so this cannot divide. It finds the count a bit at a time, from the
+/// top.
 fn count_firings(start: i64, every: Period, end: i64) -> u64 {
     let mut count = 0;
     for bit in (0..=MAX_EVENTS.ilog2()).rev() {

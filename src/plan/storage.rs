@@ -12,7 +12,8 @@ const DEFAULT_PARTITION_BYTES: f64 = 16.0 * 1024.0 * 1024.0;
 const DEFAULT_COMPRESSION: f64 = 4.0;
 /// How long Snowflake keeps a replaced partition after Time Travel ends, in microseconds.
 const FAIL_SAFE: f64 = 7.0 * DAY as f64;
-/// A limit on the rows of a partition. It is more than any table has, and keeps sums from overflowing.
+/// A limit on the rows of a partition. It is more than any table has, and keeps sums from
+/// overflowing.
 const MAX_CAPACITY: u64 = MAX_ROWS * 16;
 /// Decimal sizes that divide exactly can fall just short in binary, so a quotient is raised by this
 /// factor before it is rounded down.
@@ -178,7 +179,8 @@ impl PartitionSize {
     }
 }
 
-/// A total under `[existing]`, as Snowflake shows it, that is given in place of a size under `[table]`.
+/// A total under `[existing]`, as Snowflake shows it, that is given in place of a size under
+/// `[table]`.
 struct StandIn<'a, T> {
     name: &'static str,
     place: &'a Spanned<T>,

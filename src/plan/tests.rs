@@ -42,7 +42,8 @@ fn column_values(plan: &Plan, name: &str, ids: &[i64]) -> Vec<i64> {
     evaluate(&plan.program, words, ids).concat()
 }
 
-/// Asserts that [`BASE`], with `right` replaced by `wrong`, gets an error with all the `expected` parts.
+/// Asserts that [`BASE`], with `right` replaced by `wrong`, gets an error with all the `expected`
+/// parts.
 #[track_caller]
 fn assert_edit_is_refused(right: &str, wrong: &str, expected: &[&str]) {
     let edited = BASE.replace(right, wrong);
@@ -54,7 +55,8 @@ fn assert_edit_is_refused(right: &str, wrong: &str, expected: &[&str]) {
     }
 }
 
-/// Asserts that [`BASE`] with one override gets an error that mentions `cause`, and returns the error.
+/// Asserts that [`BASE`] with one override gets an error that mentions `cause`, and returns the
+/// error.
 #[track_caller]
 fn assert_override_is_refused(setting: &str, cause: &str) -> String {
     let message = base_with(&[setting]).unwrap_err().to_string();

@@ -48,7 +48,8 @@ impl Load {
         self.ids.end - self.ids.start
     }
 
-    /// Counts the partitions that it makes if it is written unsorted, with up to `capacity` rows in each.
+    /// Counts the partitions that it makes if it is written unsorted, with up to `capacity` rows in
+    /// each.
     pub fn partitions(&self, capacity: u64) -> u64 {
         unsorted_count(self.rows(), self.writers, capacity)
     }
@@ -134,7 +135,8 @@ fn add_feed(
     Ok(())
 }
 
-/// Returns how much `event_time` each load of a feed spans. By default it is the time between loads.
+/// Returns how much `event_time` each load of a feed spans. By default it is the time between
+/// loads.
 fn time_covered(entry: &Spanned<sections::Load>) -> Checked<Period> {
     let section = entry.get_ref();
     if let Some(covers) = section.covers.as_ref().or(section.every.as_ref()) {

@@ -60,7 +60,8 @@ impl<'a> Origin<'a> {
         program.binary(Binary::MulHigh64, random_bits, width)
     }
 
-    /// Returns an offset into the load's window that spreads its rows evenly, in the order of their ids.
+    /// Returns an offset into the load's window that spreads its rows evenly, in the order of their
+    /// ids.
     ///
     /// For the row of rank i among n, in a window of width W, it is floor(i * W / n). That product
     /// could overflow, so it is computed as i * floor(W / n) + floor(i * (W % n) / n).
@@ -104,7 +105,8 @@ fn window_width(load: &Load) -> i64 {
     load.window.end - load.window.start
 }
 
-/// Returns the microseconds that are left over when a load's window is divided equally among its rows.
+/// Returns the microseconds that are left over when a load's window is divided equally among its
+/// rows.
 fn spare_width(load: &Load) -> i64 {
     window_width(load) % load.rows() as i64
 }

@@ -7,7 +7,8 @@ use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
 
 const YEAR: f64 = 365.25 * DAY as f64;
-/// A limit on the weight of one firing, so that the weights of a whole schedule sum within 128 bits.
+/// A limit on the weight of one firing, so that the weights of a whole schedule sum within 128
+/// bits.
 const MAX_WEIGHT: f64 = 1e24;
 /// A sum of weights with this many bits can be multiplied by any count of rows within 128 bits.
 const WEIGHT_BITS: u32 = 80;
@@ -78,7 +79,8 @@ impl GrowingFeed<'_> {
         counts
     }
 
-    /// Returns the weight of a firing: the time since the one before it, scaled by the growth so far.
+    /// Returns the weight of a firing: the time since the one before it, scaled by the growth so
+    /// far.
     fn weight(&self, firing: u64) -> u128 {
         let elapsed = self.schedule.firing(firing) - self.schedule.firing(firing - 1);
         let weight = elapsed.max(1) as f64 * self.growth_at(firing);

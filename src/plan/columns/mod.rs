@@ -1,8 +1,9 @@
 //! Gathers the definitions of the table's columns, and compiles them.
 //!
 //! A column's values can come from three places: its expression under `[columns]`, an expression
-//! that overrides it for the rows of one feed (a `[[load]]`), and the Parquet files that are replayed.
-//! Columns are known by their folded names, which are the same however the scenario spells them.
+//! that overrides it for the rows of one feed (a `[[load]]`), and the Parquet files that are
+//! replayed. Columns are known by their folded names, which are the same however the scenario
+//! spells them.
 
 mod order;
 mod replayed;
@@ -77,8 +78,8 @@ impl Definition {
 }
 
 impl Definitions {
-    /// Parses the scenario's column expressions. If any of `loads` replays files, it also reads from
-    /// them the columns that the scenario needs.
+    /// Parses the scenario's column expressions. If any of `loads` replays files, it also reads
+    /// from them the columns that the scenario needs.
     pub fn collect(spec: &Spec, loads: &[Load], replay: &mut Replay) -> Checked<Self> {
         if let Some((_, first_extra)) = spec.columns.get_index(MAX_COLUMNS) {
             return Err(

@@ -8,8 +8,8 @@ use super::{Definitions, is_arrival_time};
 use crate::spec::source::{Checked, Problem};
 
 impl Definitions {
-    /// Lists the folded name of every column, each after all those that it uses. It refuses a column
-    /// that uses an unknown one, or that depends on itself.
+    /// Lists the folded name of every column, each after all those that it uses. It refuses a
+    /// column that uses an unknown one, or that depends on itself.
     pub(super) fn dependency_order(&self) -> Checked<Vec<&str>> {
         let mut unvisited = self.dependencies()?;
         let mut order = IndexSet::new();

@@ -136,7 +136,8 @@ impl ColumnCompiler<'_> {
         Ok(())
     }
 
-    /// Returns the value of `formula` for the rows that it applies to, and `otherwise` for the rest.
+    /// Returns the value of `formula` for the rows that it applies to, and `otherwise` for the
+    /// rest.
     fn apply_formula(
         &mut self,
         formula: &Formula,

@@ -101,7 +101,8 @@ impl Plan {
     }
 }
 
-/// Picks distinct ids from a table of so many `rows`, in ascending order. A small table gives them all.
+/// Picks distinct ids from a table of so many `rows`, in ascending order. A small table gives them
+/// all.
 fn sample_ids(rows: i64) -> Vec<i64> {
     let size = (SAMPLE_FACTOR * rows.isqrt()).clamp(MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS);
     if rows <= size {

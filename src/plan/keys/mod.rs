@@ -30,7 +30,8 @@ pub struct Key {
     pub columns: BTreeSet<String>,
     /// What rows are sorted by: its words, and then a shuffle of the id that breaks their ties.
     pub order: Vec<Node>,
-    /// Its words, packed into as few as hold them. A partition records its least and greatest tuple.
+    /// Its words, packed into as few as hold them. A partition records its least and greatest
+    /// tuple.
     pub tuple: Vec<Node>,
     terms: Vec<Term>,
 }
@@ -66,8 +67,8 @@ impl Key {
 }
 
 impl Context<'_> {
-    /// Compiles a key as a clustering `service` sees it, or with whole values if there is no service.
-    /// A key that is missing or blank gives `None`.
+    /// Compiles a key as a clustering `service` sees it, or with whole values if there is no
+    /// service. A key that is missing or blank gives `None`.
     pub fn key(
         &mut self,
         text: Option<&Spanned<KeyText>>,
@@ -93,7 +94,8 @@ impl Context<'_> {
         }
         let tuple = self.program.pack(&words);
 
-        // SQL promises nothing about ties. In id order they would prune by time of arrival for free.
+        // SQL promises nothing about ties. In id order they would prune by time of arrival for
+        // free.
         let mut order = words;
         order.push(self.program.shuffle(stream(self.seed, "ties"), self.id));
 

@@ -1,7 +1,8 @@
 //! The parameters of a query or a statement, which its SQL writes as `:name`.
 //!
 //! Each time that the query or statement runs, the host draws their values from random live rows.
-//! The values enter the program as uniforms, which are numbered inputs that are the same for all rows.
+//! The values enter the program as uniforms, which are numbered inputs that are the same for all
+//! rows.
 
 mod sources;
 mod sql;
@@ -69,8 +70,8 @@ pub struct Binding {
 }
 
 impl Params {
-    /// Finds the parameters that the expressions in `users` mention, compiles how each is drawn, and
-    /// gives each its uniforms.
+    /// Finds the parameters that the expressions in `users` mention, compiles how each is drawn,
+    /// and gives each its uniforms.
     ///
     /// It also rewrites `x in (:list)`, in those expressions, to name every item of the list.
     pub fn bind(
@@ -124,7 +125,8 @@ impl Params {
 }
 
 impl Param {
-    /// Looks up how `:name` is drawn. If nothing says, it blames the first of `users` to mention it.
+    /// Looks up how `:name` is drawn. If nothing says, it blames the first of `users` to mention
+    /// it.
     fn find(name: &str, sources: &Sources, users: &[&mut Sql]) -> Checked<Self> {
         let Some(source) = sources.scope.params.get(name) else {
             let known = sources.scope.params.keys().map(String::as_str);
@@ -169,7 +171,8 @@ fn as_uniforms(program: &mut Program, source: &Value, next_uniform: &mut usize) 
     }
 }
 
-/// Writes out each `x in (:name)` with the list's `count` items, and refuses any other use of the list.
+/// Writes out each `x in (:name)` with the list's `count` items, and refuses any other use of the
+/// list.
 fn spread_list(name: &str, count: usize, users: &mut [&mut Sql]) -> Checked<()> {
     for user in users {
         user.expr.spread(name, count);
@@ -183,7 +186,8 @@ fn spread_list(name: &str, count: usize, users: &mut [&mut Sql]) -> Checked<()> 
     Ok(())
 }
 
-/// Refuses a declared parameter that is not `mentioned` in the SQL, and that no other parameter uses.
+/// Refuses a declared parameter that is not `mentioned` in the SQL, and that no other parameter
+/// uses.
 fn check_all_used(
     declarations: &sections::Params,
     mentioned: &BTreeSet<String>,

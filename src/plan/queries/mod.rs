@@ -34,16 +34,17 @@ pub struct Query {
     pub draws: u64,
     /// The microseconds that it takes apart from scanning.
     pub fixed_time: f64,
-    /// The bytes that each node of the warehouse scans in a second, if the query has a rate of its own.
+    /// The bytes that each node of the warehouse scans in a second, if the query has a rate of its
+    /// own.
     pub scan_rate: Option<f64>,
     /// The text of its filter, with blanks for the values of a draw.
     pub template: Template,
     pub params: Params,
     /// The index among the views of the derived table that it reads, if it reads one.
     pub view: Option<usize>,
-    /// Two nodes, each of which is 1 for a partition that is scanned. The first is for a partition of
-    /// the derived table. The second is for one of the table itself, which is read in a layout that
-    /// lacks the derived table. They are the same if the query reads no derived table.
+    /// Two nodes, each of which is 1 for a partition that is scanned. The first is for a partition
+    /// of the derived table. The second is for one of the table itself, which is read in a layout
+    /// that lacks the derived table. They are the same if the query reads no derived table.
     pub scans: [Node; 2],
     /// The part of its filter that search optimization can serve.
     pub lookup: Lookup,

@@ -16,8 +16,8 @@ use crate::input::{Column, Files};
 pub enum FileCache {
     /// The files are on disk, and are read when they are first needed.
     OnDisk(Arc<DiskCache>),
-    /// The scenario is that of a stored result, and its files may be gone. What the result remembers
-    /// of them is enough to compile and price it, as its rows are never needed.
+    /// The scenario is that of a stored result, and its files may be gone. What the result
+    /// remembers of them is enough to compile and price it, as its rows are never needed.
     Remembered(Replayed),
 }
 
@@ -69,7 +69,8 @@ pub struct LeadingRows<'a> {
 }
 
 impl DiskCache {
-    /// Returns the Parquet file at `path`, or all those in the folder there, with their footers read.
+    /// Returns the Parquet file at `path`, or all those in the folder there, with their footers
+    /// read.
     pub(super) fn files(&self, path: &Path) -> Result<Arc<Files>> {
         let mut contents = self.lock();
         if let Some(files) = contents.folders.get(path) {

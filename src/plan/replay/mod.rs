@@ -1,8 +1,8 @@
 //! Replays real rows: opens the Parquet files that `[existing]` and loads name, decides which load
 //! takes which rows, and reads the columns that are asked for.
 //!
-//! A `files` field names one file or a folder of them, and both are called a folder here. Loads that
-//! name the same folder take its rows in turn.
+//! A `files` field names one file or a folder of them, and both are called a folder here. Loads
+//! that name the same folder take its rows in turn.
 
 mod cache;
 mod record;
@@ -149,7 +149,8 @@ impl Replay {
         Ok(())
     }
 
-    /// Checks the existing table's `rows` against its files. If it gives none, it gets all of theirs.
+    /// Checks the existing table's `rows` against its files. If it gives none, it gets all of
+    /// theirs.
     fn fill_in_rows(&self, entry: &mut Spanned<sections::Existing>) -> Checked<()> {
         let existing = entry.get_ref();
         let Some(files) = &existing.files else {
@@ -224,7 +225,8 @@ impl Replay {
             });
         }
 
-        // Only now is it known how many rows each folder puts in a column, ahead of the next folder's.
+        // Only now is it known how many rows each folder puts in a column, ahead of the next
+        // folder's.
         for claim in claims {
             let earlier_folders = self.folders[..claim.folder_index].values();
             let earlier_rows: u64 = earlier_folders.map(|folder| folder.rows_taken).sum();
@@ -246,8 +248,8 @@ impl Replay {
             .collect()
     }
 
-    /// Reads the column with this folded name, and notes it in the record. Returns `None` if no file
-    /// has it. Rows must have been assigned to the loads by now.
+    /// Reads the column with this folded name, and notes it in the record. Returns `None` if no
+    /// file has it. Rows must have been assigned to the loads by now.
     pub fn column(&mut self, name: &str) -> Checked<Option<FoundColumn>> {
         let Some(folder) = self.used_folders().find(|folder| folder.may_have(name)) else {
             return Ok(None);
@@ -295,7 +297,8 @@ fn files_of<'a>(spec: &'a Spec, load: &Load) -> Option<&'a Spanned<Text>> {
     }
 }
 
-/// Whether `load` comes from a feed that gives no number of rows, and so replays a file at each firing.
+/// Whether `load` comes from a feed that gives no number of rows, and so replays a file at each
+/// firing.
 fn takes_a_file_at_a_time(spec: &Spec, load: &Load) -> bool {
     load.feed.is_some_and(|feed| {
         let section = spec.load[feed].get_ref();
@@ -303,7 +306,8 @@ fn takes_a_file_at_a_time(spec: &Spec, load: &Load) -> bool {
     })
 }
 
-/// Returns a function that turns an error in reading files into one that points at their `files` field.
+/// Returns a function that turns an error in reading files into one that points at their `files`
+/// field.
 fn blame(place: &Spanned<Text>) -> impl Fn(crate::Error) -> Problem {
     |error| Problem::at(place, error.to_string())
 }

@@ -19,7 +19,8 @@ pub struct Bound {
     pub filter: Sql,
     /// The filter on the partitions that it scans, likewise.
     pub scan: Sql,
-    /// What its random choices are hashed from. It differs from row to row, and from firing to firing.
+    /// What its random choices are hashed from. It differs from row to row, and from firing to
+    /// firing.
     pub counter: Node,
     pub assignments: Vec<Assignment>,
 }
@@ -34,7 +35,8 @@ pub struct Assignment {
 }
 
 impl Parsed<'_> {
-    /// Compiles the statement's parameters and new values into `program`, against the columns of `table`.
+    /// Compiles the statement's parameters and new values into `program`, against the columns of
+    /// `table`.
     pub(super) fn bind(
         &self,
         program: &mut Program,

@@ -3,8 +3,9 @@
 //! A row *matches* a statement if it passes the filter. The statement *hits* all the matching rows,
 //! or a random share of them, and rewrites each partition in which it hits a row.
 //!
-//! There are three steps. [`parse`] reads the SQL. [`domains()`] finds what updated columns can come
-//! to hold, which decides how rows are stored. Then [`Context::statement`] compiles each statement.
+//! There are three steps. [`parse`] reads the SQL. [`domains()`] finds what updated columns can
+//! come to hold, which decides how rows are stored. Then [`Context::statement`] compiles each
+//! statement.
 
 mod bound;
 mod domains;
@@ -62,8 +63,8 @@ pub struct Statement {
     pub may_match: Node,
     /// This is 1 for a partition that the statement pays to scan.
     pub scans: Node,
-    /// The order in which it rewrites rows, which is random. A delete puts the rows that it hits last,
-    /// so that they can be cut off.
+    /// The order in which it rewrites rows, which is random. A delete puts the rows that it hits
+    /// last, so that they can be cut off.
     pub order: Vec<Node>,
 }
 
@@ -112,8 +113,8 @@ impl Context<'_> {
         })
     }
 
-    /// Returns a node that is 1 for a row that `matches` and is also chosen at random. A row is chosen
-    /// if its hash is below a threshold, which the host sets for each firing.
+    /// Returns a node that is 1 for a row that `matches` and is also chosen at random. A row is
+    /// chosen if its hash is below a threshold, which the host sets for each firing.
     fn hit(&mut self, bound: &Bound, matches: Node, reach: Reach) -> Node {
         let program = &mut *self.program;
         let hash = program.hash64(stream(bound.params.stream, "hit"), bound.counter);
