@@ -58,30 +58,28 @@ impl<'a> PricedRun<'a> {
         self.layouts[index].twelve_months()
     }
 
-    /// This is the verdict's rule for "too close": the gap is within the model's noise, or it is
-    /// narrow, and one rate at an end of its range or one variant of the run closes it.
+    /// Whether the rates cannot tell a layout from the cheapest. Either the gap is within the
+    /// model's noise, or the layout wins under some other assumption: by anything if the gap is
+    /// narrow, and otherwise by at least as much as it is now expected to lose.
     fn is_as_good(&self, index: usize, cheapest: usize) -> bool {
-        let cost = self.cost(index);
-        let gap = (cost - self.cost(cheapest)) / cost.max(f64::MIN_POSITIVE);
-        if gap <= NEGLIGIBLE {
+        let gap = self.cost(index) - self.cost(cheapest);
+        if gap <= NEGLIGIBLE * self.cost(index) {
             return true;
         }
+        let is_narrow = gap < NARROW * self.cost(index);
+        let lead_needed = if is_narrow { 0.0 } else { gap };
 
-        let wins =
-            |layout: Pricing, rival: Pricing| layout.twelve_months() <= rival.twelve_months();
-        let wins_at_other_rates = || {
-            let mut other_rates = self.moved_rates.iter().map(|moved| moved.rates);
-            other_rates.any(|rates| {
-                wins(
-                    self.layouts[index].at(rates),
-                    self.layouts[cheapest].at(rates),
-                )
-            })
+        let wins = |layout: Pricing, rival: Pricing| {
+            rival.twelve_months() - layout.twelve_months() >= lead_needed
         };
-        let wins_in_a_variant = || {
-            let mut variants = self.variants.iter();
-            variants.any(|variant| wins(variant.layouts[index], variant.layouts[cheapest]))
-        };
-        gap < NARROW && (wins_at_other_rates() || wins_in_a_variant())
+        let wins_at_other_rates = self.moved_rates.iter().any(|moved| {
+            wins(
+                self.layouts[index].at(moved.rates),
+                self.layouts[cheapest].at(moved.rates),
+            )
+        });
+        let mut variants = self.variants.iter();
+        wins_at_other_rates
+            || variants.any(|variant| wins(variant.layouts[index], variant.layouts[cheapest]))
     }
 }

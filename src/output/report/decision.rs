@@ -75,6 +75,13 @@ fn keep_sentence(outcome: &Outcome) -> String {
     let saving = rival.saving.twelve_months.mid;
     let gap = if saving <= 0.0 {
         format!("would cost {} more", dollars(-saving))
+    } else if rival.saving.twelve_months.low < 0.0 {
+        let loss = -rival.saving.twelve_months.low;
+        format!(
+            "would save {}, but could lose {}",
+            dollars(saving),
+            dollars(loss)
+        )
     } else {
         format!("would save only {}", dollars(saving))
     };

@@ -36,7 +36,7 @@ fn recommendation(outcome: &Outcome) -> String {
 
     match verdict.outcome {
         Recommendation::Keep if verdict.best != today.name => format!(
-            "keep what you have ({}). Nothing else saves enough to be worth a change.",
+            "keep what you have ({}). Nothing else is sure to save enough to be worth a change.",
             today.name
         ),
         Recommendation::Keep => format!(
