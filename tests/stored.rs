@@ -39,6 +39,22 @@ fn a_run_opens_with_every_figure_and_chart() {
 }
 
 #[test]
+fn a_range_of_dollars_holds_its_middle_even_where_quicker_queries_cost_more() {
+    let restless = [
+        "warehouse={dedicated=true, auto_suspend='1 second'}",
+        "query.0.per_day=90000",
+    ];
+    let outcome = Outcome::read(stored("run"), &restless.map(str::to_owned)).unwrap();
+    for layout in outcome.summary.layouts {
+        let range = layout.dollars.monthly;
+        assert!(
+            range.low <= range.mid && range.mid <= range.high,
+            "{range:?}"
+        );
+    }
+}
+
+#[test]
 fn advice_opens_with_its_choice_and_every_figure() {
     let outcome = Outcome::read(stored("advise"), &[]).unwrap();
     let mut then = summary_in(&stored("advise"));

@@ -72,10 +72,16 @@ impl Dollars {
         let high_rates = Rates::picked(run.plan, |range| range.high);
 
         let range_of = |cost: fn(Pricing) -> f64| {
-            let over_rates = |layout: Pricing| Estimate {
-                low: cost(layout.at(low_rates)),
-                mid: cost(layout),
-                high: cost(layout.at(high_rates)),
+            // Either end can be the dearer: on a dedicated warehouse, quicker queries mean more
+            // starts, and each start is billed a minimum.
+            let over_rates = |layout: Pricing| {
+                let mid = cost(layout);
+                let ends = [low_rates, high_rates].map(|rates| cost(layout.at(rates)));
+                Estimate {
+                    low: ends.into_iter().fold(mid, f64::min),
+                    mid,
+                    high: ends.into_iter().fold(mid, f64::max),
+                }
             };
             run.variants
                 .iter()
