@@ -2,13 +2,12 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import duckdb
 import pytest
+from batch import BINARY
 
-BINARY = Path(__file__).parent.parent / "target/debug/clustersim"
-
+# The text ends inside [columns], so that a test can append a column.
 TABLE = """
 start = 2024-02-27
 end = "3 days"
@@ -26,7 +25,7 @@ p = "'CUSTOMER-' || lpad(uniform(0, 99999999), 9, '0')"
 v = "'user' || zipf(0.8, 9000000) || '@example.com'"
 """
 
-# Each is either shared, or ours and then DuckDB's.
+# Each is one expression for both dialects, or a pair of ours and then DuckDB's.
 EXPRESSIONS = [
     "n + k * 3 - 7",
     "n % 1000",
@@ -75,7 +74,7 @@ EXPRESSIONS = [
     "greatest(p, 'CUSTOMER-05')",
 ]
 
-# What orders rows with equal keys, at seed 0: `permute32` of src/program/op.rs.
+# These macros order rows with equal keys as seed 0 does: see `permute32` in src/expr/program/op.rs.
 TIE_BREAKER = """
 create macro fold(x, bits) as xor(x, x >> bits);
 create macro low_half(x) as x::hugeint % 4294967296;
@@ -87,9 +86,11 @@ create macro tie_breaker(id) as
 
 
 def run(folder, text):
+    """Runs a scenario, and returns a database with the result's rows, partitions and queries."""
     (folder / "scenario.toml").write_text(text)
     command = [BINARY, "run", "scenario.toml", "--device", "cpu", "--dump-rows", "--out", "out"]
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
     database = duckdb.connect()
     for name in ("rows", "partitions", "queries"):
         database.execute(f"create table \"{name}\" as from '{folder}/out/{name}.parquet'")
@@ -98,10 +99,15 @@ def run(folder, text):
 
 @pytest.mark.parametrize("expression", EXPRESSIONS, ids=str)
 def test_an_expression_has_duckdbs_values(tmp_path, expression):
-    ours, theirs = (expression, expression) if isinstance(expression, str) else expression
+    if isinstance(expression, str):
+        ours = theirs = expression
+    else:
+        ours, theirs = expression
     database = run(tmp_path, f'{TABLE}result = "{ours}"')
-    query = f"select result, {theirs} from rows where result is distinct from ({theirs})"
-    assert database.execute(query).fetchmany(3) == []
+
+    differences = f"select result, {theirs} from rows where result is distinct from ({theirs})"
+    assert database.execute(differences).fetchmany(3) == []
+    # An expression that had one value for all rows would prove little.
     assert database.execute("select count(distinct result) from rows").fetchone()[0] > 1
 
 
@@ -111,6 +117,8 @@ def test_an_expression_has_duckdbs_values(tmp_path, expression):
 def test_order_bounds_and_depth_are_duckdbs(tmp_path, key):
     layout = f'[[layout]]\nrebuild = {{ at = "1 day", order_by = "{key}", writers = 1 }}\n'
     database = run(tmp_path, f'{TABLE}{layout}measure = "k, d"')
+
+    # Each row is in the partition that its rank puts it in, at 100 rows a partition.
     database.execute(TIE_BREAKER)
     rank = f"row_number() over (order by {key} nulls last, tie_breaker(row_id)) - 1"
     assert database.execute(f"from rows qualify ({rank}) // 100 <> partition").fetchall() == []
@@ -126,10 +134,9 @@ def test_order_bounds_and_depth_are_duckdbs(tmp_path, key):
                avg((select count(*) - 1 from p q where q.lo <= p.hi and p.lo <= q.hi))
         from p""").fetchone()
     summary = json.loads((tmp_path / "out/summary.json").read_text())
-    found = summary["layouts"][0]["clustering_information"]
-    assert (found["average_depth"], found["average_overlaps"]) == pytest.approx(
-        (depth, overlaps), abs=1e-4
-    )
+    information = summary["layouts"][0]["clustering_information"]
+    assert information["average_depth"] == pytest.approx(depth, abs=1e-4)
+    assert information["average_overlaps"] == pytest.approx(overlaps, abs=1e-4)
 
 
 def test_statements_leave_the_table_that_duckdb_does(tmp_path):
@@ -147,17 +154,20 @@ def test_statements_leave_the_table_that_duckdb_does(tmp_path):
     (tmp_path / "before").mkdir()
     run(tmp_path / "before", TABLE)
     database = run(tmp_path, TABLE + statements)
+
+    # DuckDB runs the same statements on the table as it was before any.
     database.execute(f"create table expected as from '{tmp_path}/before/out/rows.parquet'")
     for day in ("2024-02-28", "2024-02-29", "2024-03-01"):
         database.execute(f"""
             delete from expected where k = 4 or x > 90;
             update expected set k = k + 1, n = n - k, s = 'changed', ts = '{day}', u = 'gone'
             where k <= 4 and n is not null""")
-    found, expected = (
-        database.execute(f"select * exclude (layout, partition) from {name} order by 1").fetchall()
-        for name in ("rows", "expected")
-    )
-    assert found == expected and 0 < len(found) < 6000
+
+    every_row = "select * exclude (layout, partition) from {} order by 1"
+    simulated = database.execute(every_row.format("rows")).fetchall()
+    expected = database.execute(every_row.format("expected")).fetchall()
+    assert simulated == expected
+    assert 0 < len(simulated) < 6000
 
 
 def test_a_draw_scans_the_partitions_whose_bounds_allow_it(tmp_path):
@@ -171,8 +181,14 @@ def test_a_draw_scans_the_partitions_whose_bounds_allow_it(tmp_path):
     cluster_by = "year(d) - year(d) % 10, u"
     """
     database = run(tmp_path, TABLE + query)
-    for sql, scanned in database.execute("select sql, partitions_scanned from queries").fetchall():
-        day, uuid = sql.split()[2], sql.split()[-1]
+    draws = database.execute("select sql, partitions_scanned from queries").fetchall()
+
+    for sql, scanned in draws:
+        # A draw's SQL is the filter, with a literal for each parameter.
+        words = sql.split()
+        day = words[2]
+        uuid = words[-1]
+
         allowed = f"d_max >= {day} and d_min <= {day} + 400 and u_max >= {uuid}"
         needed, expected = database.execute(f"""
             select (select count(distinct partition) from rows where {sql}),

@@ -1,25 +1,32 @@
-"""`init`, `inspect` and replaying, on TPC-H lineitem and against DuckDB."""
+"""Tests `init`, `inspect` and replaying, on TPC-H lineitem and against DuckDB."""
 
 import json
 import subprocess
 import tomllib
-from pathlib import Path
 
 import duckdb
 import jsonschema
 import lineitem
 import pytest
+from batch import BINARY, REFUSED, ROOT
 
-ROOT = Path(__file__).parent.parent
-BINARY = ROOT / "target/debug/clustersim"
+# The fields of `inspect`'s output that DuckDB computes too, in the order of its columns.
+INFORMATION_FIELDS = (
+    "total_partition_count",
+    "total_constant_partition_count",
+    "average_depth",
+    "average_overlaps",
+)
 
 
 def command(*arguments):
+    """Runs a `clustersim` command that must succeed, and returns what it printed."""
     return lineitem.command(BINARY, *arguments)
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
+    """Gives a folder with TPC-H lineitem at a tenth of scale 1, in each order of arrival."""
     folder = tmp_path_factory.mktemp("lineitem")
     subprocess.run([ROOT / "target/debug/examples/lineitem", folder, "0.1"], check=True)
     return folder
@@ -32,8 +39,13 @@ def test_a_sample_predicts_the_real_rows(files, tmp_path, order):
     assert [figure for figure in figures if abs(figure.error) > 0.15] == []
 
 
-def information(database, terms):
-    """Of the view `parts`, whose `part` says which partition a row is in."""
+def duckdb_information(database, terms):
+    """Computes the clustering information of the rows in `parts`, on a key of these terms.
+
+    Its column `part` says which partition a row is in. In the query, `open` leaves out the
+    constant partitions, unless they are under a tenth of the largest, and `cover` has the depth
+    at the start of each range.
+    """
     return database.execute(f"""
         with ranked as (select part, dense_rank() over (order by {terms}) as key from parts),
         ranges as (select part, min(key) as low, max(key) as high, count(*) as size
@@ -50,10 +62,11 @@ def information(database, terms):
         from ranges r""").fetchall()[0]
 
 
-def inspect(*arguments):
-    found = json.loads(command("inspect", *arguments, "--json"))
-    names = ("total_partition_count", "total_constant_partition_count")
-    return tuple(found[name] for name in (*names, "average_depth", "average_overlaps"))
+def assert_inspect_gives(expected, *arguments):
+    """Asserts that `inspect` prints this clustering information, to its four decimal places."""
+    printed = json.loads(command("inspect", *arguments, "--json"))
+    information = tuple(printed[field] for field in INFORMATION_FIELDS)
+    assert information == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("order", lineitem.ORDERS)
@@ -70,15 +83,20 @@ def inspect(*arguments):
     ],
 )
 def test_inspect_agrees_with_duckdb(files, order, key, from_footers):
-    database, pattern = duckdb.connect(), str(files / order / "*.parquet")
+    folder = files / order
+    pattern = folder / "*.parquet"
     rows = f"read_parquet('{pattern}', filename = true, file_row_number = true)"
     size = f"select file_name, max(row_group_num_rows) as size from parquet_metadata('{pattern}')"
-    for grain, part in [("file", "filename"), ("row-group", "(filename, file_row_number // size)")]:
+    partition_by_grain = {"file": "filename", "row-group": "(filename, file_row_number // size)"}
+
+    database = duckdb.connect()
+    for grain, part in partition_by_grain.items():
         database.execute(f"""create or replace view parts as select *, {part} as part
             from {rows} join ({size} group by all) on file_name = filename""")
-        found = inspect(files / order, "--key", key, "--by", grain)
-        assert found == pytest.approx(information(database, key), abs=1e-4)
-    assert ("and 0 read" in command("inspect", files / order, "--key", key)) == from_footers
+        assert_inspect_gives(duckdb_information(database, key), folder, "--key", key, "--by", grain)
+
+    reads_no_rows = "and 0 read" in command("inspect", folder, "--key", key)
+    assert reads_no_rows == from_footers
 
 
 def test_footers_with_nulls_and_long_strings_give_what_the_rows_do(tmp_path):
@@ -87,39 +105,49 @@ def test_footers_with_nulls_and_long_strings_give_what_the_rows_do(tmp_path):
         case when i // 50 % 5 <> 2 and hash(i) % 90 > 0 then i + hash(i, 1) % 99 end::int as n,
         repeat('x', 300) || lpad(i::text, 5, '0') as word from range(1000) t(i)""")
     for part in range(20):
-        own = database.sql(f"from parts where part = {part}")
-        own.write_parquet(str(tmp_path / f"{part}.parquet"), compression=["zstd", "gzip"][part % 2])
+        rows = database.sql(f"from parts where part = {part}")
+        compression = "gzip" if part % 2 else "zstd"
+        rows.write_parquet(str(tmp_path / f"{part}.parquet"), compression=compression)
+
     for key in ["n", "-n", "word", "batch, n", "coalesce(n, 0)"]:
-        assert inspect(tmp_path, "--key", key) == pytest.approx(
-            information(database, key), abs=1e-4
-        )
+        assert_inspect_gives(duckdb_information(database, key), tmp_path, "--key", key)
+
+    # A CSV file of ranges gives the same, for the rows that are not null.
     ranges = "select min(n) as min, max(n) as max, count(*) as rows from parts where n is not null"
     database.sql(f"{ranges} group by part").write_csv(str(tmp_path / "ranges.csv"))
     database.execute("delete from parts where n is null")
-    assert inspect(tmp_path / "ranges.csv") == pytest.approx(information(database, "n"), abs=1e-4)
+    assert_inspect_gives(duckdb_information(database, "n"), tmp_path / "ranges.csv")
 
 
-def test_the_profiling_query_says_what_the_rows_do(tmp_path):
-    ddl = """create table orders (id number(38,0), customer number(38,0), "Region" varchar,
+ORDERS_DDL = """create table orders (id number(38,0), customer number(38,0), "Region" varchar,
         status varchar, email varchar, amount number(12,2), paid boolean, ordered_at timestamp,
         due date, loaded_at timestamp)"""
-    (tmp_path / "ddl.sql").write_text(ddl)
-    database = duckdb.connect()
-    database.execute(ddl.replace("number", "decimal"))
-    database.execute("""insert into orders select 3 * i + hash(i, 7) % 900, hash(i) % 500,
+ORDERS_ROWS = """insert into orders select 3 * i + hash(i, 7) % 900, hash(i) % 500,
         ['EU', 'US', 'US', '=A''PAC'][(hash(i, 1) % 4)::int + 1],
         if(i >= 18000 and hash(i, 2) % 2 = 0, 'open', 'done'), 'person-' || i || '@example.com',
         hash(i, 3) % 10000 / 100, hash(i, 4) % 10 > 0, t - to_seconds(hash(i, 5) % 86400),
         if(hash(i, 6) % 5 > 0, t::date + 30, null), t
-        from (select i, timestamp '2025-01-01' + to_minutes(18 * i) as t from range(20000) r(i))""")
+        from (select i, timestamp '2025-01-01' + to_minutes(18 * i) as t from range(20000) r(i))"""
+
+
+def draft(*options):
+    """Returns the scenario that `init` drafts with these options, parsed."""
+    return tomllib.loads(command("init", *options, "--out", "-"))
+
+
+def test_the_profiling_query_says_what_the_rows_do(tmp_path):
+    (tmp_path / "ddl.sql").write_text(ORDERS_DDL)
+    database = duckdb.connect()
+    database.execute(ORDERS_DDL.replace("number", "decimal"))
+    database.execute(ORDERS_ROWS)
+
+    # DuckDB stands in for the user's account, which exports both the profile and the rows.
     query = command("init", "--ddl", tmp_path / "ddl.sql", "--profile-query")
     database.sql(query.rstrip(";\n")).write_csv(str(tmp_path / "profile.csv"))
     database.sql("from orders").write_csv(str(tmp_path / "orders.csv"))
     assert "example.com" not in (tmp_path / "profile.csv").read_text()
 
-    def draft(*options):
-        return tomllib.loads(command("init", *options, "--out", "-"))
-
+    # The profile gives the same draft as the rows, and that draft has none of their strings.
     profile = ("--profile", tmp_path / "profile.csv")
     defined = ("--ddl", tmp_path / "ddl.sql")
     sampled = draft(*defined, "--sample", tmp_path / "orders.csv", "--rows", 20000)
@@ -129,8 +157,10 @@ def test_the_profiling_query_says_what_the_rows_do(tmp_path):
     profiled = draft(*profile, "--keep-strings")
     assert "'EU'" in profiled["columns"]['"Region"']
     assert profiled["existing"] == {"rows": 20000, "covers": "250 days"}
+
     columns = profiled["columns"]
-    assert (columns["loaded_at"], columns["customer"]) == ("event_time", "uniform(0, 499)")
+    assert columns["loaded_at"] == "event_time"
+    assert columns["customer"] == "uniform(0, 499)"
     assert columns["due"].endswith("null, dateadd(day, 30, loaded_at::date))")
     assert columns["status"].endswith("then 'done' else choice('done', 'open') end")
 
@@ -138,15 +168,24 @@ def test_the_profiling_query_says_what_the_rows_do(tmp_path):
 def test_init_replaces_a_file_only_when_asked(tmp_path):
     out = tmp_path / "mine.toml"
     out.write_text("mine")
+
     refused = subprocess.run([BINARY, "init", "--out", out], capture_output=True, check=False)
-    assert (refused.returncode, out.read_text()) == (2, "mine")
+    assert refused.returncode == REFUSED
+    assert out.read_text() == "mine"
+
     command("init", "--example", "key-order", "--out", out, "--force")
     assert out.read_text() == (ROOT / "scenarios/key-order.toml").read_text()
 
 
 def test_the_schema_takes_every_scenario_and_no_unknown_field():
-    validator = jsonschema.Draft7Validator(json.loads(command("init", "--schema")))
+    schema = json.loads(command("init", "--schema"))
+    validator = jsonschema.Draft7Validator(schema)
+
     for path in (ROOT / "scenarios").rglob("*.toml"):
-        scenario = json.loads(json.dumps(tomllib.loads(path.read_text()), default=str))
+        # Passing through JSON turns TOML's dates into strings.
+        as_json = json.dumps(tomllib.loads(path.read_text()), default=str)
+        scenario = json.loads(as_json)
         validator.validate(scenario)
-    assert not validator.is_valid({**scenario, "table": {"row_byts": 1}})
+
+    misspelled = {**scenario, "table": {"row_byts": 1}}
+    assert not validator.is_valid(misspelled)

@@ -1,8 +1,9 @@
-"""The published cases, on sparse samples."""
+"""Holds the simulation against the published cases, on sparse samples of their rows."""
 
 import pytest
 import runs
 import validation
+from batch import BINARY
 
 # The known misses, each with the largest relative error that it may have. docs/validation.md
 # explains them. Lower a bound when the model improves.
@@ -17,7 +18,8 @@ MISSES = {
 
 @pytest.fixture(autouse=True)
 def debug_build(monkeypatch):
-    monkeypatch.setattr(runs, "BINARY", "target/debug/clustersim")
+    """Makes the benchmarks' code run the debug build, in place of the release one."""
+    monkeypatch.setattr(runs, "BINARY", str(BINARY))
 
 
 def test_every_figure_is_within_its_target_but_the_stated_misses():
@@ -34,10 +36,13 @@ def test_a_known_miss_gets_no_worse(miss):
 
 
 def test_the_eager_and_the_lazy_service_bracket_the_evidence():
-    bracketed = [own for own in validation.results("cpu", quick=True) if own.figure.bracketed]
+    results = validation.results("cpu", quick=True)
+    bracketed = [result for result in results if result.figure.bracketed]
     assert len(bracketed) == 5
-    for own in bracketed:
-        assert min(own.bracket) <= own.figure.published <= max(own.bracket), own.figure.name
+
+    for result in bracketed:
+        figure = result.figure
+        assert min(result.bracket) <= figure.published <= max(result.bracket), figure.name
 
 
 def test_the_fastest_key_scans_least():
@@ -47,6 +52,10 @@ def test_the_fastest_key_scans_least():
 
 
 def test_a_trickle_rests_shallow_for_few_rewrites_whatever_the_key():
-    found = validation.at_rest("cpu", 10_000)
-    assert all(depth < 9 and rewrites < 12 for depth, rewrites in found.values())
-    assert 3 < found["time, 2% late"][0] < 5 and found["one value"] == (1, 0)
+    states = validation.at_rest("cpu", loads=10_000)
+    for key, state in states.items():
+        assert state.depth < 9, key
+        assert state.rewrites < 12, key
+
+    assert 3 < states["time, 2% late"].depth < 5
+    assert states["one value"] == validation.RestingState(depth=1, rewrites=0)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+from runs import Json, set_options
 
+# The folders that examples/lineitem.rs writes, one for each order in which the rows arrive.
 ORDERS = ("by-order", "by-shipment")
 SAMPLE_ROWS = 60_000
 KEYS = ("l_shipdate", "l_orderkey", "l_receiptdate", "l_partkey", "l_shipmode, l_shipdate")
@@ -25,9 +27,13 @@ QUERIES = {
 
 @dataclass(frozen=True)
 class Figure:
+    """One depth, or one query's partitions scanned, as each of the two runs measured it."""
+
     layout: str
     name: str
+    # Measured on the rows that the inferred scenario generates.
     inferred: float
+    # Measured on the real rows.
     replayed: float
 
     @property
@@ -36,50 +42,83 @@ class Figure:
 
 
 def command(binary: Path, *arguments: object) -> str:
+    """Runs a command that must succeed, and returns what it printed."""
     return subprocess.check_output([binary, *map(str, arguments)], text=True)
 
 
 def draw_sample(files: Path, sample: Path) -> int:
-    """Writes a random sample in the files' order, and gives their rows."""
-    parts = sorted(files.glob("*.parquet"), key=lambda part: int(part.stem.split("-")[1]))
+    """Writes a random sample of the files' rows, in their order. Returns how many they all have."""
+    parts = sorted(files.glob("*.parquet"), key=lambda part: int(part.stem.removeprefix("part-")))
     table = duckdb.read_parquet([str(part) for part in parts])
     rows = len(table)
-    kept = f"hash(l_orderkey, l_linenumber) % {rows} < {SAMPLE_ROWS}"
-    table.filter(kept).write_parquet(str(sample))
+
+    is_sampled = f"hash(l_orderkey, l_linenumber) % {rows} < {SAMPLE_ROWS}"
+    table.filter(is_sampled).write_parquet(str(sample))
     return rows
 
 
-def compare(binary: Path, files: Path, scratch: Path, partitions: int) -> list[Figure]:
-    """Depth and scans as the rows arrived, and once the service has clustered them on each key."""
-    sample, scenario = scratch / "lineitem.parquet", scratch / "lineitem.toml"
+def infer_scenario(binary: Path, files: Path, scratch: Path) -> Path:
+    """Has `init` draft a scenario from a sample of the files, and returns where it is."""
+    sample = scratch / "lineitem.parquet"
     rows = draw_sample(files, sample)
+
     # The queries name real values, and the real rows are replayed against them.
     sources = ("--sample", sample, "--rows", rows, "--keep-strings")
     drafted = command(binary, "init", *sources, "--out", "-")
-    scenario.write_text(drafted)
     assert "files" not in tomllib.loads(drafted)["existing"]
-    queries = (f'{{name="{name}", where="{sql}", per_day=1}}' for name, sql in QUERIES.items())
-    layouts = (
+
+    scenario = scratch / "lineitem.toml"
+    scenario.write_text(drafted)
+    return scenario
+
+
+def experiment_settings(partitions: int) -> list[str]:
+    """Returns the settings that run the queries, and both measure and cluster on each key."""
+    queries = [f'{{name="{name}", where="{sql}", per_day=1}}' for name, sql in QUERIES.items()]
+    layouts = [
         f'{{name="{field} {key}", {field}="{key}"}}'
         for key in KEYS
         for field in ("measure", "cluster_by")
-    )
-    settings = [
-        *("load=[]", f"existing.partitions={partitions}"),
-        *(f"query=[{', '.join(queries)}]", f"layout=[{', '.join(layouts)}]"),
+    ]
+    return [
+        "load=[]",
+        f"existing.partitions={partitions}",
+        f"query=[{', '.join(queries)}]",
+        f"layout=[{', '.join(layouts)}]",
     ]
 
-    def figures(*more: str) -> dict[tuple[str, str], float]:
-        options = [word for setting in [*settings, *more] for word in ("--set", setting)]
-        out = ("--out", scratch / "result", "--json", "--device", "cpu")
-        found = {}
-        for layout in json.loads(command(binary, "run", scenario, *options, *out))["layouts"]:
-            field, key = layout["name"].split(" ", 1)
-            name = f"clustered on {key}" if field == "cluster_by" else "as it arrived"
-            found[name, f"depth on {key}"] = layout["clustering_information"]["average_depth"]
-            for query in layout["queries"]:
-                found[name, query["name"]] = query["partitions_scanned"]
-        return found
 
-    inferred, replayed = figures(), figures(f"existing.files={files}")
-    return [Figure(*names, inferred[names], replayed[names]) for names in replayed]
+def measurements(summary: Json) -> dict[tuple[str, str], float]:
+    """Returns the depths and scans of a run, by the name of the layout and that of the figure."""
+    values = {}
+    for layout in summary["layouts"]:
+        field, key = layout["name"].split(" ", 1)
+        # The layouts that only measure a key all have the same rows, and so share their scans.
+        name = f"clustered on {key}" if field == "cluster_by" else "as it arrived"
+
+        values[name, f"depth on {key}"] = layout["clustering_information"]["average_depth"]
+        for query in layout["queries"]:
+            values[name, query["name"]] = query["partitions_scanned"]
+    return values
+
+
+def compare(binary: Path, files: Path, scratch: Path, partitions: int) -> list[Figure]:
+    """Runs the inferred rows and the real ones, and pairs their depths and scans.
+
+    Both are measured as the rows arrived, and once the service has clustered them on each key.
+    """
+    scenario = infer_scenario(binary, files, scratch)
+
+    def run(settings: list[str]) -> Json:
+        output = ("--out", scratch / "result", "--json", "--device", "cpu")
+        printed = command(binary, "run", scenario, *set_options(settings), *output)
+        summary: Json = json.loads(printed)
+        return summary
+
+    settings = experiment_settings(partitions)
+    inferred = measurements(run(settings))
+    replayed = measurements(run([*settings, f"existing.files={files}"]))
+    return [
+        Figure(layout, name, inferred[layout, name], replayed[layout, name])
+        for layout, name in replayed
+    ]

@@ -1,48 +1,75 @@
-"""Every shipped scenario: what a run takes, and how far a sample of it is off."""
+"""Measures what a run of each shipped scenario takes, and how far a sample of it is off."""
 
-import json
 from pathlib import Path
 
-from runs import PUBLISHED, Json, RefusedError, clustersim, orchestrator_share, run, table
+from runs import (
+    PUBLISHED,
+    Json,
+    RefusedError,
+    clustersim,
+    orchestrator_share,
+    read_json,
+    run,
+    table,
+)
 
 SCENARIOS = sorted(Path("scenarios").glob("*.toml"))
-# Too large to run whole.
+# These scenarios are too large to run whole, so they always run with these options.
 SAMPLED = {"hundred-terabytes": ["--sample", "1000"]}
+# A sample leaves about this many rows in a partition.
 SAMPLE_ROWS = 200
+# A sampled layout is off if any of its figures has a greater relative error than this.
 TOLERANCE = 0.05
 GIB = 2**30
 
 
+def scenario_row(path: Path, device: str) -> list[str]:
+    """Describes a scenario's published run. If it has none, it is run and published first."""
+    options = SAMPLED.get(path.stem, [])
+    folder = PUBLISHED / device / path.stem
+    if not folder.exists():
+        run(path, device, *options, keep=folder)
+
+    manifest = read_json(folder / "manifest.json")
+    seconds = manifest["wall_seconds"]
+    rows_rewritten = manifest["device"]["rows_sorted"]
+    peak_bytes = manifest["peak_memory_bytes"]
+    disk_bytes = manifest["device"]["disk_bytes"]
+    predicted_bytes = clustersim("check", str(path), *options)["memory_bytes"]
+
+    space = f"{peak_bytes / GIB:.2f}"
+    if disk_bytes:
+        space += f", and {disk_bytes / GIB:.0f} on disk"
+
+    return [
+        " ".join([path.stem, *options]),
+        f"{seconds:.1f}",
+        f"{rows_rewritten / 1e9:.2f}",
+        f"{rows_rewritten / 1e6 / seconds:.0f}",
+        f"{orchestrator_share(manifest):.0%}",
+        space,
+        f"{predicted_bytes / peak_bytes - 1:+.0%}" if device == "cpu" else "",
+    ]
+
+
 def scenarios(device: str) -> str:
-    """Runs those that have no published result."""
+    """Tabulates the time and the memory that each shipped scenario takes."""
     rows = []
     for path in SCENARIOS:
-        options, folder = SAMPLED.get(path.stem, []), PUBLISHED / device / path.stem
-        if not folder.exists():
-            run(path, device, *options, keep=folder)
-        manifest = json.loads((folder / "manifest.json").read_text())
-        peak, seconds = manifest["peak_memory_bytes"], manifest["wall_seconds"]
-        predicted = clustersim("check", str(path), *options)["memory_bytes"]
-        rewritten, disk = manifest["device"]["rows_sorted"], manifest["device"]["disk_bytes"]
-        rows.append(
-            [
-                " ".join([path.stem, *options]),
-                f"{seconds:.1f}",
-                f"{rewritten / 1e9:.2f}",
-                f"{rewritten / 1e6 / seconds:.0f}",
-                f"{orchestrator_share(manifest):.0%}",
-                f"{peak / GIB:.2f}" + (f", and {disk / GIB:.0f} on disk" if disk else ""),
-                f"{predicted / peak - 1:+.0%}" if device == "cpu" else "",
-            ]
-        )
-        print(*rows[-1], flush=True)
+        row = scenario_row(path, device)
+        print(*row, flush=True)
+        rows.append(row)
+
     header = ["Scenario", "Seconds", "Billion rows rewritten", "Million a second", "Orchestrator"]
     return table([*header, "Peak GiB", "`check` is off by"], rows)
 
 
 def figures(layout: Json) -> dict[str, list[float]]:
-    information, credits = layout["clustering_information"], dict(layout["credits"])
+    """Returns the figures of a layout's summary that a sample should get right, by their kind."""
+    information = layout["clustering_information"]
+    credits = dict(layout["credits"])
     credits["clustering"] += layout["owed"]["credits"]
+
     return {
         "depth": [information["average_depth"]] if information else [],
         "scans": [query["partitions_scanned"] for query in layout["queries"]],
@@ -50,51 +77,72 @@ def figures(layout: Json) -> dict[str, list[float]]:
     }
 
 
-def errors(exact: Json, sampled: Json) -> dict[str, float]:
-    """The worst of each kind in one layout."""
+def relative_error(truth: float, estimate: float) -> float:
+    """Returns the size of the relative error. Any positive estimate of zero is wholly wrong."""
+    if truth == 0:
+        return float(estimate > 0)
+    return abs(estimate / truth - 1)
 
-    def error(truth: float, estimate: float) -> float:
-        return abs(estimate / truth - 1) if truth else float(estimate > 0)
 
+def worst_errors(exact: Json, sampled: Json) -> dict[str, float]:
+    """Returns a sampled layout's worst error among the figures of each kind."""
     estimates = figures(sampled)
     return {
-        kind: max(map(error, truths, estimates[kind]), default=0)
+        kind: max(map(relative_error, truths, estimates[kind]), default=0)
         for kind, truths in figures(exact).items()
     }
 
 
 def is_doubted(layout: Json, warnings: list[str]) -> bool:
-    key = (layout["clustering_information"] or {}).get("cluster_by_keys", "LINEAR?")
-    marks = [
-        f"layout `{layout['name']}`: the sample",
-        f"the key {key.removeprefix('LINEAR')} repeat",
+    """Says whether a run warned that its sample may mislead, about this layout or its key."""
+    information = layout["clustering_information"] or {}
+    # A layout without a key gets one that no warning names.
+    key = information.get("cluster_by_keys", "?").removeprefix("LINEAR")
+
+    phrases = [f"layout `{layout['name']}`: the sample", f"the key {key} repeat"]
+    return any(phrase in warning for phrase in phrases for warning in warnings)
+
+
+def accuracy_cells(exact: Json, sampled: Json) -> list[str]:
+    """Formats a sampled summary's worst errors, and how well its warnings foretold them."""
+    errors = list(map(worst_errors, exact["layouts"], sampled["layouts"]))
+    worst = [max(layout[kind] for layout in errors) for kind in ("depth", "scans", "credits")]
+
+    # These are sets of the layouts' indexes.
+    off = {index for index, layout in enumerate(errors) if max(layout.values()) > TOLERANCE}
+    warned = {
+        index
+        for index, layout in enumerate(sampled["layouts"])
+        if is_doubted(layout, sampled["warnings"])
+    }
+
+    return [
+        *(f"{error:.1%}" for error in worst),
+        f"{len(off)} of {len(errors)}",
+        str(len(warned & off)),
+        str(len(warned - off)),
     ]
-    return any(mark in warning for mark in marks for warning in warnings)
 
 
 def sampling(device: str) -> str:
-    """Holds each against its published exact run."""
+    """Tabulates how far a sample of each scenario is from its published exact run."""
     rows = []
-    for path in (path for path in SCENARIOS if path.stem not in SAMPLED):
-        exact = json.loads((PUBLISHED / device / path.stem / "summary.json").read_text())
-        one_in = clustersim("check", str(path))["rows_per_partition"] // SAMPLE_ROWS
-        rows.append([path.stem, str(one_in)])
-        try:
-            done = run(path, device, "--sample", str(one_in))
-        except RefusedError:
-            rows[-1] += ["refused", *[""] * 6]
+    for path in SCENARIOS:
+        if path.stem in SAMPLED:
             continue
-        layouts = done.summary["layouts"]
-        each = list(map(errors, exact["layouts"], layouts))
-        off = [max(own.values()) > TOLERANCE for own in each]
-        said = [is_doubted(layout, done.summary["warnings"]) for layout in layouts]
-        rows[-1] += [
-            f"{done.seconds:.1f}",
-            *(f"{max(own[kind] for own in each):.1%}" for kind in ("depth", "scans", "credits")),
-            f"{sum(off)} of {len(off)}",
-            str(sum(map(min, off, said))),
-            str(sum(said) - sum(map(min, off, said))),
-        ]
-        print(*rows[-1], flush=True)
-    header = ["Scenario", "N", "Seconds", "Depth", "Scans", "Credits", "Layouts over 5%"]
-    return table([*header, "Of those, warned", "Warned needlessly"], rows)
+
+        exact = read_json(PUBLISHED / device / path.stem / "summary.json")
+        one_in = clustersim("check", str(path))["rows_per_partition"] // SAMPLE_ROWS
+        row = [path.stem, str(one_in)]
+        try:
+            sampled = run(path, device, "--sample", str(one_in))
+        except RefusedError:
+            row += ["refused", "", "", "", "", "", ""]
+        else:
+            row += [f"{sampled.seconds:.1f}", *accuracy_cells(exact, sampled.summary)]
+            print(*row, flush=True)
+        rows.append(row)
+
+    header = ["Scenario", "N", "Seconds", "Depth", "Scans", "Credits"]
+    header += [f"Layouts over {TOLERANCE:.0%}", "Of those, warned", "Warned needlessly"]
+    return table(header, rows)

@@ -11,17 +11,25 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Answers:
+    """The bounds that the core job should give, for each order of rows with equal keys."""
+
+    # The peers leave ties in the order of their ids.
     ties_by_id: job.Bounds
+    # clustersim orders ties by a hash of their ids.
     ties_by_hash: job.Bounds
 
 
 @cache
 def shuffled_ids(rows: int) -> NDArray[np.intp]:
+    """Returns the row ids in the order in which clustersim breaks ties."""
     return np.argsort(job.tie_breaker(np.arange(rows, dtype=np.uint32)))
 
 
 def answers(shape: str, rows: int) -> Answers:
-    """The same stable sort gives both, so the peers that confirm the first vouch for the second."""
+    """Computes both answers with NumPy.
+
+    The same stable sort gives both, so the peers that confirm the first vouch for the second.
+    """
     table = with_numpy.generate(shape, rows)
     shuffled = {name: column[shuffled_ids(rows)] for name, column in table.items()}
     return Answers(

@@ -2,6 +2,9 @@
 
 Every peer draws the values that clustersim does, so that the answers can be compared. A peer leaves
 ties in id order, which is cheaper than the hash of the id that clustersim breaks them by.
+
+A stream is a 64-bit number that selects one sequence of random draws. A row's draw is a hash of the
+stream and of the row's id.
 """
 
 import time
@@ -11,8 +14,10 @@ from functools import cache
 from typing import Any
 
 PARTITION_ROWS = 100_000
+# This keeps the low 32 bits of a number.
 MASK = 0xFFFF_FFFF
 COLUMNS = ("key", "a", "b")
+# The generator of a key of each shape.
 KEYS = {
     "narrow": "uniform(1, 1000000)",
     "wide": "random()",
@@ -30,12 +35,15 @@ Lanes = Any
 
 @dataclass(frozen=True)
 class Timing:
-    generate: float
-    sort: float
+    """The times and the answer of one run of the core job in a peer."""
+
+    generate_seconds: float
+    sort_seconds: float
     bounds: Bounds
 
 
 def timed(generate: Callable[[], Any], sort: Callable[[Any], Bounds]) -> Timing:
+    """Times a peer's two steps: generating a table, and sorting it to find the bounds."""
     start = time.perf_counter()
     table = generate()
     generated = time.perf_counter()
@@ -46,13 +54,15 @@ def timed(generate: Callable[[], Any], sort: Callable[[Any], Bounds]) -> Timing:
 def hash_parts(
     stream: int, low: Lanes, high: int = 0, wrap: Callable[[Lanes], Lanes] = lambda x: x
 ) -> tuple[Lanes, Lanes]:
-    """A hash's state, and that state mixed, as in src/program/op.rs.
+    """Returns a hash's state, and that state mixed, as clustersim's `op.rs` computes them.
 
-    `wrap` keeps 32 bits, where the type does not do so itself.
+    `low` and `high` are the halves of the 64-bit number that is hashed. `wrap` keeps 32 bits,
+    where the type does not do so itself.
     """
     upper = (high * 0x85EB_CA6B + (stream >> 32)) & MASK
     spread = wrap((low ^ (stream & MASK)) * 0x9E37_79B1)
     state = wrap((spread ^ (spread // 2**16)) + upper)
+
     mixed = wrap(state * 0x7FEB_352D)
     mixed = wrap((mixed ^ (mixed // 2**15)) * 0x846C_A68B)
     return state, mixed ^ (mixed // 2**16)
@@ -61,46 +71,54 @@ def hash_parts(
 def hash32(
     stream: int, low: Lanes, high: int = 0, wrap: Callable[[Lanes], Lanes] = lambda x: x
 ) -> Lanes:
+    """Returns the 32 random bits that a stream gives for a number. See `hash_parts`."""
     state, mixed = hash_parts(stream, low, high, wrap)
     return wrap(mixed + state)
 
 
 def tie_breaker(ids: Lanes) -> Lanes:
-    """What clustersim orders rows by when their keys are equal. The ids are in 32-bit lanes."""
+    """Returns what clustersim orders rows with equal keys by. The ids are in 32-bit lanes."""
     _, mixed = hash_parts(stream_from("ties"), ids)
     return mixed
 
 
 def low_stream(stream: int) -> int:
-    """The stream that gives the low half of a 64-bit draw."""
+    """Returns the stream that gives the low half of a 64-bit draw."""
     return ~(stream << 32 | stream >> 32) % 2**64
+
+
+def hash64(stream: int, number: int) -> int:
+    """Returns the 64 random bits that a stream gives for one number."""
+    low = number & MASK
+    high = number >> 32 & MASK
+    upper_half: int = hash32(stream, low, high, wrap=lambda x: x & MASK)
+    lower_half: int = hash32(low_stream(stream), low, high, wrap=lambda x: x & MASK)
+    return upper_half << 32 | lower_half
 
 
 @cache
 def stream_from(*labels: str) -> int:
-    """The stream that these labels derive from seed 0."""
-    state = 0
+    """Returns the stream that these labels derive from seed 0."""
+    stream = 0
     for label in labels:
+        # The -1 marks the end of a label.
         for byte in (*label.encode(), -1):
-            high, low = (
-                hash32(half, byte & MASK, byte >> 32 & MASK, lambda x: x & MASK)
-                for half in (state, low_stream(state))
-            )
-            state = high << 32 | low
-    return state
+            stream = hash64(stream, byte)
+    return stream
 
 
 def stream_of(column: str) -> int:
-    """The stream of a column's first generator."""
+    """Returns the stream of a column's first generator."""
     return stream_from("column", column, "next")
 
 
 def columns(
     shape: str, ids: Lanes, draw: Callable[[int], Lanes], join: Callable[[Lanes, Lanes], Lanes]
 ) -> dict[str, Lanes]:
-    """`draw` gives a stream's 32 bits in 64-bit lanes; `join` makes a signed number of two.
+    """Builds the three columns for the rows `ids`, in any peer's type of array or expression.
 
-    A string key is given as the number in it.
+    `draw` gives a stream's 32 bits in 64-bit lanes, and `join` makes a signed number of two such
+    draws. A string key is given as the number in it.
     """
 
     def uniform(column: str, count: int) -> Lanes:
@@ -118,13 +136,17 @@ def columns(
 
 
 def spelled(shape: str, bounds: Bounds) -> Bounds:
-    """A peer with no strings sorts the numbers in them, which can only flatter it."""
+    """Turns the bounds of a string key from numbers into the strings that hold them.
+
+    A peer with no strings sorts the numbers in them, which can only flatter it.
+    """
     if shape != "string":
         return bounds
     return [(f"C{least:07}", f"C{greatest:07}", *rest) for least, greatest, *rest in bounds]
 
 
 def scenario(shape: str, rows: int) -> str:
+    """Returns the core job as a scenario. Its query makes clustersim keep bounds on `a` and `b`."""
     return f"""
 start = 2027-01-01
 end = 2027-01-01
