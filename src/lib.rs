@@ -59,7 +59,7 @@ mod run;
 
 mod tools;
 
-pub use base::error::{Error, Result};
+pub use base::error::{Error, Mistake, Place, Result};
 pub use base::files;
 pub use base::progress::Progress;
 pub use engine::{Adapter, Device, EngineReport, Profile, adapters};

@@ -1,28 +1,23 @@
 //! Takes a scenario from its fields to one program, a section at a time.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::columns::Definitions;
 use super::replay::{Replay, Shelf};
 use super::row_state::{Domain, RowState};
-use super::schedule::Schedule;
 use super::{
-    Clock, Column, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Plan, Sample, Storage, arrivals,
-    statements, too_many_events,
+    Clock, Column, Key, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Plan, Sample, Schedule, Schema,
+    SourceText, Storage, arrivals, statements, too_many_events,
 };
 use crate::engine::RowFormat;
 use crate::expr::program::{Node, Program};
 use crate::expr::sql::Scope;
-use crate::plan::Schema;
 use crate::spec::mentions::Mention;
-use crate::spec::source::{Checked, Problem, Source};
-use crate::spec::spanned::Spanned;
-use crate::spec::units::Text;
-use crate::spec::{Policy, Spec};
+use crate::spec::source::{Checked, Problem};
+use crate::spec::{ServiceSettings, Spec, Text};
 
 /// What the sections of a scenario share while they are compiled.
 pub struct Context<'a> {
@@ -30,9 +25,11 @@ pub struct Context<'a> {
     pub clock: Clock,
     pub seed: u64,
     pub sample: Sample,
+    /// The schedule of each `[[load]]`.
     pub feeds: &'a [Schedule],
     /// The columns as they are now, after any updates.
     pub scope: Scope,
+    /// The node that gives a row's id.
     pub id: Node,
     pub schema: &'a Schema,
     /// The columns whose bounds some filter can use.
@@ -40,260 +37,239 @@ pub struct Context<'a> {
     pub warnings: Vec<String>,
 }
 
-pub fn compile(source: Source, mut file: Spec, shelf: Shelf, sample: Sample) -> Checked<Plan> {
-    let stem = Path::new(&source.path)
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy();
-    file.name.get_or_insert(Text(stem.into_owned()));
-    file.policy = Policy::DEFAULT.with(file.policy).fields();
-    let mut replay = Replay::open(&mut file, &source.path, &shelf)?;
-    let (clock, storage, seed) = (
-        Clock::new(&file)?,
-        Storage::resolve(&mut file)?,
-        file.seed as u64,
-    );
-    let schedule = |entry: &Spanned<crate::spec::sections::Load>| {
-        let load = entry.get_ref();
-        Schedule::new(
-            clock,
-            entry,
-            (&load.at, load.every.as_ref(), &load.from, &load.until),
-        )
-    };
-    let feeds: Vec<Schedule> = file.load.iter().map(schedule).collect::<Checked<_>>()?;
-    let parsed = statements::parse(&file, clock, sample)?;
-    let draws = file.query.iter().map(|query| query.get_ref().draws.0);
-    let schedules = feeds
-        .iter()
-        .chain(parsed.iter().map(|statement| &statement.schedule));
-    let events = count_events(schedules.map(|schedule| schedule.count).chain(draws))?;
-    let mut loads = arrivals::plan(&file, clock, &feeds, &mut replay)?;
-    let definitions = Definitions::collect(&file, &loads, &mut replay)?;
+/// Compiles a scenario, or the given sample of it. It stops at the first mistake, so the order of
+/// the steps decides which mistake the user sees.
+pub fn compile(written: &Arc<Spec>, shelf: Shelf, sample: Sample) -> Checked<Plan> {
+    // The defaults are filled in, some of them from the files that are replayed.
+    let mut spec = Spec::clone(written);
+    spec.name.get_or_insert(Text(written.source().stem()));
+    spec.policy = ServiceSettings::DEFAULT.with(spec.policy).fields();
+    let mut replay = Replay::open(&mut spec, &written.source().path, &shelf)?;
+    let clock = Clock::new(&spec)?;
+    let storage = Storage::resolve(&mut spec)?;
+    let seed = spec.seed as u64;
+
+    // The events are counted before the loads are listed, as that list could fill the memory.
+    let feeds = feed_schedules(&spec, clock)?;
+    let parsed = statements::parse(&spec, clock, sample)?;
+    let firings = feeds.iter().map(|feed| feed.count);
+    let changes = parsed.iter().map(|statement| statement.schedule.count);
+    let draws = spec.query.iter().map(|query| query.draws.0);
+    let events = count_events(firings.chain(changes).chain(draws))?;
+
+    let mut loads = arrivals::plan(&spec, clock, &feeds, &mut replay)?;
+    let definitions = Definitions::collect(&spec, &loads, &mut replay)?;
     sample.thin_loads(&mut loads);
 
     // How a row is stored depends on what updates can do to its columns, so those compile twice.
-    let (mut program, mut state, mut columns) =
-        table((&file, &definitions), (&loads, sample), IndexMap::new())?;
-    let domains = statements::domains(
-        &parsed,
-        &program,
-        (&scope_of(&columns), state.id, clock),
-        seed,
-    )?;
+    let mut rows = Rows::compile(&spec, &definitions, &loads, sample, IndexMap::new())?;
+    let scope = rows.scope();
+    let domains =
+        statements::domains(&parsed, &rows.program, (&scope, rows.state.id, clock), seed)?;
     if !domains.is_empty() {
-        (program, state, columns) = table((&file, &definitions), (&loads, sample), domains)?;
+        rows = Rows::compile(&spec, &definitions, &loads, sample, domains)?;
     }
-    let filtered_columns = columns_of(&file.filters());
-    let mentioned = &columns_of(&file.key_terms()) | &filtered_columns;
-    let schema = Schema::new(
-        &mut program,
-        state.id,
-        columns.iter().filter(|(name, _)| mentioned.contains(*name)),
-        !parsed.is_empty(),
-    );
+    let id = rows.state.id;
 
-    let (scope, id) = (scope_of(&columns), state.id);
+    // Partitions keep bounds only for the columns that a key or a filter names.
+    let filtered_columns = columns_of(&spec.filters());
+    let mentioned = &columns_of(&spec.key_terms()) | &filtered_columns;
+    let bounded = rows
+        .columns
+        .iter()
+        .filter(|(name, _)| mentioned.contains(*name));
+    let schema = Schema::new(&mut rows.program, id, bounded, !parsed.is_empty());
+
     let mut context = Context {
-        program: &mut program,
+        scope: rows.scope(),
+        program: &mut rows.program,
         clock,
         seed,
         sample,
         feeds: &feeds,
-        scope,
         id,
         schema: &schema,
         pruned_by: BTreeSet::new(),
         warnings: Vec::new(),
     };
-    let existing = file.existing.as_ref();
-    let sorted_by = context.key(
-        existing.and_then(|existing| existing.get_ref().sorted_by.as_ref()),
-        None,
-    )?;
-    let clustered = existing.filter(|existing| existing.get_ref().clustered);
-    if let (Some(existing), None) = (clustered, &sorted_by) {
-        return Err(Problem::at(existing, "`clustered` needs `sorted_by`")
-            .help("name the table's present key"));
-    }
-    let views = context.views(&file)?;
-    let layouts = context.layouts(&file, storage, &views)?;
-    let own_schedules = layouts.iter().flat_map(|layout| {
-        layout
-            .writes()
-            .map(|write| &write.schedule)
-            .chain(&layout.batches)
-    });
-    count_events(own_schedules.map(|schedule| schedule.count).chain([events]))?;
+    let existing_order = ExistingOrder::compile(&mut context, &spec)?;
+    let views = context.views(&spec)?;
+    let layouts = context.layouts(&spec, storage, &views)?;
+    count_events(layouts.iter().flat_map(firing_counts).chain([events]))?;
     let statements = parsed
         .iter()
-        .map(|parsed| context.statement(parsed, &state))
+        .map(|statement| context.statement(statement, &rows.state))
         .collect::<Checked<_>>()?;
-    let queries = context.queries(&file, &views)?;
+    let queries = context.queries(&spec, &views)?;
 
-    let Context {
-        pruned_by,
-        warnings,
-        ..
-    } = context;
-    let scenario = Plan {
-        paid_key: clustered.and(sorted_by.clone()),
-        program: Arc::new(program),
-        format: state.format,
-        row_bits: state.bits,
+    let plan = Plan {
+        pruned_by: context.pruned_by,
+        filter_warnings: context.warnings,
+        source: source_text(written),
+        written: written.clone(),
+        spec,
+        shelf,
+        clock,
+        storage: storage.thinned(sample),
+        program: Arc::new(rows.program),
+        format: rows.state.format,
+        row_bits: rows.state.bits,
         sample,
         whole: None,
         is_trial: false,
         by_id: vec![id],
+        columns: rows.columns,
         replayed: Some(replay.record).filter(|record| !record.folders.is_empty()),
-        source,
-        spec: file,
-        shelf,
-        clock,
-        storage: storage.thinned(sample),
-        columns,
         schema,
         feeds,
         loads,
-        sorted_by,
+        sorted_by: existing_order.sorted_by,
+        paid_key: existing_order.paid_key,
         filtered_columns,
-        pruned_by,
         statements,
         views,
         queries,
         layouts,
-        filter_warnings: warnings,
     };
-    match scenario.most_partitions() {
-        0..=MAX_PARTITIONS => Ok(scenario),
-        partitions => Err(Problem::new(format!(
-            "this writes {partitions} partitions, and the limit is 50 million"
-        ))
-        .help("use fewer rows or writers, or a larger partition_size")),
+    check_partitions(plan.most_partitions())?;
+    Ok(plan)
+}
+
+fn source_text(spec: &Spec) -> SourceText {
+    let source = spec.source();
+    SourceText {
+        path: source.path.clone(),
+        text: source.text.clone(),
+        overrides: source.overrides.iter().map(ToString::to_string).collect(),
     }
 }
 
+fn feed_schedules(spec: &Spec, clock: Clock) -> Checked<Vec<Schedule>> {
+    let mut feeds = Vec::new();
+    for load in &spec.load {
+        let when = (&load.at, load.every.as_ref(), &load.from, &load.until);
+        feeds.push(Schedule::new(clock, load, when)?);
+    }
+    Ok(feeds)
+}
+
+/// Gives how often each schedule of a layout fires: its rebuild, its derived tables and its batches.
+fn firing_counts(layout: &Layout) -> impl Iterator<Item = u64> {
+    let writes = layout.writes().map(|write| &write.schedule);
+    writes.chain(&layout.batches).map(|schedule| schedule.count)
+}
+
+/// Adds up counts of events, and refuses more than a scenario may have.
 fn count_events(counts: impl Iterator<Item = u64>) -> Checked<u64> {
-    match counts.fold(0, u64::saturating_add) {
-        events @ 0..=MAX_EVENTS => Ok(events),
-        _ => Err(Problem::new(too_many_events())
-            .help("every firing of a schedule counts, and so does every draw of a query")),
+    let events = counts.fold(0, u64::saturating_add);
+    if events > MAX_EVENTS {
+        return Err(Problem::new(too_many_events())
+            .help("every firing of a schedule counts, and so does every draw of a query"));
+    }
+    Ok(events)
+}
+
+/// Refuses a table of more partitions than a scenario may have.
+fn check_partitions(partitions: u64) -> Checked<()> {
+    if partitions > MAX_PARTITIONS {
+        let cause = format!("this writes {partitions} partitions, and the limit is 50 million");
+        return Err(
+            Problem::new(cause).help("use fewer rows or writers, or a larger partition_size")
+        );
+    }
+    Ok(())
+}
+
+/// The table's rows, compiled: what is stored of each, and the program that gives its columns.
+struct Rows {
+    program: Program,
+    state: RowState,
+    columns: IndexMap<String, Column>,
+}
+
+impl Rows {
+    /// Compiles the columns. `domains` has the values that updates can give each column they set.
+    fn compile(
+        spec: &Spec,
+        definitions: &Definitions,
+        loads: &[Load],
+        sample: Sample,
+        domains: IndexMap<String, Domain>,
+    ) -> Checked<Self> {
+        let mut program = Program::default();
+        let row_count = loads.last().map_or(0, |load| load.ids.end);
+        let state = RowState::new(&mut program, row_count, domains).ok_or_else(too_wide)?;
+
+        let origin = arrivals::Origin::new(&mut program, loads, state.id);
+        let real_id = sample.real_id(&mut program, state.id);
+        let mut columns = definitions.compile(spec, &mut program, &origin, (state.id, real_id))?;
+
+        // So far each column has the value that it was loaded with, which an update may replace.
+        for (name, column) in &mut columns {
+            column.value = state
+                .current(&mut program, name, column.value.clone())
+                .map_err(Problem::in_sql(definitions.place(name)))?;
+            column.is_updated = state.is_updated(name);
+        }
+        Ok(Self {
+            program,
+            state,
+            columns,
+        })
+    }
+
+    /// Gives the names that SQL may use: every column, at its current value.
+    fn scope(&self) -> Scope {
+        let columns = self.columns.iter();
+        let values = columns.map(|(name, column)| (name.clone(), column.value.clone()));
+        Scope {
+            columns: values.collect(),
+            ..Scope::default()
+        }
     }
 }
 
-fn table(
-    (file, definitions): (&Spec, &Definitions),
-    (loads, sample): (&[Load], Sample),
-    domains: IndexMap<String, Domain>,
-) -> Checked<(Program, RowState, IndexMap<String, Column>)> {
-    let (mut program, rows) = (
-        Program::default(),
-        loads.last().map_or(0, |load| load.ids.end),
-    );
-    let state = RowState::new(&mut program, rows, domains).ok_or_else(|| {
-        Problem::new(format!(
-            "the columns that updates set are limited to {} bytes in all",
-            8 * RowFormat::MAX_LANES
-        ))
-        .help(
-            "set only the columns that keys and filters use; an update needs no `set` to be priced",
-        )
-    })?;
-    let origin = arrivals::Origin::new(&mut program, loads, state.id);
-    let ids = (state.id, sample.real_id(&mut program, state.id));
-    let mut columns = definitions.compile(file, &mut program, &origin, ids)?;
-    for (name, column) in &mut columns {
-        column.value = state
-            .current(&mut program, name, column.value.clone())
-            .map_err(Problem::in_sql(definitions.place(name)))?;
-        column.is_updated = state.is_updated(name);
-    }
-    Ok((program, state, columns))
+/// The problem of a row that cannot store all the columns which updates set.
+fn too_wide() -> Problem {
+    let most_bytes = 8 * RowFormat::MAX_LANES;
+    Problem::new(format!(
+        "the columns that updates set are limited to {most_bytes} bytes in all"
+    ))
+    .help("set only the columns that keys and filters use; an update needs no `set` to be priced")
 }
 
-fn scope_of(columns: &IndexMap<String, Column>) -> Scope {
-    let values = columns
-        .iter()
-        .map(|(name, column)| (name.clone(), column.value.clone()));
-    Scope {
-        columns: values.collect(),
-        ..Scope::default()
+/// The order that the table is in when the run starts.
+#[derive(Default)]
+struct ExistingOrder {
+    sorted_by: Option<Key>,
+    /// The same key, if the service has clustered the table by it, so that it is paid for.
+    paid_key: Option<Key>,
+}
+
+impl ExistingOrder {
+    fn compile(context: &mut Context, spec: &Spec) -> Checked<Self> {
+        let Some(existing) = &spec.existing else {
+            return Ok(Self::default());
+        };
+        let sorted_by = context.key(existing.sorted_by.as_ref(), None)?;
+        if existing.clustered && sorted_by.is_none() {
+            return Err(Problem::at(existing, "`clustered` needs `sorted_by`")
+                .help("name the table's present key"));
+        }
+
+        let paid_key = sorted_by.clone().filter(|_| existing.clustered);
+        Ok(Self {
+            sorted_by,
+            paid_key,
+        })
     }
 }
 
+/// Gives the name of each column that any of `mentions` uses.
 fn columns_of(mentions: &[Mention]) -> BTreeSet<String> {
     mentions
         .iter()
         .flat_map(|(expr, _)| expr.columns())
         .map(str::to_owned)
         .collect()
-}
-
-impl Plan {
-    /// What is legal but probably not meant, or limits how far the result can be trusted.
-    pub fn warnings(&self) -> Vec<String> {
-        if let Some(whole) = &self.whole {
-            let keys = whole.layouts.iter().flat_map(Layout::keys);
-            let ties: IndexSet<String> = keys
-                .filter_map(|key| whole.hidden_ties(key, self.sample))
-                .collect();
-            return whole.warnings().into_iter().chain(ties).collect();
-        }
-        let feed_name = |(index, load): (usize, &Spanned<crate::spec::sections::Load>)| {
-            load.get_ref()
-                .name
-                .as_ref()
-                .map_or(format!("load {index}"), |name| format!("load `{}`", name.0))
-        };
-        let feeds = self
-            .spec
-            .load
-            .iter()
-            .enumerate()
-            .map(feed_name)
-            .zip(&self.feeds);
-        let statements = self.statements.iter().map(|statement| {
-            (
-                format!("statement `{}`", statement.name),
-                &statement.schedule,
-            )
-        });
-        let writes = self.layouts.iter().flat_map(|layout| {
-            layout.writes().map(|write| {
-                (
-                    format!("a rebuild in layout `{}`", layout.name),
-                    &write.schedule,
-                )
-            })
-        });
-        let idle = feeds.chain(statements).chain(writes).filter(|(_, schedule)| schedule.in_run == 0).map(|(name, _)| {
-            format!("{name} never fires before `end`, so its cost is left out. A schedule first fires one `every` after `from`")
-        });
-        // Layouts that share a key share its warnings.
-        let doubts: IndexSet<String> = self
-            .layouts
-            .iter()
-            .flat_map(Layout::clustering_keys)
-            .flat_map(|key| self.doubts(key))
-            .collect();
-        let exhausted = self.spec.load.iter().enumerate().zip(&self.feeds).filter(
-            |((feed, load), schedule)| {
-                let last = self
-                    .loads
-                    .iter()
-                    .rfind(|load| load.feed == Some(*feed))
-                    .map(|load| load.commit);
-                load.get_ref().files.is_some()
-                    && schedule.in_run > 0
-                    && last < Some(schedule.firing(schedule.in_run))
-            },
-        );
-        let exhausted = exhausted.map(|(load, _)| {
-            format!("{} runs out of files before `end`, so its monthly cost reads too low. Give an earlier `end`, or fire less often", feed_name(load))
-        });
-        idle.chain(exhausted)
-            .chain(self.filter_warnings.iter().cloned())
-            .chain(doubts)
-            .collect()
-    }
 }

@@ -10,25 +10,33 @@ use crate::spec::Loader;
 pub const MINIMUM_SECONDS: f64 = 60.0;
 
 impl Loader {
-    pub fn needs_staging(self) -> bool {
+    /// Whether its rows must pass through a staging table to be sorted.
+    pub(crate) fn needs_staging(self) -> bool {
         self != Self::Insert
     }
 }
 
-/// The least warehouse time that is billed for each load of `feed`, if its rows are staged.
+/// Gives the least warehouse time that is billed for each load of `feed`, if its rows are staged.
 /// Loads that are held in `batches` share a start, and a warehouse that never stops has none.
 pub fn staging_seconds(feed: &Schedule, batches: Option<&Schedule>) -> f64 {
-    let period = feed.period() / SECOND as f64;
-    if period == 0.0 {
+    staging_seconds_of(feed.period(), batches.map(Schedule::period))
+}
+
+/// Does what [`staging_seconds`] does, given the two periods in microseconds. A load that happens
+/// once has a period of zero.
+pub fn staging_seconds_of(feed_period: f64, batch_period: Option<f64>) -> f64 {
+    let between_loads = feed_period / SECOND as f64;
+    if between_loads == 0.0 {
         return MINIMUM_SECONDS;
     }
-    let between_moves = batches.map_or(period, |held| period.max(held.period() / SECOND as f64));
-    MINIMUM_SECONDS.min(between_moves) * period / between_moves
+    let between_batches = batch_period.unwrap_or(0.0) / SECOND as f64;
+    let between_moves = between_loads.max(between_batches);
+    MINIMUM_SECONDS.min(between_moves) * between_loads / between_moves
 }
 
 impl Plan {
-    /// What writes a feed's rows. If the scenario does not say, they are written as its layout says.
+    /// Gives what writes a feed's rows. If the scenario does not say, they are written as its layout says.
     pub(crate) fn loader(&self, feed: usize) -> Loader {
-        self.spec.load[feed].get_ref().via.unwrap_or(Loader::Insert)
+        self.spec.load[feed].via.unwrap_or(Loader::Insert)
     }
 }

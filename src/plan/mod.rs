@@ -1,4 +1,7 @@
-//! Reads a scenario file, checks it, and compiles its SQL.
+//! A scenario as it was compiled: a [`Plan`] is checked, has its SQL as one program, and never changes.
+//!
+//! A plan that differs from another is a new one. It is compiled from an edited [`Spec`], or made
+//! here as a sample, a variant or a scale model.
 
 mod arrivals;
 mod columns;
@@ -18,9 +21,9 @@ mod schedule;
 mod statements;
 mod storage;
 mod variants;
+mod warnings;
 
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -43,16 +46,13 @@ pub use variants::Variant;
 
 use self::compile::Context;
 use self::replay::Shelf;
-use crate::Progress;
 use crate::base::error::did_you_mean;
 use crate::engine::write::unsorted_count;
 use crate::engine::{RowFormat, Setup, Tiers};
 use crate::expr::program::{Node, Program};
-use crate::spec::Spec;
-use crate::spec::source::Source;
-use crate::{Error, Result};
+use crate::spec::{Override, Spec};
+use crate::{Error, Progress, Result};
 
-const MAX_FILE_BYTES: usize = 4 << 20;
 const MAX_ROWS: u64 = 10_000_000_000_000;
 const MAX_PARTITIONS: u64 = 50_000_000;
 const MAX_EVENTS: u64 = 20_000_000;
@@ -65,25 +65,39 @@ fn too_many_events() -> &'static str {
     "a scenario is limited to 20 million scheduled events"
 }
 
+/// The text that a plan was compiled from, as a result's manifest records it.
+#[derive(Clone, Debug)]
+pub(crate) struct SourceText {
+    pub path: String,
+    pub text: String,
+    pub overrides: Vec<String>,
+}
+
 /// A checked and compiled scenario, ready to [`run`](crate::run).
+///
+/// It never changes. To vary one, edit what [`to_spec`](Self::to_spec) gives, and
+/// [`recompile`](Self::recompile) that. The [`spec`](crate::spec) module has an example.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub(crate) source: Source,
-    /// As read, with overrides and defaults filled in.
+    pub(crate) source: SourceText,
+    /// The scenario as it was written, with its overrides and edits.
+    written: Arc<Spec>,
+    /// The same, with the defaults filled in that compiling works out.
     pub(crate) spec: Spec,
     /// The Parquet files that it has read.
     shelf: Shelf,
     pub(crate) clock: Clock,
     pub(crate) storage: Storage,
+    /// The one program that computes every column, key and filter.
     pub(crate) program: Arc<Program>,
     pub(crate) format: RowFormat,
     /// The bits of a stored row that are in use.
     pub(crate) row_bits: u64,
     /// Rows and capacities are those of this sample, and the bytes of a row make up for it.
     pub(crate) sample: Sample,
-    /// What it is a sample of.
+    /// The plan that this is a sample of, if it is one.
     whole: Option<Arc<Self>>,
-    /// Whether it only checks another run, and so is never too sparse.
+    /// Whether it is a trial: a run that only informs another, and so is never too sparse a sample.
     pub(crate) is_trial: bool,
     /// The order of an unsorted write.
     by_id: Vec<Node>,
@@ -91,138 +105,131 @@ pub struct Plan {
     /// The files that it replays, if any.
     pub(crate) replayed: Option<Replayed>,
     pub(crate) schema: Schema,
+    /// The schedule of each `[[load]]`.
     pub(crate) feeds: Vec<Schedule>,
-    /// The existing table, if it has rows, and then every load.
+    /// The existing table, if it has rows, and then every firing of every feed.
     pub(crate) loads: Vec<Load>,
     /// The order of the existing table.
     pub(crate) sorted_by: Option<Key>,
     /// The key that the existing table is clustered by, and paid for.
     pub(crate) paid_key: Option<Key>,
+    /// The columns that some filter names.
     pub(crate) filtered_columns: BTreeSet<String>,
-    /// Deletes, and then updates.
+    /// The deletes, and then the updates.
     pub(crate) statements: Vec<Statement>,
+    /// The derived tables of all the layouts.
     pub(crate) views: Vec<View>,
     pub(crate) queries: Vec<Query>,
     pub(crate) layouts: Vec<Layout>,
+    /// The columns whose bounds some filter can use.
     pruned_by: BTreeSet<String>,
     filter_warnings: Vec<String>,
 }
 
 impl Plan {
-    /// Reads a file. Each override is `path=value`, as `--set` takes it.
+    /// Reads a file and compiles it. Each override is `path=value`, as `--set` takes it.
     pub fn read(path: impl AsRef<Path>, overrides: &[String]) -> Result<Self> {
-        let path = path.as_ref();
-        let refuse = |cause: &dyn std::fmt::Display| {
-            Error::Scenario(format!("cannot read {}: {cause}", path.display()))
-        };
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| refuse(&error))? > MAX_FILE_BYTES {
-            return Err(refuse(&"a scenario is limited to 4 MiB"));
-        }
-        let text = String::from_utf8(bytes)
-            .map_err(|error| refuse(&format!("{error}; save it as UTF-8")))?;
-        Self::parse(&text, &path.display().to_string(), overrides)
+        let spec = Spec::read(path, &Override::parse_all(overrides)?)?;
+        Self::build(spec, Shelf::default(), Sample::ALL)
     }
 
-    /// Reads TOML text. Errors name it as `path`, whose stem is also the default name, and
-    /// whose folder `files` are looked for in.
+    /// Reads TOML text and compiles it. Errors name it as `path`, whose stem is also the default
+    /// name, and whose folder `files` are looked for in.
     pub fn parse(text: &str, path: &str, overrides: &[String]) -> Result<Self> {
         Self::remembered(text, path, overrides, None)
     }
 
-    /// With what a stored result says of the files that it `replayed`, it can be priced but not run.
+    /// Checks a spec and compiles it.
+    ///
+    /// Any edits since it was read become overrides of its file. An error in an edited field names
+    /// that override, and a result records it. Edits that no override can say, such as removing
+    /// `[existing]`, are recorded as a whole new file with `-edited` in its name.
+    pub fn compile(spec: Spec) -> Result<Self> {
+        Self::build(spec.recorded()?, Shelf::default(), Sample::ALL)
+    }
+
+    /// Does what [`compile`](Self::compile) does, but does not read again the Parquet files that
+    /// this plan has read. It takes nothing else from this plan, so the new one has every layout of
+    /// `spec` and every row. [`Override`] has an example.
+    pub fn recompile(&self, spec: Spec) -> Result<Self> {
+        Self::build(spec.recorded()?, self.shelf.clone(), Sample::ALL)
+    }
+
+    /// Gives the scenario as it was written, for editing. It has its overrides and earlier edits,
+    /// but knows nothing of [`only`](Self::only) or [`sample`](Self::sample).
+    pub fn to_spec(&self) -> Spec {
+        Spec::clone(&self.written)
+    }
+
+    /// Compiles the text that a result has stored. With the result's record of the files that it
+    /// `replayed`, the plan reads no file, and can be priced but not run.
     pub(crate) fn remembered(
         text: &str,
         path: &str,
         overrides: &[String],
         replayed: Option<Replayed>,
     ) -> Result<Self> {
-        let (path, text, overrides) = (path.to_owned(), text.to_owned(), overrides.to_vec());
+        let spec = Spec::parse(text, path, &Override::parse_all(overrides)?)?;
         let shelf = replayed.map(Shelf::Remembered).unwrap_or_default();
-        Self::from_source(
-            Source {
-                path,
-                text,
-                overrides,
-            },
-            shelf,
-        )
+        Self::build(spec, shelf, Sample::ALL)
     }
 
-    /// Another text in this one's place, which shares whatever files it has read.
+    /// Compiles another text in this one's place, sharing whatever files it has read.
     pub(crate) fn rewritten(&self, text: String, overrides: Vec<String>) -> Result<Self> {
-        Self::from_source(
-            Source {
-                text,
-                overrides,
-                ..self.source.clone()
-            },
-            self.shelf.clone(),
-        )
+        let spec = Spec::parse(&text, &self.source.path, &Override::parse_all(&overrides)?)?;
+        Self::build(spec, self.shelf.clone(), Sample::ALL)
     }
 
-    fn from_source(source: Source, shelf: Shelf) -> Result<Self> {
-        source
-            .parse()
-            .and_then(|file| compile::compile(source.clone(), file, shelf, Sample::ALL))
-            .map_err(|problem| source.render(problem))
+    /// Compiles a spec as it stands, and shows any mistake in the source that it was read from.
+    fn build(spec: Spec, shelf: Shelf, sample: Sample) -> Result<Self> {
+        let written = Arc::new(spec);
+        compile::compile(&written, shelf, sample)
+            .map_err(|problem| written.source().locate(problem))
     }
 
-    fn recompiled(&self, seed: i64, sample: Sample) -> Result<Self> {
-        let source = &self.source;
-        let compiled = source.parse().and_then(|file| {
-            compile::compile(
-                source.clone(),
-                Spec { seed, ..file },
-                self.shelf.clone(),
-                sample,
-            )
-        });
-        let names: Vec<String> = self
-            .layouts
-            .iter()
-            .map(|layout| layout.name.clone())
-            .collect();
-        compiled
-            .map_err(|problem| source.render(problem))?
-            .only(&names)
+    /// Compiles the same scenario and layouts with another seed or another sample.
+    fn redrawn(&self, seed: i64, sample: Sample) -> Result<Self> {
+        let mut spec = self.to_spec();
+        spec.seed = seed;
+        Self::build(spec, self.shelf.clone(), sample)?.only(&self.layout_names())
     }
 
-    /// The name that results carry.
+    /// Gives the name that results carry.
     pub fn name(&self) -> &str {
-        self.spec.name.as_ref().map_or("", |name| &name.0)
+        &self.spec.name.as_ref().expect("compiling names it").0
     }
 
-    /// The existing rows and those of every load, before any are deleted; of a sample, those that it keeps.
+    /// Counts the existing rows and those of every load, before any are deleted. A sample counts
+    /// only the rows that it keeps.
     pub fn rows_loaded(&self) -> u64 {
         self.loads.last().map_or(0, |load| load.ids.end)
     }
 
+    /// Gives the name of each layout that will run, in order.
+    pub fn layout_names(&self) -> Vec<String> {
+        let layouts = self.layouts.iter();
+        layouts.map(|layout| layout.name.clone()).collect()
+    }
+
     /// Keeps only the layouts with these names. That changes none of their results.
     pub fn only(mut self, names: &[String]) -> Result<Self> {
-        let known: Vec<&str> = self
-            .layouts
-            .iter()
-            .map(|layout| layout.name.as_str())
-            .collect();
-        if let Some(missing) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        let known = self.layout_names();
+        if let Some(missing) = names.iter().find(|name| !known.contains(name)) {
             let list = || format!("the layouts are `{}`", known.join("`, `"));
-            let help = did_you_mean(missing, known.iter().copied()).unwrap_or_else(list);
+            let help = did_you_mean(missing, known.iter().map(String::as_str)).unwrap_or_else(list);
             return Err(Error::Refused(format!(
                 "no layout is named `{missing}`; {help}"
             )));
         }
+
         self.layouts.retain(|layout| names.contains(&layout.name));
-        self.whole = self
-            .whole
-            .map(|whole| Arc::unwrap_or_clone(whole).only(names).map(Arc::new))
-            .transpose()?;
+        if let Some(whole) = self.whole.take() {
+            self.whole = Some(Arc::new(Arc::unwrap_or_clone(whole).only(names)?));
+        }
         Ok(self)
     }
 
-    /// What an engine is opened with to run it.
+    /// Gives what an engine is opened with, to run this plan.
     pub(crate) fn engine_setup(&self, tiers: Tiers, progress: Progress) -> Setup {
         Setup::new(
             self.program.clone(),
@@ -233,35 +240,35 @@ impl Plan {
         )
     }
 
-    /// The memory that replayed columns take.
+    /// Gives the memory that replayed columns take, at a word a value. A sample holds them whole.
     pub(crate) fn replayed_bytes(&self) -> u64 {
-        let loads = self
-            .whole()
-            .loads
-            .iter()
-            .filter(|load| load.replays.is_some());
-        let columns = self
-            .replayed
-            .as_ref()
-            .map_or(0, |replayed| replayed.columns.len());
-        8 * columns as u64 * loads.map(Load::rows).sum::<u64>()
+        let Some(replayed) = &self.replayed else {
+            return 0;
+        };
+        let loads = self.whole().loads.iter();
+        let rows: u64 = loads
+            .filter(|load| load.replays.is_some())
+            .map(Load::rows)
+            .sum();
+        (size_of::<i64>() * replayed.columns.len()) as u64 * rows
     }
 
-    /// The id of a stored row, which takes the low bits of its first lane.
+    /// Gives the id of a stored row, which takes the low bits of its first lane.
     pub(crate) fn id_in(&self, lanes: &[i64]) -> u64 {
         lanes[0] as u64 & (self.rows_loaded().next_power_of_two() - 1)
     }
 
+    /// Gives the load that stands for the table at the start, if that has any rows.
     pub(crate) fn existing(&self) -> Option<&Load> {
         self.loads.first().filter(|load| load.feed.is_none())
     }
 
-    /// What a write is ordered by: its key if it has one, and the id if not.
+    /// Gives what a write is ordered by: its key if it has one, and the id if not.
     pub(crate) fn order<'a>(&'a self, key: Option<&'a Key>) -> (Option<&'a [Node]>, &'a [Node]) {
         (key.map(|key| &key.order[..]), &self.by_id)
     }
 
-    /// The partitions that the loads write, before any are packed or reclustered.
+    /// Counts the partitions that the loads write, before any are packed or reclustered.
     pub(crate) fn partitions_loaded(&self) -> u64 {
         self.loads
             .iter()
@@ -269,12 +276,12 @@ impl Plan {
             .sum()
     }
 
-    /// The most partitions that any one table starts with.
+    /// Gives the most partitions that any one table starts with.
     fn most_partitions(&self) -> u64 {
         let writes = self.layouts.iter().flat_map(Layout::writes);
-        let whole = writes
+        let rewritten = writes
             .map(|write| unsorted_count(self.rows_loaded(), write.writers, write.storage.capacity));
-        whole.fold(self.partitions_loaded(), u64::max)
+        rewritten.fold(self.partitions_loaded(), u64::max)
     }
 }
 

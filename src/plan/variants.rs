@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Layout, Plan};
 use crate::Result;
-use crate::spec::Policy;
+use crate::spec::ServiceSettings;
 
 /// One way of running a scenario again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,8 +30,9 @@ impl fmt::Display for Variant {
     }
 }
 
-impl Policy {
-    /// Both are steps from the scenario's own settings, so that they bracket those too.
+impl ServiceSettings {
+    /// Gives the settings of [`Variant::Eager`]. Both it and the lazy variant are steps from the
+    /// scenario's own settings, so that they bracket those too.
     fn eager(self) -> Self {
         Self {
             delay: self.delay / 3,
@@ -44,6 +45,7 @@ impl Policy {
         }
     }
 
+    /// Gives the settings of [`Variant::Lazy`].
     fn lazy(self) -> Self {
         Self {
             delay: self.delay.saturating_mul(2),
@@ -56,39 +58,49 @@ impl Policy {
 }
 
 impl Plan {
+    /// Lists the variants to run: the two services if `bracket` is set, and then the further seeds.
     /// `seeds` counts the scenario's own.
     pub(crate) fn variants(&self, bracket: bool, seeds: u16) -> impl Iterator<Item = Variant> {
+        let services: &[Variant] = if bracket {
+            &[Variant::Eager, Variant::Lazy]
+        } else {
+            &[]
+        };
         let seeds = (1..seeds).map(|step| Variant::Seed(self.spec.seed.wrapping_add(step.into())));
-        [Variant::Eager, Variant::Lazy]
-            .into_iter()
-            .filter(move |_| bracket)
-            .chain(seeds)
+        services.iter().copied().chain(seeds)
     }
 
-    /// It has only the layouts that the variant bears on.
+    /// Makes the trial that runs a variant. It has only the layouts that the variant bears on.
     pub(crate) fn variant(&self, variant: Variant) -> Result<Self> {
-        let with_policy = |change: fn(Policy) -> Policy| {
-            let keyed = self
-                .layouts
-                .iter()
-                .filter(|own| own.clustering_keys().next().is_some());
-            let layouts = keyed.map(|own| Layout {
-                policy: change(own.policy),
-                ..own.clone()
-            });
-            Self {
-                layouts: layouts.collect(),
-                ..self.clone()
-            }
-        };
         let varied = match variant {
-            Variant::Eager => with_policy(Policy::eager),
-            Variant::Lazy => with_policy(Policy::lazy),
-            Variant::Seed(seed) => self.recompiled(seed, self.sample)?,
+            Variant::Eager => self.with_other_service(ServiceSettings::eager),
+            Variant::Lazy => self.with_other_service(ServiceSettings::lazy),
+            Variant::Seed(seed) => self.redrawn(seed, self.sample)?,
         };
-        Ok(Self {
+        Ok(varied.into_trial())
+    }
+
+    /// Makes a plan of the layouts that the service clusters, with a `change` to its settings.
+    fn with_other_service(&self, change: fn(ServiceSettings) -> ServiceSettings) -> Self {
+        let clustered = self
+            .layouts
+            .iter()
+            .filter(|layout| layout.clustering_keys().next().is_some());
+        let changed = clustered.map(|layout| Layout {
+            policy: change(layout.policy),
+            ..layout.clone()
+        });
+        Self {
+            layouts: changed.collect(),
+            ..self.clone()
+        }
+    }
+
+    /// Marks the plan as a trial: a run that only informs another.
+    pub(super) fn into_trial(self) -> Self {
+        Self {
             is_trial: true,
-            ..varied
-        })
+            ..self
+        }
     }
 }

@@ -18,7 +18,7 @@ macro_rules! words {
 }
 
 /// The `[advice]` section. Whatever it does not allow is ruled out.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Allowances {
@@ -40,10 +40,14 @@ pub struct Allowances {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Edition {
+    /// It has no search optimization.
     #[default]
     Standard,
+    /// The least edition that has search optimization.
     Enterprise,
+    /// For advice, it is the same as Enterprise.
     BusinessCritical,
+    /// Virtual Private Snowflake. For advice, it is the same as Enterprise.
     Vps,
 }
 words!(Edition, "an edition", "\"standard\", \"enterprise\", \"business critical\" or \"vps\"", {
@@ -54,17 +58,18 @@ words!(Edition, "an edition", "\"standard\", \"enterprise\", \"business critical
 });
 
 /// The least that a change must save in twelve months. It must pass both limits.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct MinSaving {
-    /// Of today's cost.
+    /// The least saving as a share of today's cost.
     pub share: f64,
+    /// The least saving in dollars.
     pub dollars: f64,
 }
 reads!(
     MinSaving,
     "a saving",
     "\"5%\", \"$100\", or both as { share = 0.05, dollars = 100 }",
-    |value| Self::read(value)
+    MinSaving::read
 );
 
 impl Default for MinSaving {
@@ -77,9 +82,8 @@ impl Default for MinSaving {
 }
 
 impl MinSaving {
-    /// One limit alone stands for both, so that `0` asks for any saving at all.
+    /// Reads a table of limits, or one limit. One alone stands for both, so that `0` asks for any saving at all.
     fn read(value: &toml::Value) -> Option<Self> {
-        let amount = |text: &str| Amount::deserialize(toml::Value::from(text)).ok();
         if let Some(limits) = value.as_table() {
             let mut saving = Self::default();
             for (name, limit) in limits {
@@ -92,31 +96,30 @@ impl MinSaving {
             return Some(saving);
         }
 
+        let amount = |text: &str| text.parse().ok().map(|Amount(amount)| amount);
+        let of_share = |share| Self {
+            share,
+            dollars: 0.0,
+        };
+        let of_dollars = |dollars| Self {
+            share: 0.0,
+            dollars,
+        };
+
         let text = spelling(value)?;
         let text = text.trim();
         if let Some(percent) = text.strip_suffix('%') {
-            let share = amount(percent)?.0 / 100.0;
-            return (share <= 1.0).then_some(Self {
-                share,
-                dollars: 0.0,
-            });
+            let share = amount(percent)? / 100.0;
+            return (share <= 1.0).then_some(of_share(share));
         }
         if let Some(dollars) = text.strip_prefix('$') {
-            return Some(Self {
-                share: 0.0,
-                dollars: amount(dollars)?.0,
-            });
+            return amount(dollars).map(of_dollars);
         }
+
         // Nobody sets a limit in cents, so a number under 1 is a share, as in other fields.
-        match amount(text)?.0 {
-            share @ ..1.0 => Some(Self {
-                share,
-                dollars: 0.0,
-            }),
-            dollars => Some(Self {
-                share: 0.0,
-                dollars,
-            }),
+        match amount(text)? {
+            share @ ..1.0 => Some(of_share(share)),
+            dollars => Some(of_dollars(dollars)),
         }
     }
 

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::Spec;
 use super::spanned::Spanned;
 
+/// Gives a field type its schema, with the words of its error for a title.
 macro_rules! describes {
     ($type:ty, $what:literal, $example:literal) => {
         impl schemars::JsonSchema for $type {
@@ -27,21 +28,34 @@ macro_rules! describes {
 }
 pub(super) use describes;
 
-/// Spellings are left to the reader, which has better messages for them.
+/// Gives the schema of the field type with this name. It does not check spellings, as the reader
+/// has better messages for them.
 pub fn shape(name: &str) -> Schema {
     let scalar = json!({ "type": ["string", "number"] });
     let offers =
         |words: &[&str]| json_schema!({ "anyOf": [{ "enum": words }, { "type": "string" }] });
     let table = |fields: &[&str]| {
-        let properties =
-            serde_json::Map::from_iter(fields.iter().map(|&field| (field.into(), scalar.clone())));
-        json_schema!({ "type": ["string", "number", "object"], "properties": properties, "required": fields, "additionalProperties": false })
+        let properties: serde_json::Map<String, Value> = fields
+            .iter()
+            .map(|&field| (field.into(), scalar.clone()))
+            .collect();
+        json_schema!({
+            "type": ["string", "number", "object"],
+            "properties": properties,
+            "required": fields,
+            "additionalProperties": false
+        })
     };
+
     match name {
         "Text" => json_schema!({ "type": ["string", "number", "boolean"] }),
         "KeyText" => json_schema!({ "type": ["string", "array"], "items": { "type": "string" } }),
         "Estimate" => table(&["low", "mid", "high"]),
-        "Param" => table(&["draw", "count"]),
+        "Param" => {
+            let mut param = table(&["draw", "count"]);
+            param.insert("required".into(), json!(["draw"]));
+            param
+        }
         "Service" => offers(&["optima", "classic"]),
         "Arrival" => offers(&["ordered", "shuffled"]),
         "Edition" => offers(&["standard", "enterprise", "business critical", "vps"]),
@@ -70,20 +84,16 @@ impl<T: JsonSchema> JsonSchema for Spanned<T> {
     }
 }
 
-/// TOML has no null, and a section's defaults stand at its fields.
+/// Removes nulls and the defaults of whole sections. TOML has no null, and a section's defaults stand at its fields.
 fn without_nulls(schema: &mut Schema) {
-    let is_null = |own: &Value| own == "null" || own["type"] == "null";
-    for choices in ["type", "anyOf"] {
-        schema
-            .get_mut(choices)
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .for_each(|all| all.retain(|own| !is_null(own)));
+    let is_null = |choice: &Value| choice == "null" || choice["type"] == "null";
+    for keyword in ["type", "anyOf"] {
+        if let Some(Value::Array(choices)) = schema.get_mut(keyword) {
+            choices.retain(|choice| !is_null(choice));
+        }
     }
-    if schema
-        .get("default")
-        .is_some_and(|own| own.is_null() || own.is_object() || own.is_array())
-    {
+
+    if let Some(Value::Null | Value::Object(_) | Value::Array(_)) = schema.get("default") {
         schema.remove("default");
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::advice::{Allowances, Loader, Materialization, TableKind};
 use super::settings::{Arrival, Budget, PolicyFields, Prices, Service, Warehouse};
+use super::source::Origin;
 use super::spanned::Spanned;
 use super::units::{
     Amount, AtLeastOne, Bytes, Count, Growth, KeyText, Period, Rate, Share, Text, Time, reads,
@@ -12,11 +13,19 @@ use super::units::{
 };
 use crate::base::time::{DAY, SECOND};
 
+/// How many times a query is simulated, unless it says otherwise.
+const DEFAULT_DRAWS: u64 = 1000;
+/// The most values that a parameter's list may have.
+const LONGEST_LIST: u64 = 10_000;
+
+/// The SQL expression of each column, by the column's name.
 pub type Definitions = IndexMap<String, Spanned<Text>>;
+
+/// A field that may be left out, and whose place in the file is kept if it is not.
 type Optional<T> = Option<Spanned<T>>;
 
 /// A scenario as it was written.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
@@ -30,7 +39,7 @@ pub struct Spec {
     /// When it stops: a date, or a span after the start.
     pub end: Spanned<Time>,
     /// How the table is stored.
-    #[serde(default = "no_table")]
+    #[serde(default)]
     pub table: Spanned<Table>,
     /// Each is `name = "SQL expression"`. Only those that keys and filters use are needed.
     #[serde(default)]
@@ -67,9 +76,13 @@ pub struct Spec {
     /// What `advise` may propose.
     #[serde(default)]
     pub advice: Allowances,
+    /// The file and the overrides that it was read from.
+    #[serde(skip)]
+    pub(super) origin: Origin,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// The `[table]` section: what the table is, and how it is stored.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Table {
@@ -81,17 +94,17 @@ pub struct Table {
     /// Whether it has a masking, row access or other policy. If so, it is never overwritten.
     #[serde(default)]
     pub policies: bool,
-    /// Those that are computed when read. They cannot be in a key, and rule out an overwrite.
+    /// The columns that are computed when read. They cannot be in a key, and rule out an overwrite.
     #[serde(default)]
     pub virtual_columns: Vec<Text>,
-    /// Those of type FLOAT, which search optimization does not take.
+    /// The columns of type FLOAT, which search optimization does not take.
     #[serde(default)]
     pub float_columns: Vec<Text>,
     /// How dbt writes it, if it does.
     pub dbt: Option<Materialization>,
     /// Stored bytes a row: BYTES / ROW_COUNT, from SHOW TABLES.
     pub row_bytes: Optional<Bytes>,
-    /// The same before a sort has written it.
+    /// Stored bytes a row, before a sort has written it.
     pub unsorted_row_bytes: Optional<Bytes>,
     /// Stored bytes in a full partition; by default 16 MiB.
     pub partition_size: Optional<Bytes>,
@@ -108,13 +121,14 @@ pub struct Table {
     pub service: Service,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// The `[existing]` section: the rows that the table has when the run starts.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Existing {
     /// A Parquet file or a folder of them, whose rows are replayed in order.
     pub files: Optional<Text>,
-    /// How many it has; with `files`, by default all of theirs.
+    /// How many rows it has; with `files`, by default all of theirs.
     pub rows: Optional<Count>,
     /// The span of `event_time`, ending at `start`.
     pub covers: Optional<Period>,
@@ -129,23 +143,25 @@ pub struct Existing {
     /// Whether `sorted_by` is today's clustering key, and is paid for.
     #[serde(default)]
     pub clustered: bool,
-    /// As Snowflake shows it, in place of `row_bytes`.
+    /// Its size as Snowflake shows it, in place of `row_bytes`.
     pub bytes: Optional<Bytes>,
-    /// As Snowflake shows it, in place of `partition_size`.
+    /// Its partitions as Snowflake counts them, in place of `partition_size`.
     pub partitions: Optional<AtLeastOne>,
 }
 
 impl Existing {
-    pub fn rows(&self) -> u64 {
-        self.rows.as_ref().map_or(0, |rows| rows.get_ref().0)
+    /// The count in `rows`, or zero if that is left out.
+    pub(crate) fn rows(&self) -> u64 {
+        self.rows.as_ref().map_or(0, |rows| rows.0)
     }
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// A `[[load]]`: a feed that adds rows, once or on a schedule.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Load {
-    /// As shown in results, and as `--set` can name it.
+    /// The name that results show, and that `--set` can pick it by.
     pub name: Option<Text>,
     /// When it happens, once.
     pub at: Optional<Time>,
@@ -157,9 +173,9 @@ pub struct Load {
     pub until: Optional<Time>,
     /// Parquet files to replay in order: one a firing, unless rows are given.
     pub files: Optional<Text>,
-    /// For each firing.
+    /// The rows of each firing.
     pub rows: Optional<Count>,
-    /// For all firings, spread by time.
+    /// The rows of all firings together, spread by time.
     pub total_rows: Optional<Count>,
     /// The span of `event_time` in one load; by default `every`.
     pub covers: Optional<Period>,
@@ -182,11 +198,12 @@ pub struct Load {
     pub columns: Definitions,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// A `[[query]]`: a filter that reads the table, and how often it runs.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Query {
-    /// As shown in results, and as `--set` can name it.
+    /// The name that results show, and that `--set` can pick it by.
     pub name: Option<Text>,
     /// Its filter, in which `:name` is a parameter.
     #[serde(rename = "where")]
@@ -201,22 +218,41 @@ pub struct Query {
     /// When it is last asked.
     pub until: Optional<Time>,
     /// How many times it is simulated.
-    #[serde(default = "count::<1000>")]
+    #[serde(default = "count::<DEFAULT_DRAWS>")]
     pub draws: AtLeastOne,
     /// Its time apart from scanning.
     #[serde(default = "fixed_time")]
     pub fixed_time: Period,
-    /// For each node; by default 6.4 GB/s.
+    /// How fast each node scans; by default 6.4 GB/s.
     pub scan_rate: Option<Rate>,
     /// A derived table to read.
     pub table: Optional<Text>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+impl Query {
+    /// Makes a query with this filter, in SQL, and with the default of every other field.
+    pub fn new(filter: &str, per_day: f64) -> Self {
+        Self {
+            name: None,
+            filter: Some(Text::from(filter).into()),
+            per_day: Amount(per_day),
+            params: Params::new(),
+            from: None,
+            until: None,
+            draws: AtLeastOne(DEFAULT_DRAWS),
+            fixed_time: fixed_time(),
+            scan_rate: None,
+            table: None,
+        }
+    }
+}
+
+/// An `[[update]]` or a `[[delete]]`, which runs once or on a schedule.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Statement {
-    /// As shown in results, and as `--set` can name it.
+    /// The name that results show, and that `--set` can pick it by.
     pub name: Option<Text>,
     /// When it happens, once.
     pub at: Optional<Time>,
@@ -241,53 +277,66 @@ pub struct Statement {
     /// How many touched partitions are rewritten together.
     #[serde(default = "count::<2>")]
     pub mixing: AtLeastOne,
-    /// Of an update: each column's new value.
+    /// Each column's new value, in an update.
     #[serde(default)]
     pub set: Definitions,
-    /// Of a delete: the rows come straight back, as in dbt's delete+insert.
+    /// Whether a delete's rows come straight back, as in dbt's delete+insert.
     pub reload: Optional<bool>,
-    /// Of a reload: the threads that write it.
+    /// The threads that write a reload.
     pub writers: Optional<AtLeastOne>,
 }
 
+/// The parameters of a filter, by name.
 pub type Params = IndexMap<String, Spanned<Param>>;
 
-/// An expression, and for a list, how many distinct values of it to draw.
-#[derive(Clone, Debug, Serialize)]
+/// How a `:name` in a filter gets its value each time that the filter runs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Param {
+    /// The SQL expression that a value is drawn from.
     pub draw: String,
+    /// For a list, how many distinct values it has.
     pub count: Option<usize>,
 }
 reads!(
     Param,
     "a parameter",
     "\"uniform(1, 30)\", or { draw = \"item_id\", count = 500 } with a count up to 10,000",
-    |value| match value.as_table() {
-        None => Some(Self {
-            draw: spelling(value)?,
-            count: None
-        }),
-        Some(list) => {
-            let count = AtLeastOne::deserialize(list.get("count")?.clone())
-                .ok()
-                .filter(|count| count.0 <= 10_000 && list.len() == 2)?;
-            Some(Self {
-                draw: spelling(list.get("draw")?)?,
-                count: Some(count.0 as usize),
-            })
-        }
-    }
+    Param::read
 );
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+impl Param {
+    /// Reads an expression alone, or a table with a `draw` and perhaps a `count`.
+    fn read(value: &toml::Value) -> Option<Self> {
+        let Some(fields) = value.as_table() else {
+            let draw = spelling(value)?;
+            return Some(Self { draw, count: None });
+        };
+        if fields.keys().any(|name| name != "draw" && name != "count") {
+            return None;
+        }
+
+        let draw = spelling(fields.get("draw")?)?;
+        let Some(count) = fields.get("count") else {
+            return Some(Self { draw, count: None });
+        };
+        let AtLeastOne(count) = AtLeastOne::deserialize(count.clone()).ok()?;
+        (count <= LONGEST_LIST).then_some(Self {
+            draw,
+            count: Some(count as usize),
+        })
+    }
+}
+
+/// A `[[layout]]`: one way to keep the table, to be compared with the others.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Layout {
-    /// As shown in results, and as `--set` can name it.
+    /// The name that results show, and that `--set` can pick it by.
     pub name: Option<Text>,
     /// Automatic clustering on this key.
     pub cluster_by: Optional<KeyText>,
-    /// In place of the table's.
+    /// The clustering service, in place of the table's.
     pub service: Option<Service>,
     /// When clustering is paused.
     pub suspend: Vec<Spanned<Suspension>>,
@@ -299,7 +348,7 @@ pub struct Layout {
     pub batch_loads: Optional<Period>,
     /// A full refresh, or one INSERT OVERWRITE.
     pub rebuild: Optional<Rebuild>,
-    /// The columns that it is on.
+    /// The columns that search optimization is on.
     pub search_optimization: Vec<Spanned<Text>>,
     /// Copies, hot tables and downstream models.
     pub derived: Vec<Spanned<Derived>>,
@@ -311,7 +360,8 @@ pub struct Layout {
     pub budget: Budget,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// A span of time in which automatic clustering is paused.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Suspension {
@@ -321,17 +371,19 @@ pub struct Suspension {
     pub until: Optional<Time>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// A change of the clustering key during the run.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Rekey {
-    /// When.
+    /// When the key changes.
     pub at: Spanned<Time>,
     /// The new key; none drops it.
     pub cluster_by: Optional<KeyText>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// A rewrite of the whole table, once or on a schedule.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Rebuild {
@@ -343,7 +395,7 @@ pub struct Rebuild {
     pub from: Optional<Time>,
     /// When the schedule stops; by default `end`.
     pub until: Optional<Time>,
-    /// With none, it is an unsorted write.
+    /// The key that it sorts by. With none, it is an unsorted write.
     pub order_by: Optional<KeyText>,
     /// Files or threads that write at once.
     #[serde(default = "count::<8>")]
@@ -353,7 +405,8 @@ pub struct Rebuild {
     pub clone: bool,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// Another table that is written whole from this one's rows, on a schedule.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Derived {
@@ -364,21 +417,29 @@ pub struct Derived {
     pub filter: Optional<Text>,
     /// How often it is rebuilt.
     pub every: Spanned<Period>,
-    /// By default, the key of the table's latest sorted write.
+    /// The key that it sorts by; by default, that of the table's latest sorted write.
     pub order_by: Optional<KeyText>,
     /// Files or threads that write at once.
     #[serde(default = "count::<8>")]
     pub writers: AtLeastOne,
-    /// If it has other columns than the table.
+    /// Stored bytes a row, if it has other columns than the table.
     pub row_bytes: Optional<Bytes>,
 }
 
+/// Makes the `Default` of each section what the section reads as when it is left empty.
+macro_rules! default_is_empty {
+    ($($section:ty),*) => {
+        $(impl Default for $section {
+            fn default() -> Self {
+                toml::from_str("").expect("every field has a default")
+            }
+        })*
+    };
+}
+default_is_empty!(Table, Existing, Load, Statement, Rebuild);
+
 fn count<const DEFAULT: u64>() -> AtLeastOne {
     AtLeastOne(DEFAULT)
-}
-
-fn no_table() -> Spanned<Table> {
-    Spanned::new(0..0, toml::from_str("").expect("every field has a default"))
 }
 
 fn fixed_time() -> Period {

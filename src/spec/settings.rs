@@ -7,13 +7,17 @@ use super::units::{
 };
 use crate::base::time::MINUTE;
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+/// The lowest `min_gain` that a scenario may give.
+const LEAST_GAIN: f64 = 1.25;
+
+/// The `[policy]` section: the reclustering service's settings, any of which may be left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PolicyFields {
     /// How often the service looks for work.
     pub tick: Option<Interval>,
-    /// From a write until the service sees it.
+    /// The time from a write until the service sees it.
     pub delay: Option<Delay>,
     /// It leaves partitions alone up to this depth.
     pub depth_threshold: Option<AtLeastOne>,
@@ -27,9 +31,10 @@ pub struct PolicyFields {
     pub max_rate: Option<Rate>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+/// A span of time with no months in it. Unlike an [`Interval`], it may be zero.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(transparent)]
-pub struct Delay(Period);
+pub struct Delay(pub Period);
 reads!(Delay, "a span of weeks or less", "\"3 minutes\"", |value| {
     Period::deserialize(value.clone())
         .ok()
@@ -37,29 +42,39 @@ reads!(Delay, "a span of weeks or less", "\"3 minutes\"", |value| {
         .map(Self)
 });
 
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Gain(f64);
+/// A factor of at least 1.25, by which a job must narrow its partitions.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Gain(pub f64);
 reads!(Gain, "a factor of at least 1.25", "1.8", |value| {
     Amount::deserialize(value.clone())
         .ok()
-        .filter(|gain| gain.0 >= 1.25)
+        .filter(|gain| gain.0 >= LEAST_GAIN)
         .map(|gain| Self(gain.0))
 });
 
-/// The reclustering service's settings.
-#[derive(Clone, Copy, Debug)]
-pub struct Policy {
+/// The reclustering service's settings, with none left out. [`PolicyFields`] is how they are written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ServiceSettings {
+    /// The microseconds from one look for work to the next.
     pub tick: i64,
+    /// The microseconds from a write until the service sees it.
     pub delay: i64,
+    /// The service leaves partitions alone up to this depth.
     pub depth_threshold: u64,
+    /// How much narrower a job must make its partitions.
     pub min_gain: f64,
+    /// The layers that the service may leave behind.
     pub leftovers: u64,
+    /// The most full partitions in a job.
     pub job_size: u64,
+    /// How fast the service rewrites.
     pub bytes_per_second: f64,
 }
 
-impl Policy {
-    /// docs/validation.md says what each was fitted to.
+pub(crate) type Policy = ServiceSettings;
+
+impl ServiceSettings {
+    /// The settings of a scenario that gives none. docs/validation.md says what each was fitted to.
     pub const DEFAULT: Self = Self {
         tick: MINUTE,
         delay: 3 * MINUTE,
@@ -70,6 +85,7 @@ impl Policy {
         bytes_per_second: 475e9 / 3600.0,
     };
 
+    /// Replaces each setting that `fields` gives.
     pub fn with(self, fields: PolicyFields) -> Self {
         Self {
             tick: fields.tick.map_or(self.tick, |tick| tick.0),
@@ -86,6 +102,7 @@ impl Policy {
         }
     }
 
+    /// Gives the settings as a scenario would write them.
     pub fn fields(self) -> PolicyFields {
         PolicyFields {
             tick: Some(Interval(self.tick)),
@@ -101,17 +118,18 @@ impl Policy {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+/// The `[warehouse]` section: what queries and changes run on.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Warehouse {
     /// Each size doubles the nodes.
     pub size: WarehouseSize,
-    /// The second costs more.
+    /// The second generation costs more.
     pub generation: Generation,
     /// Whether only these queries keep it awake, so that its bill is cash.
     pub dedicated: bool,
-    /// Zero means never, as in Snowflake.
+    /// How long it stays awake when idle. Zero means that it never suspends, as in Snowflake.
     pub auto_suspend: Period,
 }
 
@@ -126,40 +144,48 @@ impl Default for Warehouse {
     }
 }
 
-/// An index into [`SIZES`]. Each size doubles the nodes.
-#[derive(Clone, Copy, Debug, Serialize)]
+/// The size of a warehouse, from 0 for XS to 9 for 6XL. Each size doubles the nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(into = "&str")]
 pub struct WarehouseSize(pub usize);
 
+/// The name of each [`WarehouseSize`].
 pub const SIZES: [&str; 10] = ["XS", "S", "M", "L", "XL", "2XL", "3XL", "4XL", "5XL", "6XL"];
 
 reads!(
     WarehouseSize,
     "a warehouse size",
     "XS, S, M, L, XL, or 2XL to 6XL",
-    |value| {
-        let name = value.as_str()?.to_uppercase().replace(['-', ' ', '_'], "");
-        let short = [
+    WarehouseSize::read
+);
+
+impl WarehouseSize {
+    /// Reads any of the ways that Snowflake spells a size, such as `XXL`, `2X-Large` and `2XL`.
+    fn read(value: &toml::Value) -> Option<Self> {
+        let abbreviations = [
             ("SMALL", "S"),
             ("MEDIUM", "M"),
             ("LARGE", "L"),
             ("XXX", "3X"),
             ("XX", "2X"),
         ];
-        let name = short
-            .iter()
-            .fold(name, |name, (long, short)| name.replace(long, short));
+        let mut name = value.as_str()?.to_uppercase().replace(['-', ' ', '_'], "");
+        for (long, short) in abbreviations {
+            name = name.replace(long, short);
+        }
         SIZES.iter().position(|&size| size == name).map(Self)
-    }
-);
-
-impl From<WarehouseSize> for &str {
-    fn from(size: WarehouseSize) -> Self {
-        SIZES[size.0]
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+impl From<WarehouseSize> for &str {
+    fn from(size: WarehouseSize) -> Self {
+        // An edit can give any number. It is written so that reading it back refuses it.
+        SIZES.get(size.0).unwrap_or(&"over 6XL")
+    }
+}
+
+/// The generation of a warehouse: 1 or 2.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Generation(pub u8);
 reads!(Generation, "a warehouse generation", "1 or 2", |value| {
     spelling(value)?
@@ -169,8 +195,8 @@ reads!(Generation, "a warehouse generation", "1 or 2", |value| {
         .map(Self)
 });
 
-/// docs/model.md gives the source of each default.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+/// The `[prices]` section. docs/model.md gives the source of each default.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Prices {
@@ -232,11 +258,14 @@ reads!(
     }
 );
 
+/// How the `event_time` of the rows in one load follows their ids.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Arrival {
+    /// Later rows have later times.
     #[default]
     Ordered,
+    /// Each row has a random time in the span that the load covers.
     Shuffled,
 }
 reads!(
@@ -250,25 +279,26 @@ reads!(
     }
 );
 
-/// Limits that a layout must keep to.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+/// The `[budget]` section: limits that a layout must keep to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
-    /// Once settled.
+    /// The most that a month may cost, once the table has settled.
     pub monthly_dollars: Option<Amount>,
-    /// At `end`.
+    /// The greatest average depth at `end`.
     pub depth: Option<Amount>,
-    /// Of any query, once settled.
+    /// The greatest share of the table that any query may scan, once it has settled.
     pub share_scanned: Option<Share>,
 }
 
 impl Budget {
-    pub fn with(self, own: Self) -> Self {
+    /// Replaces each limit that `layout` gives.
+    pub(crate) fn with(self, layout: Self) -> Self {
         Self {
-            monthly_dollars: own.monthly_dollars.or(self.monthly_dollars),
-            depth: own.depth.or(self.depth),
-            share_scanned: own.share_scanned.or(self.share_scanned),
+            monthly_dollars: layout.monthly_dollars.or(self.monthly_dollars),
+            depth: layout.depth.or(self.depth),
+            share_scanned: layout.share_scanned.or(self.share_scanned),
         }
     }
 }

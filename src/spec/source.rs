@@ -1,237 +1,149 @@
-//! A scenario's text with its `--set` overrides, and how to point at a mistake in either.
+//! Reads a [`Spec`] from its source: a file's text, and the overrides that apply to it.
 
+use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use serde::Deserialize;
+use toml::de::{DeTable, Deserializer};
 
-use super::Spec;
-use crate::Error;
-use crate::base::error::did_you_mean;
-use crate::expr::sql::SqlError;
+pub use super::problem::{Checked, Problem};
+use super::{Override, Spanned, Spec};
+use crate::{Error, Mistake, Place, Result};
 
-/// A mistake, before it is rendered.
-#[derive(Debug)]
-pub struct Problem {
-    place: Option<Range<usize>>,
-    cause: String,
-    help: Option<String>,
-    /// A word within `place` to point at instead.
-    near: Option<String>,
-}
+const MAX_FILE_BYTES: usize = 4 << 20;
 
-pub type Checked<T> = Result<T, Problem>;
-
-impl Problem {
-    pub fn new(cause: impl Into<String>) -> Self {
-        Self {
-            place: None,
-            cause: cause.into(),
-            help: None,
-            near: None,
-        }
-    }
-
-    pub fn at<T>(place: &Spanned<T>, cause: impl Into<String>) -> Self {
-        Self {
-            place: Some(place.span()),
-            ..Self::new(cause)
-        }
-    }
-
-    pub fn help(self, help: impl Into<String>) -> Self {
-        Self {
-            help: Some(help.into()),
-            ..self
-        }
-    }
-
-    pub fn in_sql<T>(place: &Spanned<T>) -> impl Fn(SqlError) -> Self {
-        |SqlError { cause, help, near }| Self {
-            place: Some(place.span()),
-            cause,
-            help,
-            near,
-        }
-    }
-}
-
-impl From<toml::de::Error> for Problem {
-    fn from(error: toml::de::Error) -> Self {
-        let (cause, help) = match error.message().strip_prefix("unknown field ") {
-            Some(rest) => {
-                let mut names = rest.split('`').skip(1).step_by(2);
-                let typed = names.next().unwrap_or_default();
-                let known: Vec<&str> = names.collect();
-                let list = || format!("the fields here are {}", known.join(", "));
-                let help = did_you_mean(typed, known.iter().copied()).unwrap_or_else(list);
-                (format!("unknown field `{typed}`"), Some(help))
-            }
-            None => match error.message().split_once("; ") {
-                Some((cause, help)) => (cause.to_owned(), Some(help.to_owned())),
-                None => (error.message().to_owned(), None),
-            },
-        };
-        Self {
-            place: error.span(),
-            cause,
-            help,
-            near: None,
-        }
-    }
-}
-
+/// All that a scenario is read from.
 #[derive(Clone, Debug)]
 pub struct Source {
+    /// The name that errors give the file. Its stem is the scenario's default name, and `files`
+    /// are looked for in its folder.
     pub path: String,
     pub text: String,
-    pub overrides: Vec<String>,
+    /// They apply in order, so a later one wins.
+    pub overrides: Vec<Override>,
+}
+
+/// The source that a [`Spec`] was read from. It takes no part in comparing two specs.
+#[derive(Clone, Debug)]
+pub(super) struct Origin(Arc<Source>);
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// A spec that the caller deserialised by other means has no file.
+impl Default for Origin {
+    fn default() -> Self {
+        Self(Arc::new(Source {
+            path: "scenario.toml".to_owned(),
+            text: String::new(),
+            overrides: Vec::new(),
+        }))
+    }
+}
+
+impl Spec {
+    /// Reads a scenario file, and applies `overrides` to it in order.
+    pub fn read(path: impl AsRef<Path>, overrides: &[Override]) -> Result<Self> {
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        let text = read_text(path).map_err(|cause| {
+            Error::Scenario(Box::new(Mistake {
+                message: format!("cannot read {name}: {cause}"),
+                place: Place::File(name.clone()),
+                cause,
+                help: None,
+            }))
+        })?;
+        Self::parse(&text, &name, overrides)
+    }
+
+    /// Reads TOML text, and applies `overrides` to it in order. Errors name the text as `path`,
+    /// whose stem is also the default name, and whose folder `files` are looked for in.
+    ///
+    /// It checks each field alone. [`Plan::compile`](crate::Plan::compile) checks the rest.
+    pub fn parse(text: &str, path: &str, overrides: &[Override]) -> Result<Self> {
+        let source = Source {
+            path: path.to_owned(),
+            text: text.to_owned(),
+            overrides: overrides.to_vec(),
+        };
+        source.into_spec()
+    }
+
+    /// Gives this spec with more overrides, which apply after its earlier ones and after any edits.
+    /// [`Override`] has an example.
+    pub fn with_overrides(&self, overrides: &[Override]) -> Result<Self> {
+        let mut source = self.recorded()?.source().clone();
+        source.overrides.extend_from_slice(overrides);
+        source.into_spec()
+    }
+
+    /// Gives what it was read from, which says nothing of any edits since.
+    pub(crate) fn source(&self) -> &Source {
+        &self.origin.0
+    }
 }
 
 impl Source {
-    pub fn parse(&self) -> Checked<Spec> {
+    /// Reads the spec that this source describes.
+    pub fn into_spec(self) -> Result<Spec> {
+        let spec = self.deserialize().map_err(|problem| self.locate(problem))?;
+        Ok(Spec {
+            origin: Origin(Arc::new(self)),
+            ..spec
+        })
+    }
+
+    /// Overrides apply to the TOML tree, so they may supply or mend what the file alone gets wrong.
+    fn deserialize(&self) -> Checked<Spec> {
         let mut root = DeTable::parse(&self.text)?;
         for (index, setting) in self.overrides.iter().enumerate() {
-            // Places past the end of the text stand for the overrides.
-            let place = self.text.len() + 1 + index..self.text.len() + 2 + index;
-            let fail = |cause| Problem {
-                place: Some(place.clone()),
-                ..Problem::new(cause)
-            };
-            set(root.get_mut(), setting, &place).map_err(fail)?;
+            let span = self.span_of_override(index);
+            let blame = |cause| Problem::at(&Spanned::new(span.clone(), ()), cause);
+            setting.apply(root.get_mut(), &span).map_err(blame)?;
         }
-        Ok(serde::Deserialize::deserialize(
-            toml::de::Deserializer::from(root),
-        )?)
+        Ok(Spec::deserialize(Deserializer::from(root))?)
     }
 
-    pub fn render(&self, problem: Problem) -> Error {
-        let Problem {
-            place,
-            cause,
-            help,
-            near,
-        } = problem;
-        let mut report = Group::with_title(Level::ERROR.primary_title(&cause));
-        let place = place.filter(|place| place.end > 0);
-        let setting = place
-            .as_ref()
-            .and_then(|place| place.start.checked_sub(self.text.len() + 1));
-        let setting = setting.map(|index| format!("--set {}", self.overrides[index]));
-        report = match (&setting, place) {
-            (Some(setting), _) => report.element(annotate_snippets::Origin::path(setting)),
-            (None, None) => report.element(annotate_snippets::Origin::path(&self.path)),
-            (None, Some(place)) => {
-                let place = near
-                    .and_then(|word| self.find(&word, &place))
-                    .unwrap_or(place);
-                let snippet = Snippet::source(&self.text).path(&self.path);
-                report.element(snippet.annotation(AnnotationKind::Primary.span(place)))
-            }
-        };
-        let report = report.elements(help.iter().map(|help| Level::HELP.message(help)));
-        let rendered = Renderer::plain().render(&[report]);
-        Error::Scenario(rendered.trim_start_matches("error: ").to_owned())
+    /// Spans past the end of the text stand for the overrides, one byte each.
+    fn span_of_override(&self, index: usize) -> Range<usize> {
+        let start = self.text.len() + 1 + index;
+        start..start + 1
     }
 
-    fn find(&self, word: &str, within: &Range<usize>) -> Option<Range<usize>> {
-        let text = self.text.get(within.clone())?.to_ascii_lowercase();
-        let in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let alone = |&(at, found): &(usize, &str)| {
-            !found.starts_with(in_word)
-                || !(text[..at].ends_with(in_word) || text[at + found.len()..].starts_with(in_word))
-        };
-        let (at, _) = text.match_indices(&word.to_ascii_lowercase()).find(alone)?;
-        Some(within.start + at..within.start + at + word.len())
+    /// Gives the override that `span` stands for, unless the span is in the text.
+    pub(super) fn override_at(&self, span: &Range<usize>) -> Option<&Override> {
+        let index = span.start.checked_sub(self.span_of_override(0).start)?;
+        Some(&self.overrides[index])
+    }
+
+    /// Turns a problem in a spec that was read from here into an error that shows its place.
+    pub fn locate(&self, problem: Problem) -> Error {
+        problem.locate_in(self)
+    }
+
+    /// Gives the file's name without its folder or its extension.
+    pub fn stem(&self) -> String {
+        let stem = Path::new(&self.path).file_stem().unwrap_or_default();
+        stem.to_string_lossy().into_owned()
     }
 }
 
-/// Applies `path=value`. An item of a list is named by its index or its `name`.
-fn set<'a>(
-    mut table: &mut DeTable<'a>,
-    setting: &'a str,
-    place: &Range<usize>,
-) -> Result<(), String> {
-    let (path, text) = setting
-        .split_once('=')
-        .ok_or("expected path=value, such as existing.rows=2B")?;
-    let (mut steps, text) = (path.split('.').map(str::trim), text.trim());
-    let is_sql_string = text.starts_with('\'')
-        && steps
-            .clone()
-            .any(|step| matches!(step, "columns" | "params" | "set"));
-    let parsed = DeValue::parse(text).ok().filter(|_| !is_sql_string);
-    let value = relocate(
-        parsed.map_or(DeValue::String(text.into()), Spanned::into_inner),
-        place,
-    );
+/// Reads a file that is small enough to be a scenario, or says why it cannot.
+fn read_text(path: &Path) -> Result<String, String> {
+    let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string())?;
 
-    let mut step = steps.next().unwrap_or_default();
-    while let Some(mut next) = steps.next() {
-        let empty = || relocate(DeValue::Table(DeTable::new()), place);
-        let is_list = matches!(step, "load" | "update" | "delete" | "query" | "layout");
-        if is_list && !table.contains_key(step) {
-            return Err(format!("the scenario has no [[{step}]]"));
-        }
-        let mut inner = table
-            .entry(Spanned::new(place.clone(), step.into()))
-            .or_insert_with(empty)
-            .get_mut();
-        if let DeValue::Array(items) = inner {
-            let named = |item: &Spanned<DeValue>| {
-                item.get_ref()
-                    .get("name")
-                    .and_then(|name| name.get_ref().as_str())
-                    == Some(next)
-            };
-            let index = items
-                .iter()
-                .position(named)
-                .or(next.parse().ok())
-                .filter(|&index| index < items.len());
-            let missing = || {
-                format!(
-                    "no [[{step}]] is named or numbered `{next}`; there are {}, numbered from 0",
-                    items.len()
-                )
-            };
-            inner = {
-                let index = index.ok_or_else(missing)?;
-                items.as_mut()[index].get_mut()
-            };
-            next = steps
-                .next()
-                .ok_or_else(|| format!("name a field, such as {step}.0.name"))?;
-        }
-        let DeValue::Table(fields) = inner else {
-            return Err(format!("`{step}` has no fields"));
-        };
-        (table, step) = (fields, next);
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err("a scenario is limited to 4 MiB".to_owned());
     }
-    // Names of columns ignore case, so the spelling that the file uses is the one to replace.
-    let spelled = table
-        .keys()
-        .find(|key| key.get_ref().eq_ignore_ascii_case(step))
-        .map(|key| key.get_ref().clone());
-    table.insert(
-        Spanned::new(place.clone(), spelled.unwrap_or(step.into())),
-        value,
-    );
-    Ok(())
-}
-
-fn relocate<'a>(value: DeValue<'a>, place: &Range<usize>) -> Spanned<DeValue<'a>> {
-    let inner = |value: Spanned<DeValue<'a>>| relocate(value.into_inner(), place);
-    let moved = match value {
-        DeValue::Array(items) => DeValue::Array(items.into_iter().map(inner).collect()),
-        DeValue::Table(fields) => {
-            let fields = fields
-                .into_iter()
-                .map(|(key, value)| (Spanned::new(place.clone(), key.into_inner()), inner(value)));
-            DeValue::Table(fields.collect())
-        }
-        scalar => scalar,
-    };
-    Spanned::new(place.clone(), moved)
+    String::from_utf8(bytes).map_err(|error| format!("{error}; save it as UTF-8"))
 }
