@@ -17,6 +17,7 @@ mod record;
 mod replay;
 mod row_state;
 mod sample;
+mod scale_model;
 mod schedule;
 mod statements;
 mod storage;
@@ -39,6 +40,7 @@ pub(crate) use queries::{Lookup, Query, View};
 pub(crate) use record::{Extent, ROWS_INPUT, Schema, Tracked};
 pub use replay::Replayed;
 pub(crate) use sample::{Sample, TOLERANCE};
+pub(crate) use scale_model::{ModelSize, ScaleModel};
 pub(crate) use schedule::{Cadence, Clock, Schedule};
 pub(crate) use statements::{Effect, Reach, Statement};
 pub(crate) use storage::Storage;
@@ -153,6 +155,12 @@ impl Plan {
     /// `spec` and every row. [`Override`] has an example.
     pub fn recompile(&self, spec: Spec) -> Result<Self> {
         Self::build(spec.recorded()?, self.shelf.clone(), Sample::ALL)
+    }
+
+    /// Compiles a spec that a tool has edited, as a trial whose result is never stored. Unlike
+    /// [`recompile`](Self::recompile) it makes no text, so it neither checks nor records the edits.
+    pub(crate) fn compile_trial(&self, spec: Spec) -> Result<Self> {
+        Ok(Self::build(spec, self.shelf.clone(), Sample::ALL)?.into_trial())
     }
 
     /// Gives the scenario as it was written, for editing. It has its overrides and earlier edits,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, Plan};
+use super::{Clock, Layout, Plan};
 use crate::Result;
 use crate::spec::ServiceSettings;
 
@@ -94,6 +94,30 @@ impl Plan {
             layouts: changed.collect(),
             ..self.clone()
         }
+    }
+
+    /// Makes a trial that stops at `end` at the latest, and until then does all that this plan does.
+    /// An earlier `end` in the scenario would not do that, as it changes how rows are spread.
+    pub(crate) fn trial_until(self, end: i64) -> Self {
+        let clock = Clock {
+            end: self.clock.end.min(end),
+            ..self.clock
+        };
+        Self { clock, ..self }.into_trial()
+    }
+
+    /// Makes a trial with a copy of the first layout under each of `settings`, in the same order.
+    pub(crate) fn trial_of_settings(&self, settings: &[ServiceSettings]) -> Self {
+        let copies = settings.iter().map(|&settings| Layout {
+            name: format!("{settings:?}"),
+            policy: settings,
+            ..self.layouts[0].clone()
+        });
+        Self {
+            layouts: copies.collect(),
+            ..self.clone()
+        }
+        .into_trial()
     }
 
     /// Marks the plan as a trial: a run that only informs another.

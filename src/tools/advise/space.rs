@@ -4,151 +4,133 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 
-use super::proposal::{Key, Proposal, Rebuild};
-use super::terms::Term;
+use super::proposal::{Every, Key, Proposal, Rebuild, Window};
+use super::terms::{Term, terms_of, terms_to_try};
 use crate::Plan;
 use crate::base::time::{DAY, HOUR, MINUTE, MONTH};
-use crate::plan::{Layout, Lookup};
+use crate::plan::{Layout, Lookup, Schedule};
+use crate::spec::Period;
 
 const MOST_TERMS: usize = 4;
 /// The first spread has this many keys of two terms at most.
 const MOST_PAIRS: usize = 48;
-const REBUILDS: [(&str, f64); 3] = [
-    ("1 month", MONTH),
-    ("1 week", (7 * DAY) as f64),
-    ("1 day", DAY as f64),
+/// The schedules that a new job might rebuild the table on.
+const REBUILDS: [Every; 3] = [
+    Every {
+        words: "month",
+        period: Period {
+            months: 1,
+            micros: 0,
+        },
+    },
+    Every::micros("week", 7 * DAY),
+    Every::micros("day", DAY),
 ];
-const BATCHES: [(&str, i64); 5] = [
-    ("1 minute", MINUTE),
-    ("5 minutes", 5 * MINUTE),
-    ("15 minutes", 15 * MINUTE),
-    ("1 hour", HOUR),
-    ("1 day", DAY),
+/// A new job must fire this many times in the run to be judged.
+const LEAST_REBUILDS: f64 = 2.0;
+/// The schedules that held loads might be committed on.
+const BATCHES: [Every; 5] = [
+    Every::micros("minute", MINUTE),
+    Every::micros("5 minutes", 5 * MINUTE),
+    Every::micros("15 minutes", 15 * MINUTE),
+    Every::micros("hour", HOUR),
+    Every::micros("day", DAY),
 ];
 /// Held rows are not scanned, so a batch must be a small part of the run or it seems to save scans.
 const LEAST_BATCHES: i64 = 100;
+/// A batch must hold this many loads of the busiest feed.
+const LEAST_LOADS_HELD: f64 = 2.0;
 
+/// The proposals that can be made for one scenario.
 pub struct Space<'a> {
-    scenario: &'a Plan,
+    plan: &'a Plan,
+    /// The terms that keys are made of.
     terms: Vec<Term>,
     /// The columns that some query looks up by equality.
     searchable: BTreeSet<String>,
-    /// When new queries begin, or a backfill ends.
-    moments: BTreeSet<i64>,
-    backfills: Vec<(i64, i64)>,
-    /// With nothing but what today's pipeline needs.
+    /// The times to which a change might be put off: when new queries begin, or a backfill ends.
+    later_starts: BTreeSet<i64>,
+    /// The time from the first load to the last of each feed that ends before the run does.
+    backfills: Vec<Window>,
+    /// The proposal with nothing but what today's pipeline needs: its job and its derived tables.
     bare: Proposal,
 }
 
-fn looked_up(lookup: &Lookup) -> Vec<String> {
-    match lookup {
-        Lookup::Equal { column, .. } => vec![column.clone()],
-        Lookup::All(terms) | Lookup::Any(terms) => terms.iter().flat_map(looked_up).collect(),
-        Lookup::Other => Vec::new(),
-    }
-}
-
-/// A column may come back only in a finer form, and after another column.
-fn is_sound(key: &[Term]) -> bool {
-    let follows = |(at, term): (usize, &Term)| {
-        let before = &key[..at];
-        before
-            .last()
-            .is_none_or(|last| !last.is_last && last.column != term.column)
-            && before
-                .iter()
-                .all(|own| own.column != term.column || own.coarseness > term.coarseness)
-    };
-    key.len() <= MOST_TERMS && key.iter().enumerate().all(follows)
-}
-
 impl<'a> Space<'a> {
-    pub fn new(scenario: &'a Plan) -> Self {
-        let (terms, clock) = (scenario.terms(), scenario.clock);
-        let backfills: Vec<(i64, i64)> = (scenario.feeds.iter())
-            .filter(|feed| !feed.recurs && feed.in_run > 0)
-            .map(|feed| (feed.firing(1), feed.firing(feed.in_run)))
-            .collect();
-        let starts = scenario.queries.iter().map(|query| query.window.start);
-        let moments = starts.chain(backfills.iter().map(|&(_, until)| until));
-        let order = |view: usize| {
-            let (_, write) = scenario.layouts[0]
-                .derived
-                .iter()
-                .find(|(own, _)| *own == view)?;
-            Some(
-                write
-                    .order_by
-                    .as_ref()
-                    .map_or(Key::new(), |key| scenario.terms_of(key, &terms)),
-            )
-        };
-        let lookups = scenario
+    /// Works out from a scenario what its proposals can be made of.
+    pub fn new(plan: &'a Plan) -> Self {
+        let terms = terms_to_try(plan);
+        let looked_up = plan
             .queries
             .iter()
             .flat_map(|query| looked_up(&query.lookup));
-        let has_job = scenario.layouts[0].job().is_some();
+        let searchable = looked_up.filter(|column| plan.can_be_searched(column));
+
+        let mut backfills = Vec::new();
+        for feed in &plan.feeds {
+            if !feed.recurs && feed.in_run > 0 {
+                backfills.push(Window {
+                    from: feed.firing(1),
+                    until: feed.firing(feed.in_run),
+                });
+            }
+        }
+        let query_starts = plan.queries.iter().map(|query| query.window.start);
+        let later_starts = query_starts
+            .chain(backfills.iter().map(|backfill| backfill.until))
+            .filter(|&at| plan.clock.start < at && at < plan.clock.end);
+
         Self {
-            searchable: lookups
-                .filter(|column| scenario.can_be_searched(column))
-                .collect(),
-            moments: moments
-                .filter(|&at| clock.start < at && at < clock.end)
-                .collect(),
-            bare: Proposal {
-                rebuild: if has_job {
-                    Rebuild::TodaysUnsorted
-                } else {
-                    Rebuild::Never
-                },
-                derived: (0..scenario.views.len()).map(order).collect(),
-                ..Proposal::default()
-            },
+            plan,
+            searchable: searchable.collect(),
+            later_starts: later_starts.collect(),
+            bare: bare_proposal(plan, &terms),
             backfills,
-            scenario,
             terms,
         }
     }
 
-    /// No key, search on each column, and each short or given key, kept by the service and by sorting.
+    /// Gives the first spread of proposals: no key and today's, each with every extra; and each
+    /// short or given key, kept by the service and kept by sorting.
     pub fn seeds(&self) -> Vec<Proposal> {
-        let singles = self.terms.iter().map(|term| vec![term.clone()]);
-        let mut pairs: Vec<Key> = (self.terms.iter())
-            .flat_map(|first| {
-                self.terms
-                    .iter()
-                    .map(|second| vec![first.clone(), second.clone()])
-            })
-            .filter(|key| is_sound(key) && key[1].coarseness == 0)
-            .collect();
-        pairs.sort_by_key(|key| {
-            key.iter()
-                .map(|term| self.terms.iter().position(|own| own == term))
-                .max()
-        });
-        pairs.truncate(MOST_PAIRS);
-        let given = self
-            .scenario
-            .layouts
-            .iter()
-            .flat_map(Layout::keys)
-            .chain(&self.scenario.sorted_by);
-        let given = given.map(|key| self.scenario.terms_of(key, &self.terms));
-
         let mut seeds = Vec::new();
         for start in [self.bare.clone(), self.todays()] {
             seeds.extend(self.other_extras(&start));
             seeds.push(start);
         }
-        for key in singles.chain(pairs).chain(given) {
+
+        let singles = self.terms.iter().map(|term| vec![term.clone()]);
+        let of_layouts = self.plan.layouts.iter().flat_map(Layout::keys);
+        let given = of_layouts
+            .chain(&self.plan.sorted_by)
+            .map(|key| terms_of(self.plan, key, &self.terms));
+        for key in singles.chain(self.pairs()).chain(given) {
             seeds.extend(self.first_means(key));
         }
-        self.sensible(seeds.into_iter())
+        self.sensible(seeds)
     }
 
-    /// Today's layout, as nearly as a plan can say it.
+    /// Gives keys of two terms that end in a whole column, those of the most used columns first.
+    fn pairs(&self) -> Vec<Key> {
+        let mut pairs = Vec::new();
+        for first in &self.terms {
+            for second in &self.terms {
+                let key = vec![first.clone(), second.clone()];
+                if is_sound(&key) && second.coarseness == 0 {
+                    pairs.push(key);
+                }
+            }
+        }
+
+        let rank = |term: &Term| self.terms.iter().position(|known| known == term);
+        pairs.sort_by_key(|key| key.iter().map(rank).max());
+        pairs.truncate(MOST_PAIRS);
+        pairs
+    }
+
+    /// Gives today's layout, as nearly as a proposal can say it.
     fn todays(&self) -> Proposal {
-        let today = &self.scenario.layouts[0];
+        let today = &self.plan.layouts[0];
         let job_order = today.job().and_then(|job| job.order_by.as_ref());
         let order = today
             .cluster_by
@@ -156,7 +138,7 @@ impl<'a> Space<'a> {
             .or(job_order)
             .or(today.sort_on_load.as_ref());
         Proposal {
-            key: order.map_or(Key::new(), |key| self.scenario.terms_of(key, &self.terms)),
+            key: order.map_or(Key::new(), |key| terms_of(self.plan, key, &self.terms)),
             clusters: today.cluster_by.is_some(),
             sorts_loads: today.sort_on_load.is_some(),
             rebuild: if job_order.is_some() {
@@ -169,23 +151,16 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// One key, kept by the service, and kept by sorting. A job that rebuilds the table would undo
-    /// the service's work each time, so it sorts in both.
+    /// Gives one key kept by the service, and the same kept by sorting. A job that rebuilds the
+    /// table would undo the service's work each time, so it sorts in both.
     fn first_means(&self, key: Key) -> [Proposal; 2] {
-        let mut clustered = Proposal {
-            key: key.clone(),
-            clusters: true,
-            ..self.bare.clone()
-        };
-        let mut sorted = Proposal {
-            key,
-            ..self.bare.clone()
-        };
+        let mut sorted = self.bare.changed(|proposal| proposal.key = key);
+        let mut clustered = sorted.changed(|proposal| proposal.clusters = true);
+
         if self.bare.rebuild == Rebuild::TodaysUnsorted {
             clustered.rebuild = Rebuild::Todays;
             sorted.rebuild = Rebuild::Todays;
-        } else if self.scenario.existing().is_some() && self.scenario.why_not_overwrite().is_none()
-        {
+        } else if self.plan.existing().is_some() && self.plan.why_not_overwrite().is_none() {
             sorted.rebuild = Rebuild::Once;
         } else {
             sorted.sorts_loads = true;
@@ -193,56 +168,57 @@ impl<'a> Space<'a> {
         [clustered, sorted]
     }
 
-    /// Those that differ from `plan` in one way. None spends over `ceiling` a year on rebuilds alone.
-    pub fn neighbours(&self, plan: &Proposal, ceiling: f64) -> Vec<Proposal> {
-        let keyed = self.other_keys(&plan.key).into_iter().map(|key| Proposal {
-            key,
-            ..plan.clone()
-        });
-        let means = self.other_means(plan, ceiling);
-        self.sensible(keyed.chain(means).chain(self.other_extras(plan)))
+    /// Gives the proposals that differ from this one in one way. None spends over `ceiling`
+    /// dollars a year on rebuilds alone.
+    pub fn neighbours(&self, proposal: &Proposal, ceiling: f64) -> Vec<Proposal> {
+        let mut neighbours = Vec::new();
+        for key in self.other_keys(&proposal.key) {
+            neighbours.push(proposal.changed(|other| other.key = key));
+        }
+        neighbours.extend(self.other_means(proposal, ceiling));
+        neighbours.extend(self.other_times(proposal));
+        neighbours.extend(self.other_extras(proposal));
+        self.sensible(neighbours)
     }
 
-    /// With only their keys and means. A small model overrates whatever narrows a scan further.
-    pub fn plain<'p>(&self, plans: impl Iterator<Item = &'p Proposal>) -> Vec<Proposal> {
-        let Proposal {
-            searched,
-            derived,
-            batch,
-            ..
-        } = &self.bare;
-        let plain = |plan: &Proposal| Proposal {
-            searched: searched.clone(),
-            derived: derived.clone(),
-            batch: *batch,
-            ..plan.clone()
-        };
-        self.sensible(plans.map(plain))
-    }
-
-    /// `plan` with each term of its key in another form.
-    pub fn reforms(&self, plan: &Proposal) -> Vec<Proposal> {
-        let is_reform = |key: &Key| {
-            key.iter()
-                .map(|term| &term.column)
-                .eq(plan.key.iter().map(|term| &term.column))
-        };
-        let keys = self.other_keys(&plan.key).into_iter().filter(is_reform);
-        self.sensible(keys.map(|key| Proposal {
-            key,
-            ..plan.clone()
+    /// Gives these proposals with only their keys and their means. A small model overrates whatever
+    /// narrows a scan further, so the plain ones get another chance on the next.
+    pub fn without_extras<'p>(
+        &self,
+        proposals: impl Iterator<Item = &'p Proposal>,
+    ) -> Vec<Proposal> {
+        self.sensible(proposals.map(|proposal| Proposal {
+            searched: self.bare.searched.clone(),
+            derived: self.bare.derived.clone(),
+            batch: self.bare.batch,
+            ..proposal.clone()
         }))
     }
 
-    /// With a term added, replaced, dropped, or swapped with the next.
+    /// Gives the proposal with one term of its key in another form of the same column, in each way.
+    pub fn reforms(&self, proposal: &Proposal) -> Vec<Proposal> {
+        let has_same_columns = |key: &Key| {
+            let columns = key.iter().map(|term| &term.column);
+            columns.eq(proposal.key.iter().map(|term| &term.column))
+        };
+        let keys = self
+            .other_keys(&proposal.key)
+            .into_iter()
+            .filter(has_same_columns);
+        self.sensible(keys.map(|key| proposal.changed(|other| other.key = key)))
+    }
+
+    /// Gives the key with a term added, changed in form, dropped, or swapped with the next.
     fn other_keys(&self, key: &Key) -> Vec<Key> {
         let mut keys = Vec::new();
         for at in 0..=key.len() {
             let (before, rest) = key.split_at(at);
             let after = rest.get(1..).unwrap_or_default();
-            for term in self.terms.iter().map(std::slice::from_ref) {
-                let is_form = rest.first().is_some_and(|own| own.column == term[0].column);
-                keys.push([before, term, if is_form { after } else { rest }].concat());
+
+            for term in &self.terms {
+                let replaces = rest.first().is_some_and(|here| here.column == term.column);
+                let kept = if replaces { after } else { rest };
+                keys.push([before, std::slice::from_ref(term), kept].concat());
             }
             keys.push([before, after].concat());
             if let [first, second, after @ ..] = rest {
@@ -253,147 +229,199 @@ impl<'a> Space<'a> {
         keys
     }
 
-    /// The same key, kept in each other way.
-    fn other_means(&self, plan: &Proposal, ceiling: f64) -> Vec<Proposal> {
-        let (scenario, prices) = (self.scenario, self.scenario.spec.prices);
-        let terabytes = scenario.storage.bytes(scenario.rows_loaded()) / 1e12;
-        // A table that grows from nothing is at least half its last size in the run's second half.
-        let one_rebuild = terabytes / 2.0 * prices.sorted_write_tb.mid * prices.credit.mid;
-        let writes = scenario
-            .feeds
-            .iter()
-            .chain(scenario.statements.iter().map(|own| &own.schedule));
-        let periods = writes.filter(|own| own.count > 1).map(|own| own.period());
-        let shortest = periods.fold(f64::INFINITY, f64::min);
-        let scheduled = REBUILDS.iter().filter(|&&(_, length)| {
-            length >= shortest.min(MONTH)
-                && 2.0 * length <= (scenario.clock.end - scenario.clock.start) as f64
-                && one_rebuild * 12.0 * MONTH / length < ceiling
-        });
-        let scheduled = scheduled.map(|&(period, _)| Rebuild::Every(period));
-        let rebuilds: Vec<Rebuild> = match scenario.layouts[0].job() {
-            None => [Rebuild::Never, Rebuild::Once]
-                .into_iter()
-                .chain(scheduled)
-                .collect(),
-            Some(_) => [Rebuild::TodaysUnsorted, Rebuild::Todays, Rebuild::Never]
-                .into_iter()
-                .chain(scheduled)
-                .collect(),
-        };
-        let switches = [(false, false), (false, true), (true, false), (true, true)];
-        let means = rebuilds.into_iter().flat_map(|rebuild| {
-            switches.map(|(clusters, sorts_loads)| Proposal {
-                rebuild,
-                clusters,
-                sorts_loads,
-                ..plan.clone()
-            })
-        });
-        let moments = self.moments.iter().copied().map(Some).chain([None]);
+    /// Gives the same key, kept by each combination of means.
+    fn other_means(&self, proposal: &Proposal, ceiling: f64) -> Vec<Proposal> {
+        let mut others = Vec::new();
+        for rebuild in self.rebuilds(ceiling) {
+            for clusters in [false, true] {
+                for sorts_loads in [false, true] {
+                    others.push(Proposal {
+                        rebuild,
+                        clusters,
+                        sorts_loads,
+                        ..proposal.clone()
+                    });
+                }
+            }
+        }
+
+        // Each staged load starts a warehouse, so sorting small loads pays only with batches.
+        if self.plan.loads_by_copy() && !proposal.sorts_loads {
+            for every in self.batches() {
+                others.push(Proposal {
+                    sorts_loads: true,
+                    batch: Some(every),
+                    ..proposal.clone()
+                });
+            }
+        }
+        others
+    }
+
+    /// Gives the proposal with each time at which it might start, and each pause of the service.
+    fn other_times(&self, proposal: &Proposal) -> Vec<Proposal> {
+        let mut others = Vec::new();
+        for at in self.later_starts.iter().copied().map(Some).chain([None]) {
+            others.push(proposal.changed(|other| other.at = at));
+        }
+
         let pauses = self
             .backfills
             .iter()
-            .copied()
-            .filter(|(from, until)| from < until);
-        // Each staged load starts a warehouse, so sorting small loads pays only with batches.
-        let is_staged = scenario.loads_by_copy() && !plan.sorts_loads;
-        let batched = self.batches().filter(|_| is_staged).map(|period| Proposal {
-            sorts_loads: true,
-            batch: Some(period),
-            ..plan.clone()
-        });
-        means
-            .chain(batched)
-            .chain(moments.map(|at| Proposal { at, ..plan.clone() }))
-            .chain(pauses.map(Some).chain([None]).map(|pause| Proposal {
-                pause,
-                ..plan.clone()
-            }))
-            .collect()
+            .filter(|window| window.from < window.until);
+        for pause in pauses.copied().map(Some).chain([None]) {
+            others.push(proposal.changed(|other| other.pause = pause));
+        }
+        others
     }
 
-    /// The periods that loads might be held for.
-    fn batches(&self) -> impl Iterator<Item = &'static str> {
-        let Plan { feeds, clock, .. } = self.scenario;
-        let periods = feeds
-            .iter()
-            .filter(|feed| feed.count > 1)
-            .map(|feed| feed.period());
-        let shortest = periods.fold(f64::INFINITY, f64::min);
-        let longest = (clock.end - clock.start) / LEAST_BATCHES;
-        (BATCHES.into_iter())
-            .filter(move |&(_, length)| length as f64 >= 2.0 * shortest && length <= longest)
-            .map(|(period, _)| period)
+    /// Gives the proposal with other batches, with search on one column more or less, or with a
+    /// derived table in another order.
+    fn other_extras(&self, proposal: &Proposal) -> Vec<Proposal> {
+        let mut others = Vec::new();
+        for batch in self.batches().map(Some).chain([None]) {
+            others.push(proposal.changed(|other| other.batch = batch));
+        }
+
+        for column in &self.searchable {
+            let mut other = proposal.clone();
+            if !other.searched.remove(column) {
+                other.searched.insert(column.clone());
+            }
+            others.push(other);
+        }
+
+        for (view, order) in proposal.derived.iter().enumerate() {
+            let keys = self.other_keys(&order.clone().unwrap_or_default());
+            let as_today = self.bare.derived[view].clone();
+            for order in keys.into_iter().map(Some).chain([as_today]) {
+                others.push(proposal.changed(|other| other.derived[view] = order));
+            }
+        }
+        others
     }
 
-    /// With other batches, search on one column more or less, or a derived table in another order.
-    fn other_extras(&self, plan: &Proposal) -> Vec<Proposal> {
-        let batches = self.batches().map(Some).chain([None]);
-        let mut plans: Vec<Proposal> = batches
-            .map(|batch| Proposal {
-                batch,
-                ..plan.clone()
-            })
-            .collect();
-        for column in self
-            .searchable
-            .iter()
-            .map(|column| BTreeSet::from([column.clone()]))
-        {
-            plans.push(Proposal {
-                searched: &plan.searched ^ &column,
-                ..plan.clone()
+    /// Gives the ways to rebuild the table. A new job must cost under `ceiling` dollars a year, and
+    /// must not fire more often than the table is written, unless it is monthly.
+    fn rebuilds(&self, ceiling: f64) -> Vec<Rebuild> {
+        let plan = self.plan;
+        let mut rebuilds = match plan.layouts[0].job() {
+            None => vec![Rebuild::Never, Rebuild::Once],
+            Some(_) => vec![Rebuild::TodaysUnsorted, Rebuild::Todays, Rebuild::Never],
+        };
+
+        // A table that grows from nothing is at least half its last size in the run's second half.
+        let prices = plan.spec.prices;
+        let terabytes = plan.storage.bytes(plan.rows_loaded()) / 1e12;
+        let dollars_each = terabytes / 2.0 * prices.sorted_write_tb.mid * prices.credit.mid;
+        let changes = plan.statements.iter().map(|statement| &statement.schedule);
+        let between_writes = shortest_period(plan.feeds.iter().chain(changes));
+        let run_length = (plan.clock.end - plan.clock.start) as f64;
+
+        for every in REBUILDS {
+            let period = every.period.length();
+            if period >= between_writes.min(MONTH)
+                && LEAST_REBUILDS * period <= run_length
+                && dollars_each * 12.0 * MONTH / period < ceiling
+            {
+                rebuilds.push(Rebuild::Every(every));
+            }
+        }
+        rebuilds
+    }
+
+    /// Gives the periods that loads might be held for.
+    fn batches(&self) -> impl Iterator<Item = Every> {
+        let shortest = LEAST_LOADS_HELD * shortest_period(self.plan.feeds.iter());
+        let longest = (self.plan.clock.end - self.plan.clock.start) / LEAST_BATCHES;
+        BATCHES.into_iter().filter(move |every| {
+            every.period.length() >= shortest && every.period.micros <= longest
+        })
+    }
+
+    /// Tidies each proposal, and drops repeats and those that make no sense.
+    fn sensible(&self, proposals: impl IntoIterator<Item = Proposal>) -> Vec<Proposal> {
+        let tidied = proposals
+            .into_iter()
+            .filter_map(|proposal| self.tidied(proposal));
+        tidied.collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// Clears the settings of a proposal that would do nothing. Gives `None` if it makes no sense.
+    fn tidied(&self, mut proposal: Proposal) -> Option<Proposal> {
+        let has_means = proposal.clusters || proposal.sorts_loads || proposal.rebuild.sorts();
+        if proposal.key.is_empty() || !has_means {
+            let rebuild = match proposal.rebuild {
+                Rebuild::Never => Rebuild::Never,
+                _ => self.bare.rebuild,
+            };
+            return Some(Proposal {
+                rebuild,
+                batch: proposal.batch,
+                searched: proposal.searched,
+                derived: proposal.derived,
+                ..Proposal::default()
             });
         }
-        for (view, order) in plan.derived.iter().enumerate() {
-            let orders = self
-                .other_keys(&order.clone().unwrap_or_default())
-                .into_iter()
-                .map(Some);
-            for order in orders.chain([self.bare.derived[view].clone()]) {
-                let mut other = plan.clone();
-                other.derived[view] = order;
-                plans.push(other);
-            }
+
+        let sorts_once = proposal.rebuild == Rebuild::Once;
+        if !proposal.clusters {
+            proposal.pause = None;
+            proposal.at = proposal.at.filter(|_| sorts_once);
         }
-        plans
+
+        let sorts_no_rows = sorts_once && proposal.at.is_none() && self.plan.existing().is_none();
+        let sorts_no_loads = proposal.sorts_loads && self.plan.feeds.is_empty();
+        let sorts_twice = proposal.clusters && matches!(proposal.rebuild, Rebuild::Every(_));
+        (!sorts_no_rows && !sorts_no_loads && !sorts_twice).then_some(proposal)
+    }
+}
+
+/// Gives the proposal that keeps only today's job, unsorted, and today's derived tables as they are.
+fn bare_proposal(plan: &Plan, terms: &[Term]) -> Proposal {
+    let today = &plan.layouts[0];
+    let mut derived = vec![None; plan.views.len()];
+    for (view, write) in &today.derived {
+        let order = write.order_by.as_ref();
+        derived[*view] = Some(order.map_or(Key::new(), |key| terms_of(plan, key, terms)));
     }
 
-    /// Without repeats, and without settings that would do nothing.
-    fn sensible(&self, plans: impl Iterator<Item = Proposal>) -> Vec<Proposal> {
-        let tidy = |mut plan: Proposal| {
-            let is_once = plan.rebuild == Rebuild::Once;
-            if plan.key.is_empty() || !(plan.clusters || plan.sorts_loads || plan.rebuild.sorts()) {
-                let rebuild = match plan.rebuild {
-                    Rebuild::Never => Rebuild::Never,
-                    _ => self.bare.rebuild,
-                };
-                let Proposal {
-                    batch,
-                    searched,
-                    derived,
-                    ..
-                } = plan;
-                return Some(Proposal {
-                    rebuild,
-                    batch,
-                    searched,
-                    derived,
-                    ..Proposal::default()
-                });
-            }
-            plan.at = plan.at.filter(|_| plan.clusters || is_once);
-            plan.pause = plan.pause.filter(|_| plan.clusters);
-            let sorts_nothing = is_once && plan.at.is_none() && self.scenario.existing().is_none();
-            let twice = plan.clusters && matches!(plan.rebuild, Rebuild::Every(_));
-            let no_loads = plan.sorts_loads && self.scenario.feeds.is_empty();
-            (!sorts_nothing && !twice && !no_loads).then_some(plan)
-        };
-        plans
-            .filter_map(tidy)
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .collect()
+    Proposal {
+        rebuild: today
+            .job()
+            .map_or(Rebuild::Never, |_| Rebuild::TodaysUnsorted),
+        derived,
+        ..Proposal::default()
     }
+}
+
+/// Gives the columns that a filter compares for equality.
+fn looked_up(lookup: &Lookup) -> Vec<String> {
+    match lookup {
+        Lookup::Equal { column, .. } => vec![column.clone()],
+        Lookup::All(terms) | Lookup::Any(terms) => terms.iter().flat_map(looked_up).collect(),
+        Lookup::Other => Vec::new(),
+    }
+}
+
+/// Gives the shortest period of the schedules that fire more than once, or infinity if none does.
+fn shortest_period<'s>(schedules: impl Iterator<Item = &'s Schedule>) -> f64 {
+    let repeating = schedules.filter(|schedule| schedule.count > 1);
+    repeating
+        .map(Schedule::period)
+        .fold(f64::INFINITY, f64::min)
+}
+
+/// Whether a key is short enough, and each of its terms could matter. A column may come back only
+/// in a finer form, and after another column.
+fn is_sound(key: &[Term]) -> bool {
+    let may_follow = |before: &[Term], term: &Term| {
+        let has_ties_to_break = |last: &Term| !last.is_last && last.column != term.column;
+        let mut same_column = before
+            .iter()
+            .filter(|earlier| earlier.column == term.column);
+        before.last().is_none_or(has_ties_to_break)
+            && same_column.all(|earlier| earlier.coarseness > term.coarseness)
+    };
+    key.len() <= MOST_TERMS && (0..key.len()).all(|at| may_follow(&key[..at], &key[at]))
 }

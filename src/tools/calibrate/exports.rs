@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
+use super::hours::hour_of;
 use crate::base::files::{self, IfExists};
 use crate::base::time::{DAY, HOUR};
 use crate::expr::sql::Datum;
@@ -14,12 +15,14 @@ use crate::output::results::folder::QUERIES;
 use crate::pricing::Pricing;
 use crate::{Error, Options, Outcome, Plan, Result};
 
+/// The header of `AUTOMATIC_CLUSTERING_HISTORY`.
 const CLUSTERING: &str =
     "START_TIME,END_TIME,CREDITS_USED,NUM_BYTES_RECLUSTERED,NUM_ROWS_RECLUSTERED,VERSION";
+/// The header of `TABLE_QUERY_PRUNING_HISTORY`.
 const PRUNING: &str = "INTERVAL_START_TIME,QUERY_PARAMETERIZED_HASH,NUM_QUERIES,AGGREGATE_QUERY_EXECUTION_TIME,PARTITIONS_SCANNED,PARTITIONS_PRUNED,ROWS_SCANNED";
 
 /// Runs the first layout, and writes `clustering.csv` and `pruning.csv` into `folder`. It replaces neither.
-pub fn write_history(scenario: &Plan, options: &Options, folder: &Path) -> Result<[PathBuf; 2]> {
+pub fn write_history(plan: &Plan, options: &Options, folder: &Path) -> Result<[PathBuf; 2]> {
     let clustering_path = folder.join("clustering.csv");
     let pruning_path = folder.join("pruning.csv");
     // A file that is in the way is reported before the run, which may be long.
@@ -32,21 +35,19 @@ pub fn write_history(scenario: &Plan, options: &Options, folder: &Path) -> Resul
     fs::create_dir_all(folder).map_err(Error::writing(folder))?;
     let scratch = tempfile::tempdir_in(folder).map_err(Error::writing(folder))?;
     let result = scratch.path().join("result");
-    let today = scenario.clone().only(&[scenario.layouts[0].name.clone()])?;
-    let outcome = crate::run(
-        &today,
-        &Options {
-            out: Some(result.clone()),
-            ..options.clone()
-        },
-    )?;
+    let today = plan.clone().only(&plan.layout_names()[..1])?;
+    let options = Options {
+        out: Some(result.clone()),
+        ..options.clone()
+    };
+    let outcome = crate::run(&today, &options)?;
 
     let pruning =
-        pruning(&outcome, &result.join(QUERIES)).map_err(Error::writing(&pruning_path))?;
+        pruning_rows(&outcome, &result.join(QUERIES)).map_err(Error::writing(&pruning_path))?;
     let exports = [
         (
             &clustering_path,
-            format!("{CLUSTERING}\n{}", clustering(&outcome)),
+            format!("{CLUSTERING}\n{}", clustering_rows(&outcome)),
         ),
         (&pruning_path, format!("{PRUNING}\n{pruning}")),
     ];
@@ -54,6 +55,7 @@ pub fn write_history(scenario: &Plan, options: &Options, folder: &Path) -> Resul
     Ok([clustering_path, pruning_path])
 }
 
+/// Prices the one layout that ran.
 fn pricing(outcome: &Outcome) -> Pricing<'_> {
     Pricing::new(
         &outcome.scenario,
@@ -62,65 +64,62 @@ fn pricing(outcome: &Outcome) -> Pricing<'_> {
     )
 }
 
-fn clustering(outcome: &Outcome) -> String {
+/// Writes a row for each hour in which the service worked, the latest first.
+fn clustering_rows(outcome: &Outcome) -> String {
     let pricing = pricing(outcome);
     let version = format!("{:?}", pricing.layout.service).to_uppercase();
-    let lines = pricing
-        .found
-        .hours
-        .iter()
-        .rev()
-        .filter(|hour| hour.start < outcome.scenario.clock.end)
-        .map(|hour| {
-            let ([start, end], credits) = (
-                [0, HOUR].map(|after| Datum::Timestamp(hour.start + after)),
-                pricing.credits(hour.usage()).clustering,
-            );
-            format!(
-                "{start},{end},{credits:.9},{:.0},{},{version}\n",
-                hour.rewritten, hour.rows
-            )
-        });
-    lines.collect()
+    let hours = pricing.found.hours.iter().rev();
+
+    let mut lines = String::new();
+    for hour in hours.filter(|hour| hour.start < outcome.scenario.clock.end) {
+        let start = Datum::Timestamp(hour.start);
+        let end = Datum::Timestamp(hour.start + HOUR);
+        let credits = pricing.credits(hour.usage()).clustering;
+        lines += &format!(
+            "{start},{end},{credits:.9},{:.0},{},{version}\n",
+            hour.rewritten, hour.rows
+        );
+    }
+    lines
 }
 
-/// A row for each draw, which stands for its share of the queries.
-fn pruning(outcome: &Outcome, draws: &Path) -> std::io::Result<String> {
-    let (pricing, mut lines) = (pricing(outcome), String::new());
+/// Writes a row for each draw in the result's table of `draws`. A draw is one simulated run of a
+/// query, and stands for its share of the real ones.
+fn pruning_rows(outcome: &Outcome, draws: &Path) -> std::io::Result<String> {
+    let plan = &outcome.scenario;
+    let pricing = pricing(outcome);
+
+    let mut lines = String::new();
     for batch in ParquetRecordBatchReaderBuilder::try_new(File::open(draws)?)?.build()? {
         let batch = batch.map_err(std::io::Error::other)?;
-        let count = |name: &str, row| batch[name].as_primitive::<Int64Type>().value(row) as f64;
+        let names = batch["query"].as_string::<i32>();
+        let times = batch["time"].as_primitive::<TimestampMicrosecondType>();
+        let bytes_scanned = batch["bytes_scanned"].as_primitive::<Float64Type>();
+        let partitions_scanned = batch["partitions_scanned"].as_primitive::<Int64Type>();
+        let partitions_total = batch["partitions_total"].as_primitive::<Int64Type>();
+
         for row in 0..batch.num_rows() {
-            let mut queries = outcome.scenario.queries.iter().enumerate();
-            let Some((number, query)) =
-                queries.find(|(_, own)| own.name == batch["query"].as_string::<i32>().value(row))
+            let Some(number) = plan
+                .queries
+                .iter()
+                .position(|query| query.name == names.value(row))
             else {
                 continue;
             };
+            let query = &plan.queries[number];
             let days = (query.window.end - query.window.start) as f64 / DAY as f64;
-            let times = (query.per_day * days / query.draws as f64).round().max(1.0);
-            let hour = batch["time"]
-                .as_primitive::<TimestampMicrosecondType>()
-                .value(row)
-                .div_euclid(HOUR)
-                * HOUR;
-            let (bytes, scanned) = (
-                batch["bytes_scanned"]
-                    .as_primitive::<Float64Type>()
-                    .value(row),
-                count("partitions_scanned", row),
-            );
-            let totals = [
-                1e3 * pricing.query_seconds(query, bytes),
-                scanned,
-                count("partitions_total", row) - scanned,
-                bytes / outcome.scenario.storage.row_bytes,
-            ];
-            let totals = totals.map(|each| format!("{:.0}", times * each)).join(",");
-            lines += &format!(
-                "{},query{number},{times},{totals}\n",
-                Datum::Timestamp(hour)
-            );
+            let runs = (query.per_day * days / query.draws as f64).round().max(1.0);
+
+            let bytes = bytes_scanned.value(row);
+            let milliseconds = 1e3 * pricing.query_seconds(query, bytes);
+            let scanned = partitions_scanned.value(row) as f64;
+            let pruned = partitions_total.value(row) as f64 - scanned;
+            let rows = bytes / plan.storage.row_bytes;
+
+            let hour = Datum::Timestamp(hour_of(times.value(row)));
+            let totals =
+                [milliseconds, scanned, pruned, rows].map(|each| format!("{:.0}", runs * each));
+            lines += &format!("{hour},query{number},{runs},{}\n", totals.join(","));
         }
     }
     Ok(lines)

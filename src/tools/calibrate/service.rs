@@ -1,230 +1,256 @@
 //! Fits the service to `AUTOMATIC_CLUSTERING_HISTORY`: its settings to the bytes that it rewrote each
 //! hour, and then its price to the credits.
 
-use std::path::Path;
-
+use super::explore::{Explorer, FINAL_ROWS, SEARCH_ROWS};
 use super::hours::Hours;
-use super::search::{FINAL_ROWS, Knob, SEARCH_ROWS, Search};
-use super::{Calibration, HeldBack, Histories, figure};
-use crate::base::time::{self, DAY, HOUR};
-use crate::input::TableName;
-use crate::plan::{Layout, Plan};
+use super::knobs::Knob;
+use super::{Calibration, Export, HeldBack, rounded};
+use crate::base::time::{DAY, HOUR};
+use crate::plan::{Clock, Layout};
 use crate::pricing::Pricing;
 use crate::simulate::Usage;
-use crate::spec::Service;
-use crate::{Error, Options, Result};
+use crate::spec::{Service, ServiceSettings, Time};
+use crate::{Error, Options, Plan, Result};
 
-pub fn fit(
-    histories: &Histories,
-    path: &Path,
-    table: Option<&TableName>,
-    (scenario, options): (&Plan, &Options),
-    found: &mut Calibration,
-) -> Result<()> {
-    let (today, start) = (&scenario.layouts[0], scenario.clock.start);
+/// Settings whose misfit is above this follow the history too badly to be trusted.
+const BAD_MISFIT: f64 = 0.5;
+/// The ends of a fitted price are the least and the greatest of so many parts of the history.
+const PRICE_PARTS: usize = 4;
+
+/// Fits the service of the scenario's first layout to a clustering history.
+pub fn fit(export: &Export, plan: &Plan, options: &Options) -> Result<Calibration> {
+    let today = &plan.layouts[0];
     if today.clustering_keys().next().is_none() {
         return Err(Error::Refused(format!(
             "the layout `{}` has no clustering key; choose the one that the history is of, with --only",
             today.name
         )));
     }
-    let hours = Hours::read(histories, path, table, start)?;
-    let length = hours.bytes.len() as i64 * HOUR;
-    // A history from other days is laid over the scenario's first, at the same hours of the day.
-    let is_aligned = (start - HOUR + 1..scenario.clock.end).contains(&hours.first);
-    let from = if is_aligned {
-        hours.first
-    } else {
-        hours.first + (start - hours.first + DAY - 1).div_euclid(DAY) * DAY
-    };
+    let hours = Hours::read(export, plan.clock.start)?;
+    let placement = Placement::new(&hours, plan.clock);
     let service = hours.service.unwrap_or(today.service);
-    let service_name = format!("{service:?}").to_lowercase();
-    let end = format!(
-        "end={}",
-        time::datetime((from + length).max(if is_aligned {
-            scenario.clock.end
-        } else {
-            start
-        }))
-    );
-    let overrides = [
-        &scenario.source.overrides[..],
-        &[
-            end,
-            "query=[]".into(),
-            format!("table.service={service_name}"),
-        ],
-    ]
-    .concat();
-    let whole = scenario
-        .rewritten(scenario.source.text.clone(), overrides)?
-        .only(std::slice::from_ref(&today.name))?;
-    let one_in = |rows: u64| {
-        scenario.sample.asked().unwrap_or(
-            whole
-                .rows_loaded()
-                .div_ceil(rows)
-                .min(whole.sparsest_sample()),
-        )
-    };
-    let options = &Options {
+    let whole = history_plan(plan, service, placement)?;
+
+    // The wide search runs on a sparser sample than its leaders do, if the table is large enough.
+    let options = Options {
         out: None,
         ..options.clone()
     };
-    let search_on = |one_in: u64| {
-        let mut trial = whole.clone().sample(one_in)?;
-        (trial.is_trial, trial.clock.end) = (true, trial.clock.end.min(from + length));
-        Result::Ok(Search {
-            scenario: trial,
-            options,
-            hours: &hours,
-            from,
-            tried: Default::default(),
-        })
+    let one_in_for = |rows: u64| {
+        let sparse_enough = whole
+            .rows_loaded()
+            .div_ceil(rows)
+            .min(whole.sparsest_sample());
+        plan.sample.asked().unwrap_or(sparse_enough)
     };
-    let (coarse, fine) = (one_in(SEARCH_ROWS), one_in(FINAL_ROWS));
-    let (mut search, mut sparse) = (
-        search_on(fine)?,
-        (coarse > fine).then(|| search_on(coarse)).transpose()?,
-    );
+    let explorer_on = |one_in: u64| -> Result<Explorer> {
+        let trial = whole.clone().sample(one_in)?.trial_until(placement.until);
+        Ok(Explorer::new(trial, &options, &hours, placement.from))
+    };
+    let mut explorer = explorer_on(one_in_for(FINAL_ROWS))?;
+    let mut sparse = None;
+    if one_in_for(SEARCH_ROWS) > one_in_for(FINAL_ROWS) {
+        sparse = Some(explorer_on(one_in_for(SEARCH_ROWS))?);
+    }
 
-    let (given, knobs) = (today.policy, Knob::all(hours.peak_rates()));
-    let sum = |values: &[f64]| values.iter().sum::<f64>();
-    let has_bytes = sum(&hours.bytes[..hours.trained]) > 0.0;
+    let given = today.policy;
+    let has_bytes = sum(hours.fitted(&hours.bytes)) > 0.0;
+    explorer.simulate(&[given])?;
     let best = if has_bytes {
-        search.fit(given, &knobs, sparse.as_mut())?
+        explorer.fit(given, sparse.as_mut())?
     } else {
-        search.best(vec![given])?
+        given
     };
-    let (changed, kept): (Vec<&Knob>, Vec<&Knob>) = knobs
-        .iter()
-        .partition(|knob| (knob.get)(&best) != (knob.get)(&given));
-    for knob in changed {
-        let (path, value) = (format!("policy.{}", knob.name), (knob.get)(&best));
-        match knob.name {
-            "max_rate" => found.set(&path, format!("{} GB/h", figure(value * 3600.0 / 1e9))),
-            "min_gain" => found.set(&path, value),
-            _ => found.set(&path, value as i64),
-        }
+
+    let mut found = Calibration::default();
+    let unchanged = set_changed_knobs(&mut found, given, best);
+    let comparison = Comparison {
+        hours: &hours,
+        before: explorer.usage(given),
+        fitted: explorer.usage(best),
+    };
+    comparison.test_bytes(&mut found);
+    comparison.fit_price(&whole, service, &mut found);
+    if service != plan.spec.table.service {
+        found.set("table.service", format!("{service:?}").to_lowercase());
     }
 
-    // Credits at the scenario's own price, of which the fitted one is a multiple.
-    let (quantities, layout) = (
-        Default::default(),
-        Layout {
-            service,
-            ..whole.layouts[0].clone()
-        },
-    );
-    let pricing = Pricing::new(&whole, &layout, &quantities);
-    let credits = |usage: &[Usage]| {
-        Vec::from_iter(usage.iter().map(|&hour| pricing.credits(hour).clustering))
-    };
-    let (price, usual, basis) = match service {
-        Service::Optima => (
-            "prices.optima_gb",
-            pricing.rates.optima_gb,
-            credits(search.usage(best)),
-        ),
-        Service::Classic => {
-            let actual = hours.bytes.iter().map(|&rewritten| Usage {
-                rewritten,
-                ..Usage::default()
-            });
-            (
-                "prices.classic_tb",
-                pricing.rates.classic_tb,
-                credits(&Vec::from_iter(actual)),
-            )
-        }
-    };
-    let (spent, basis) = (&hours.credits[..hours.trained], &basis[..hours.trained]);
-    let factor = Some(sum(spent) / sum(basis)).filter(|factor| factor.is_finite());
-    match factor {
-        Some(factor) => found.set(price, price_range(usual, factor, spent, basis)),
-        None => found.notes.push(
-            "No rows were reclustered, here or in the history, so no price is fitted.".into(),
-        ),
-    }
-    if service != scenario.spec.table.get_ref().service {
-        found.set("table.service", service_name);
-    }
-
-    let held = |values: Vec<f64>| sum(&values[hours.trained..]);
-    let gigabytes = |policy| {
-        held(
-            search
-                .usage(policy)
-                .iter()
-                .map(|hour| hour.rewritten / 1e9)
-                .collect(),
-        )
-    };
-    let mut test = |figure: &str, actual, before, fitted| {
-        found.tests.push(HeldBack {
-            figure: figure.into(),
-            days: hours.days_held,
-            actual,
-            before,
-            fitted,
-        })
-    };
-    test(
-        "GB reclustered",
-        held(hours.bytes.clone()) / 1e9,
-        gigabytes(given),
-        gigabytes(best),
-    );
-    let [before, fitted] = [given, best].map(|policy| held(credits(search.usage(policy))));
-    test(
-        "Clustering credits",
-        held(hours.credits.clone()),
-        before,
-        fitted * factor.unwrap_or(1.0),
-    );
-    let searches = sparse
-        .iter()
-        .zip([coarse])
-        .chain([(&search, fine)])
-        .filter(|(own, _)| !own.tried.is_empty());
-    let tried = searches.map(|(own, one_in)| match one_in {
-        ..=1 => format!("{} on every row", own.tried.len()),
-        _ => format!("{} on one row in {one_in}", own.tried.len()),
-    });
-    found.notes.push(format!(
+    let explorers = sparse.iter().chain([&explorer]);
+    let efforts: Vec<String> = explorers.filter_map(Explorer::effort).collect();
+    found.note(format!(
         "Settings of the service that were simulated: {}.",
-        Vec::from_iter(tried).join(", and then ")
+        efforts.join(", and then ")
     ));
-    if !kept.is_empty() {
-        let names: Vec<&str> = kept.iter().map(|knob| knob.name).collect();
-        found.notes.push(format!(
+    if !unchanged.is_empty() {
+        found.note(format!(
             "The history gives no reason to change {}.",
-            names.join(", ")
+            unchanged.join(", ")
         ));
     }
-    if !is_aligned {
-        found.notes.push("The history is from other days than the scenario, so it was laid over the scenario's first days.".into());
+    if !placement.is_aligned {
+        found.note(
+            "The history is from other days than the scenario, so it was laid over the \
+             scenario's first days.",
+        );
     }
-    if has_bytes && search.misfit(best) > 0.5 {
-        found.notes.push("Even the best settings follow the history badly. Check the scenario's loads, changes and key before you use them.".into());
+    if has_bytes && explorer.misfit(best) > BAD_MISFIT {
+        found.note(
+            "Even the best settings follow the history badly. Check the scenario's loads, changes \
+             and key before you use them.",
+        );
     }
-    Ok(())
+    Ok(found)
 }
 
-/// The ends are the least and the greatest price of the four quarters of the history.
-fn price_range(usual: f64, factor: f64, spent: &[f64], basis: &[f64]) -> toml::Table {
-    let quarter = spent.len().div_ceil(4);
-    let factors = spent
-        .chunks(quarter)
-        .zip(basis.chunks(quarter))
-        .map(|(spent, basis)| spent.iter().sum::<f64>() / basis.iter().sum::<f64>());
-    let (low, high) = factors
-        .filter(|own| own.is_finite())
-        .fold((factor, factor), |ends, own| {
-            (ends.0.min(own), ends.1.max(own))
+/// Where a history lies in simulated time.
+#[derive(Clone, Copy)]
+struct Placement {
+    from: i64,
+    until: i64,
+    /// Whether the history starts within the scenario's run, and so keeps its own dates.
+    is_aligned: bool,
+}
+
+impl Placement {
+    /// A history from other days is laid over the scenario's first, at the same hours of the day.
+    fn new(hours: &Hours, clock: Clock) -> Self {
+        let is_aligned = (clock.start - HOUR + 1..clock.end).contains(&hours.first);
+        let mut from = hours.first;
+        if !is_aligned {
+            from += (clock.start - hours.first + DAY - 1).div_euclid(DAY) * DAY;
+        }
+        let until = from + hours.bytes.len() as i64 * HOUR;
+        Self {
+            from,
+            until,
+            is_aligned,
+        }
+    }
+}
+
+/// Compiles the first layout alone, with no queries, under `service`, and for at least as long as
+/// the history lasts.
+fn history_plan(plan: &Plan, service: Service, placement: Placement) -> Result<Plan> {
+    let least_end = if placement.is_aligned {
+        plan.clock.end
+    } else {
+        plan.clock.start
+    };
+    let mut spec = plan.to_spec();
+    spec.end = Time::At(placement.until.max(least_end)).into();
+    spec.query.clear();
+    spec.table.service = service;
+
+    plan.compile_trial(spec)?.only(&plan.layout_names()[..1])
+}
+
+/// Records each knob that the `best` settings have turned, and gives the names of the others.
+fn set_changed_knobs(
+    found: &mut Calibration,
+    given: ServiceSettings,
+    best: ServiceSettings,
+) -> Vec<&'static str> {
+    let mut unchanged = Vec::new();
+    for knob in Knob::ALL {
+        if knob.value_in(best) == knob.value_in(given) {
+            unchanged.push(knob.name());
+        } else {
+            found.set(&format!("policy.{}", knob.name()), knob.written_in(best));
+        }
+    }
+    unchanged
+}
+
+/// A history beside two simulations of it, hour by hour.
+struct Comparison<'a> {
+    hours: &'a Hours,
+    /// What the service did under the scenario's own settings.
+    before: &'a [Usage],
+    /// What it did under the best settings.
+    fitted: &'a [Usage],
+}
+
+impl Comparison<'_> {
+    /// Tests the bytes that were rewritten on the days that were held back.
+    fn test_bytes(&self, found: &mut Calibration) {
+        let gigabytes = |usage: &[Usage]| -> f64 {
+            let held_back = self.hours.held_back(usage);
+            held_back.iter().map(|hour| hour.rewritten / 1e9).sum()
+        };
+        found.tests.push(HeldBack {
+            figure: "GB reclustered".into(),
+            days: self.hours.days_held,
+            actual: sum(self.hours.held_back(&self.hours.bytes)) / 1e9,
+            before: gigabytes(self.before),
+            fitted: gigabytes(self.fitted),
         });
+    }
+
+    /// Fits the price of `service` as a multiple of the one in `plan`, and tests the credits on the
+    /// days that were held back.
+    fn fit_price(&self, plan: &Plan, service: Service, found: &mut Calibration) {
+        let hours = self.hours;
+        let layout = Layout {
+            service,
+            ..plan.layouts[0].clone()
+        };
+        let quantities = Default::default();
+        let pricing = Pricing::new(plan, &layout, &quantities);
+        let credits = |usage: &[Usage]| -> Vec<f64> {
+            usage
+                .iter()
+                .map(|&hour| pricing.credits(hour).clustering)
+                .collect()
+        };
+
+        // Classic bills the bytes that the history shows. What Optima bills must be simulated.
+        let expected = match service {
+            Service::Optima => credits(self.fitted),
+            Service::Classic => credits(&hours.usage()),
+        };
+        let expected = hours.fitted(&expected);
+        let spent = hours.fitted(&hours.credits);
+
+        let factor = price_factor(spent, expected);
+        if let Some(factor) = factor {
+            let range = |usual| price_range(usual, factor, spent, expected);
+            match service {
+                Service::Optima => found.set("prices.optima_gb", range(pricing.rates.optima_gb)),
+                Service::Classic => found.set("prices.classic_tb", range(pricing.rates.classic_tb)),
+            }
+        } else {
+            found.note("No rows were reclustered, here or in the history, so no price is fitted.");
+        }
+
+        found.tests.push(HeldBack {
+            figure: "Clustering credits".into(),
+            days: hours.days_held,
+            actual: sum(hours.held_back(&hours.credits)),
+            before: sum(hours.held_back(&credits(self.before))),
+            fitted: sum(hours.held_back(&credits(self.fitted))) * factor.unwrap_or(1.0),
+        });
+    }
+}
+
+/// Gives the credits that were `spent` over those `expected` at the usual price, if any were expected.
+fn price_factor(spent: &[f64], expected: &[f64]) -> Option<f64> {
+    Some(sum(spent) / sum(expected)).filter(|factor| factor.is_finite())
+}
+
+/// Writes a price that is `factor` times the `usual` one, with the range that parts of the history give.
+fn price_range(usual: f64, factor: f64, spent: &[f64], expected: &[f64]) -> toml::Table {
+    let part_hours = spent.len().div_ceil(PRICE_PARTS);
+    let parts = spent.chunks(part_hours).zip(expected.chunks(part_hours));
+    let factors = parts.filter_map(|(spent, expected)| price_factor(spent, expected));
+    let low = factors.clone().fold(factor, f64::min);
+    let high = factors.fold(factor, f64::max);
+
     [("low", low), ("mid", factor), ("high", high)]
         .into_iter()
-        .map(|(end, factor)| (end.to_owned(), figure(usual * factor).into()))
+        .map(|(end, factor)| (end.to_owned(), rounded(usual * factor).into()))
         .collect()
+}
+
+fn sum(values: &[f64]) -> f64 {
+    values.iter().sum()
 }

@@ -1,3 +1,5 @@
+//! Fits scenarios to histories that were simulated with known settings.
+
 use std::fs;
 use std::path::Path;
 
@@ -17,13 +19,9 @@ query = [{ where = "c = :c", per_day = 500 }, { where = "ts >= current_date - 9"
 layout = [{ cluster_by = "c" }]
 "#;
 
-fn scenario(settings: &[&str]) -> Plan {
-    Plan::parse(
-        TABLE,
-        "orders",
-        &Vec::from_iter(settings.iter().map(|&own| own.into())),
-    )
-    .unwrap()
+fn scenario(overrides: &[&str]) -> Plan {
+    let overrides: Vec<String> = overrides.iter().map(ToString::to_string).collect();
+    Plan::parse(TABLE, "orders", &overrides).unwrap()
 }
 
 fn on_cpu() -> Options {
@@ -33,6 +31,7 @@ fn on_cpu() -> Options {
     }
 }
 
+/// Writes into `folder` the histories that the table would have under these settings.
 fn history(settings: &[&str], folder: &Path) -> Histories {
     let [clustering, pruning] = write_history(&scenario(settings), &on_cpu(), folder)
         .unwrap()
@@ -44,6 +43,7 @@ fn history(settings: &[&str], folder: &Path) -> Histories {
     }
 }
 
+/// Lists what was fitted, as overrides.
 fn settings(found: &Calibration) -> Vec<String> {
     found
         .settings
@@ -77,28 +77,15 @@ fn the_settings_that_wrote_a_history_are_recovered_and_predict_its_last_days() {
         ]
     );
     assert_eq!(found.tests.len(), 3);
-    for HeldBack {
-        figure,
-        days,
-        actual,
-        before,
-        fitted,
-    } in &found.tests
-    {
-        assert!(
-            *days == 2
-                && (fitted / actual - 1.0).abs() < 0.002
-                && (before / actual - 1.0).abs() > 0.05,
-            "{figure}: {actual} {before} {fitted}"
-        );
+    for test in &found.tests {
+        assert_eq!(test.days, 2);
+        assert!((test.fitted / test.actual - 1.0).abs() < 0.002, "{test:?}");
+        assert!((test.before / test.actual - 1.0).abs() > 0.05, "{test:?}");
     }
+
     let pasted = found.to_string();
-    Plan::parse(
-        &format!("{TABLE}{}", &pasted[..pasted.find("# In each").unwrap()]),
-        "orders",
-        &[],
-    )
-    .unwrap();
+    let (sections, _) = pasted.split_once("# In each").unwrap();
+    Plan::parse(&format!("{TABLE}{sections}"), "orders", &[]).unwrap();
 }
 
 #[test]
@@ -112,19 +99,17 @@ fn the_days_that_are_held_back_do_not_move_the_fit() {
         )
     };
     let path = histories.clustering.as_ref().unwrap();
-    let dearer = |line: &str| match line.starts_with("2027-01-08") {
-        true => line.replace(",0.0", ",9.0") + "\n",
-        false => format!("{line}\n"),
-    };
-    fs::write(
-        path,
-        fs::read_to_string(path)
-            .unwrap()
-            .lines()
-            .map(dearer)
-            .collect::<String>(),
-    )
-    .unwrap();
+    let mut dearer = String::new();
+    for line in fs::read_to_string(path).unwrap().lines() {
+        if line.starts_with("2027-01-08") {
+            dearer += &line.replace(",0.0", ",9.0");
+        } else {
+            dearer += line;
+        }
+        dearer += "\n";
+    }
+    fs::write(path, dearer).unwrap();
+
     let found = histories.calibrate(&scenario(&[]), &on_cpu()).unwrap();
     assert_eq!(
         settings(&found),

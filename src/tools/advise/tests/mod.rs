@@ -1,3 +1,5 @@
+//! The tests of `advise`, most of them on one small table of orders.
+
 mod drafts;
 mod limits;
 mod random_ddl;
@@ -20,6 +22,7 @@ const ORDERS: &str = r#"
     query = [{ where = "customer between :customer and :customer + 3", per_day = 300, draws = 100 }]
 "#;
 
+/// Compiles the table of orders, with `more` lines of TOML.
 fn scenario(more: &str, overrides: &[&str]) -> Plan {
     let overrides: Vec<String> = overrides.iter().map(ToString::to_string).collect();
     Plan::parse(&format!("{ORDERS}\n{more}"), "orders.toml", &overrides).unwrap()
@@ -40,7 +43,7 @@ fn advice(more: &str, overrides: &[&str]) -> Advice {
     advised(more, overrides).summary.advice.unwrap()
 }
 
-/// From the scenario's first layout to its second.
+/// Gives the step from the scenario's first layout to its second.
 fn first_step(scenario: &Plan) -> Step<'_> {
     Step {
         scenario,
@@ -55,7 +58,7 @@ fn all_of(scripts: &Scripts) -> String {
         .join("\n")
 }
 
-/// The lines that Snowflake would run.
+/// Keeps the lines that Snowflake would run.
 fn without_comments(script: &str) -> String {
     script
         .lines()

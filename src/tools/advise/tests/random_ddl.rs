@@ -13,6 +13,7 @@ use super::{ALLOW_ALL, without_comments};
 use crate::formats::snowflake::Scripts;
 use crate::formats::snowflake::vetting::Step;
 use crate::plan::Plan;
+use crate::tools::advise::layouts::plan_with;
 use crate::tools::advise::proposal::Candidate;
 use crate::tools::advise::space::Space;
 use crate::tools::advise::why_not_advise;
@@ -258,9 +259,7 @@ fn all_scripts(scenario: &Plan) -> Vec<Scripts> {
 
     let mut candidates = vec![Candidate::Given("today".to_owned())];
     candidates.extend(plans.into_iter().map(Candidate::Proposed));
-    let scenario = &scenario
-        .with(&candidates.iter().collect::<Vec<_>>(), Vec::new())
-        .unwrap();
+    let scenario = &plan_with(scenario, &candidates).unwrap();
     let steps = scenario.layouts[1..].iter().map(|to| Step {
         scenario,
         today: &scenario.layouts[0],

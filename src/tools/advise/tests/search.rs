@@ -1,19 +1,31 @@
 //! The space of layouts, the scale models, and the search over them.
 
 use super::{advised, on_cpu, scenario, without_comments};
+use crate::plan::{ModelSize, ScaleModel};
 use crate::tools::advise::advise;
-use crate::tools::advise::miniature::{Miniature, Size};
+use crate::tools::advise::bills::bills_on;
+use crate::tools::advise::layouts::plan_with;
 use crate::tools::advise::proposal::Candidate;
 use crate::tools::advise::space::Space;
+use crate::tools::advise::terms::terms_to_try;
 use crate::{Options, Outcome, Recommendation, run};
 
+const SMALL: ModelSize = ModelSize {
+    partitions: 600,
+    rows_per_partition: 50,
+};
+
+/// Gives the terms that are tried for a column with this definition, under this service.
 fn terms(column: &str, service: &str) -> Vec<String> {
     let overrides = [
         format!("columns.c={column}"),
         format!("table.service={service}"),
     ];
-    let scenario = scenario("", &[&overrides[0], &overrides[1], "query.0.where=c = :c"]);
-    scenario.terms().into_iter().map(|term| term.sql).collect()
+    let plan = scenario("", &[&overrides[0], &overrides[1], "query.0.where=c = :c"]);
+    terms_to_try(&plan)
+        .into_iter()
+        .map(|term| term.sql)
+        .collect()
 }
 
 #[test]
@@ -45,19 +57,22 @@ fn a_column_is_coarsened_as_suits_its_values() {
 fn every_order_of_four_columns_is_in_reach() {
     let columns = ["a", "b", "c", "d"].map(|name| format!("columns.{name}=uniform(1, 5)"));
     let filter = "query.0.where=a > :a and b > :b and c > :c and d > :d";
-    let scenario = scenario(
+    let plan = scenario(
         "",
         &[&columns[0], &columns[1], &columns[2], &columns[3], filter],
     );
-    let space = Space::new(&scenario);
-    let mut plans = space.seeds();
+    let space = Space::new(&plan);
+    let mut proposals = space.seeds();
     for terms in [3, 4] {
-        let longer = plans.iter().flat_map(|plan| space.neighbours(plan, 0.0));
-        plans = longer
-            .filter(|plan| plan.clusters && plan.key.len() == terms)
+        let longer = proposals
+            .iter()
+            .flat_map(|proposal| space.neighbours(proposal, 0.0));
+        proposals = longer
+            .filter(|proposal| proposal.clusters && proposal.key.len() == terms)
             .collect();
     }
-    let keys: std::collections::HashSet<_> = plans.iter().map(|plan| &plan.key).collect();
+    let keys: std::collections::HashSet<_> =
+        proposals.iter().map(|proposal| &proposal.key).collect();
     assert_eq!(keys.len(), 24);
 }
 
@@ -67,19 +82,21 @@ fn every_neighbour_compiles_under_a_name_of_its_own() {
         { derived = [{ name = "hot", where = "ts > current_date - 9", every = "1 day" }] }]"#;
     let loads = r#"load=[{ every = "1 minute", rows = 1 }, { every = "1 hour", rows = 9, until = "3 hours" },
         { every = "1 hour", rows = 9, until = "5 hours" }]"#;
-    let scenario = scenario(layouts, &[loads, "query.0.where=customer = :customer"]);
-    let space = Space::new(&scenario);
-    let mut plans: indexmap::IndexSet<_> = space.seeds().into_iter().collect();
-    let keyed = plans.iter().find(|plan| plan.clusters).unwrap().clone();
-    plans.extend(space.neighbours(&keyed, f64::INFINITY));
+    let plan = scenario(layouts, &[loads, "query.0.where=customer = :customer"]);
+    let space = Space::new(&plan);
+    let mut proposals: indexmap::IndexSet<_> = space.seeds().into_iter().collect();
+    let keyed = proposals
+        .iter()
+        .find(|proposal| proposal.clusters)
+        .unwrap()
+        .clone();
+    proposals.extend(space.neighbours(&keyed, f64::INFINITY));
     assert!(
-        plans.iter().any(|plan| plan.pause.is_some())
-            && plans.iter().any(|plan| plan.batch.is_some())
+        proposals.iter().any(|proposal| proposal.pause.is_some())
+            && proposals.iter().any(|proposal| proposal.batch.is_some())
     );
-    let all: Vec<Candidate> = plans.into_iter().map(Candidate::Proposed).collect();
-    let compiled = scenario
-        .with(&all.iter().collect::<Vec<_>>(), Vec::new())
-        .unwrap();
+    let all: Vec<Candidate> = proposals.into_iter().map(Candidate::Proposed).collect();
+    let compiled = plan_with(&plan, &all).unwrap();
     assert_eq!(compiled.layouts.len(), all.len());
 }
 
@@ -108,16 +125,10 @@ fn a_scale_model_prices_like_the_whole() {
     ];
     let wide = "query.0.where=customer between :customer and :customer + 1000";
     let whole = scenario(layouts, &[&larger[..], &[wide]].concat());
-    let model = Miniature::new(
-        &whole,
-        Size {
-            partitions: 600,
-            rows_per_partition: 50,
-        },
-    );
+    let model = ScaleModel::new(&whole, SMALL);
     assert_eq!(model.shrink, 8);
     let given = ["none", "keyed", "daily"].map(|name| Candidate::Given(name.into()));
-    let bills = model.bills(&given.each_ref(), &on_cpu()).unwrap();
+    let bills = bills_on(&model, &whole, &given.each_ref(), &on_cpu()).unwrap();
     for (bill, exact) in bills
         .iter()
         .zip(run(&whole, &on_cpu()).unwrap().summary.layouts)
@@ -158,18 +169,14 @@ fn a_table_that_is_hardly_read_keeps_no_key_or_drops_its_own() {
 #[test]
 fn the_stop_loss_is_where_the_saving_ends() {
     let outcome = advised("", &[]);
-    let (layouts, advice) = (
-        &outcome.summary.layouts,
-        outcome.summary.advice.as_ref().unwrap(),
-    );
+    let layouts = &outcome.summary.layouts;
+    let advice = outcome.summary.advice.as_ref().unwrap();
     let at = layouts
         .iter()
-        .position(|own| own.name == advice.layout)
+        .position(|layout| layout.name == advice.layout)
         .unwrap();
-    let (limit, saving) = (
-        advice.stop_loss.unwrap(),
-        layouts[at].saving.twelve_months.mid,
-    );
+    let limit = advice.stop_loss.unwrap();
+    let saving = layouts[at].saving.twelve_months.mid;
     assert!(saving > 100.0);
     assert!(((limit.credits - limit.expected_credits) * 3.0 * 12.0 / saving - 1.0).abs() < 1e-9);
 
@@ -212,11 +219,13 @@ fn a_pipeline_keeps_its_refresh() {
     let outcome = advised("layout = [{ rebuild = { every = '1 day' } }]", &[]);
     assert!(outcome.scenario.layouts.len() > 1);
     assert!(
-        outcome
-            .scenario
-            .layouts
-            .iter()
-            .all(|own| own.rebuild.as_ref().unwrap().schedule.in_run == 6)
+        outcome.scenario.layouts.iter().all(|layout| layout
+            .rebuild
+            .as_ref()
+            .unwrap()
+            .schedule
+            .in_run
+            == 6)
     );
 }
 
@@ -231,15 +240,9 @@ fn a_scale_model_bills_every_start_of_the_staging_warehouse() {
         "load.0.via=copy",
     ];
     let whole = scenario(layouts, &larger);
-    let model = Miniature::new(
-        &whole,
-        Size {
-            partitions: 600,
-            rows_per_partition: 50,
-        },
-    );
+    let model = ScaleModel::new(&whole, SMALL);
     let given = ["each", "held"].map(|name| Candidate::Given(name.into()));
-    let bills = model.bills(&given.each_ref(), &on_cpu()).unwrap();
+    let bills = bills_on(&model, &whole, &given.each_ref(), &on_cpu()).unwrap();
     for (bill, exact) in bills
         .iter()
         .zip(run(&whole, &on_cpu()).unwrap().summary.layouts)
