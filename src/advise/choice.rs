@@ -44,22 +44,29 @@ impl Finalists<'_> {
         (step.effort(), index > 0)
     }
 
-    /// This is the verdict's rule for "too close": the gap is within the model's noise, or it is
-    /// narrow, and one rate at an end of its range or one variant of the run closes it.
+    /// Whether the rates cannot tell a layout from the cheapest. Either the gap is within the model's
+    /// noise, or the layout wins under some other assumption: by anything if the gap is narrow, and
+    /// otherwise by at least as much as it is now expected to lose.
     fn is_as_good(&self, index: usize, cheapest: usize) -> bool {
-        let gap =
-            (self.cost(index) - self.cost(cheapest)) / self.cost(index).max(f64::MIN_POSITIVE);
-        if gap <= NEGLIGIBLE {
+        let gap = self.cost(index) - self.cost(cheapest);
+        if gap <= NEGLIGIBLE * self.cost(index) {
             return true;
         }
-        let wins_at = |rates: Rates| {
-            self.layouts[index].at(rates).twelve_months()
-                <= self.layouts[cheapest].at(rates).twelve_months()
+        let is_narrow = gap < NARROW * self.cost(index);
+        let lead_needed = if is_narrow { 0.0 } else { gap };
+        self.leads(index, cheapest).any(|lead| lead >= lead_needed)
+    }
+
+    /// How much less a layout costs than `other`: with each rate at each end of its range, and in
+    /// each variant of the run.
+    fn leads(&self, index: usize, other: usize) -> impl Iterator<Item = f64> {
+        let lead_at = move |rates: Rates| {
+            self.layouts[other].at(rates).twelve_months()
+                - self.layouts[index].at(rates).twelve_months()
         };
-        let wins_in =
-            |run: &&[Pricing]| run[index].twelve_months() <= run[cheapest].twelve_months();
-        let mut other_rates = Rates::variations(self.layouts[0].scenario).into_iter();
-        gap < NARROW
-            && (other_rates.any(|(.., rates)| wins_at(rates)) || self.variants.iter().any(wins_in))
+        let lead_in =
+            move |run: &&[Pricing]| run[other].twelve_months() - run[index].twelve_months();
+        let other_rates = Rates::variations(self.layouts[0].scenario).into_iter();
+        other_rates.map(move |(.., rates)| lead_at(rates)).chain(self.variants.iter().map(lead_in))
     }
 }

@@ -149,11 +149,8 @@ impl Layout {
 impl Scenario {
     pub(super) fn is_virtual(&self, column: &str) -> bool {
         let listed = &self.file.table.get_ref().virtual_columns;
-        let root = column.split([':', '[']).next();
-        listed
-            .iter()
-            .map(|name| fold_name(&name.0))
-            .any(|name| name == column || Some(&*name) == root)
+        let is_listed = |root: &str| listed.iter().any(|name| fold_name(&name.0) == root);
+        sql::possible_columns(column).any(is_listed)
     }
 
     /// A float is simulated as a number with all the decimal places that there are.

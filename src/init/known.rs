@@ -88,8 +88,8 @@ impl Known {
 
     /// `None` if there is no telling. A path is there if its column is.
     pub fn has(&self, name: &str) -> Option<bool> {
-        let is_there = self.kinds.contains_key(name)
-            || name.split([':', '[']).next().is_some_and(|root| self.kinds.contains_key(root));
+        let is_there =
+            crate::sql::possible_columns(name).any(|column| self.kinds.contains_key(column));
         (is_there || self.is_complete).then_some(is_there)
     }
 

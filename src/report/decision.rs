@@ -120,6 +120,11 @@ pub fn sentence(outcome: &Outcome) -> String {
     if outcome.choice() == today.name {
         let gap = match saving.twelve_months.mid {
             loss @ ..=0.0 => format!("would cost {} more", dollars(-loss)),
+            gain if saving.twelve_months.low < 0.0 => format!(
+                "would save {}, but could lose {}",
+                dollars(gain),
+                dollars(-saving.twelve_months.low)
+            ),
             gain => format!("would save only {}", dollars(gain)),
         };
         let close = if is_close { ", though it is close" } else { "" };

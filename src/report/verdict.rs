@@ -20,7 +20,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
     let saving = dollars(first.dollars.twelve_months.mid - best.dollars.twelve_months.mid);
     lines.extend((layouts.len() > 1).then(|| match verdict.outcome {
         Recommendation::Keep if verdict.best != first.name => format!(
-            "Verdict: keep what you have ({}). Nothing else saves enough to be worth a change.",
+            "Verdict: keep what you have ({}). Nothing else is sure to save enough to be worth a change.",
             first.name
         ),
         Recommendation::Keep => format!(

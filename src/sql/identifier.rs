@@ -30,6 +30,12 @@ pub fn fold_name(name: &str) -> String {
     name.replace('"', "").to_lowercase()
 }
 
+/// The columns that a folded name may belong to: itself, and whatever comes before a step of a path.
+/// There can be several, as a quoted name may hold a colon too.
+pub fn possible_columns(name: &str) -> impl Iterator<Item = &str> {
+    name.match_indices([':', '[']).map(|(at, _)| &name[..at]).chain([name])
+}
+
 /// Whether `text` is made only of what an unquoted name may hold.
 fn is_plain(text: &str) -> bool {
     let starts_well = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');

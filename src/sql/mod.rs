@@ -22,7 +22,9 @@ use std::collections::HashMap;
 pub use expr::Expr;
 #[cfg(test)]
 pub use functions::SIGNATURES;
-pub use identifier::{ColumnName, Identifier, QualifiedName, fold_name, respell_columns};
+pub use identifier::{
+    ColumnName, Identifier, QualifiedName, fold_name, possible_columns, respell_columns,
+};
 pub use number::REAL_SCALE;
 pub use parse::{ARRIVAL, convert_parsed, parse, parse_key};
 pub use prune::{BOUND_BYTES, ColumnBounds, Pruner};

@@ -137,7 +137,7 @@ fn names_in(sql: &str) -> Vec<String> {
             continue;
         };
         let is_keyword = ["ORDER", "GROUP"].contains(&&*word.value.to_uppercase())
-            && !tokens.get(at + 1).is_some_and(|next| next.to_string() == "BY");
+            && tokens.get(at + 1).is_none_or(|next| next.to_string() != "BY");
         assert!(!is_keyword || word.quote_style.is_some(), "`{word}` needs quotes in {sql}");
         if word.quote_style.is_some() || (is_in_path && word.value.to_lowercase().contains("zq")) {
             names.push(word.value.clone());
