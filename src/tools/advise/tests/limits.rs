@@ -183,7 +183,7 @@ fn a_small_saving_is_no_reason_to_change() {
         savings.fold(0.0, f64::max)
     };
     // Over 5%, but under $100.
-    let few_dollars = advised("", &["query.0.per_day=30"]);
+    let few_dollars = advised("", &["query.0.per_day=40", "query.0.scan_rate=6.4 GB/s"]);
     let today = few_dollars.summary.layouts[0].dollars.twelve_months.mid;
     assert!(
         (0.05 * today..100.0).contains(&saving(&few_dollars)),
@@ -200,15 +200,39 @@ fn a_small_saving_is_no_reason_to_change() {
         assert!(outcome.summary.advice.unwrap().sql.is_none());
     }
     assert!(
-        advice("", &["query.0.per_day=30", "advice.min_saving=5%"])
-            .sql
-            .is_some()
+        advice(
+            "",
+            &[
+                "query.0.per_day=40",
+                "query.0.scan_rate=6.4 GB/s",
+                "advice.min_saving=5%"
+            ]
+        )
+        .sql
+        .is_some()
     );
     assert!(
         advice("", &["query.0.fixed_time=60 s", "advice.min_saving=$100"])
             .sql
             .is_some()
     );
+}
+
+#[test]
+fn a_saving_that_one_rate_could_turn_into_a_larger_loss_is_not_advised() {
+    let summary = advised("", &["query.0.per_day=30", "advice.min_saving=0"]).summary;
+
+    let cheapest = summary
+        .layouts
+        .iter()
+        .find(|layout| layout.name == summary.verdict.best);
+    let saving = cheapest.unwrap().saving.twelve_months;
+    assert!(
+        saving.mid > 0.1 * summary.layouts[0].dollars.twelve_months.mid,
+        "{saving:?}"
+    );
+    assert!(saving.low < -saving.mid, "{saving:?}");
+    assert!(summary.advice.unwrap().sql.is_none());
 }
 
 #[test]
