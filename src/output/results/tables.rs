@@ -169,6 +169,7 @@ impl<'a> EndTables<'a> {
         &mut self,
         layout: &Layout,
         table: &Table,
+        levels: &[u32],
         engine: &mut dyn Engine,
     ) -> Result<()> {
         let partitions: Vec<(u64, &Partition)> = (0..).zip(table.in_written_order()).collect();
@@ -179,7 +180,7 @@ impl<'a> EndTables<'a> {
         };
         let mut file = part(folder::PARTITIONS)?;
         file.write_all(&partitions, |partitions| {
-            partition_columns(self.scenario, layout, partitions)
+            partition_columns(self.scenario, layout, partitions, levels)
         })?;
         self.partitions.push(file.close()?);
         let Some(parts) = &mut self.rows else {
@@ -212,12 +213,18 @@ fn partition_columns(
     scenario: &Plan,
     layout: &Layout,
     partitions: &[(u64, &Partition)],
+    levels: &[u32],
 ) -> Columns {
     let each = || partitions.iter().map(|&(_, partition)| partition);
     let mut columns = vec![
         layout_column(layout, partitions.len()),
         counts("partition", partitions.iter().map(|&(number, _)| number)),
-        counts("level", each().map(|partition| partition.level.into())),
+        counts(
+            "level",
+            partitions
+                .iter()
+                .map(|&(number, _)| levels[number as usize].into()),
+        ),
         counts(
             "rows",
             each().map(|partition| scenario.sample.real(partition.count)),
