@@ -63,6 +63,7 @@ pub use base::error::{Error, Result};
 pub use base::files;
 pub use base::progress::Progress;
 pub use engine::{Adapter, Device, EngineReport, Profile, adapters};
+pub use formats::policy;
 pub use formats::snowflake::{Need, Scripts};
 pub use output::results::{
     Dollars, InputFile, LayoutSummary, Manifest, Outcome, Owed, QuerySummary, StorageSummary,
@@ -74,7 +75,7 @@ pub use pricing::{
     Saving, StopLoss, Verdict,
 };
 pub use run::forecast::Forecast;
-pub use run::{Options, run};
+pub use run::{Options, run, run_with_policies};
 pub use simulate::StatementSummary;
 pub use spec::{Estimate, Service, Spec};
 pub use table::ClusteringInformation;

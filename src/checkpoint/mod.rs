@@ -1,7 +1,8 @@
 //! Carries a run's state to a checkpoint, or back.
 //!
-//! A type lists its fields once, in a `persist` method, and the tape decides which way they go. The
-//! same list first runs as a survey, which finds the stored rows so that they can go ahead of it.
+//! A type lists its fields once, in a `persist` method, and the [`Archive`] decides which way they
+//! go. The same list first runs as a *survey*, which writes nothing. It finds the rows that an
+//! engine stores, so that they can be written ahead of whatever refers to them.
 
 mod frames;
 
@@ -15,74 +16,92 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::frames::{FrameReader, FrameWriter};
-use crate::engine::Span;
-use crate::engine::batches;
-use crate::engine::{Engine, Rows};
+use crate::engine::{Engine, Rows, Span, batches};
 use crate::{Error, Result};
 
 /// Stored rows go in stretches of at most this many, which any device can take back.
 const STRETCH_ROWS: u64 = 1 << 20;
+/// At most this many rows are moved to or from an engine at once, and at most one part in
+/// `TRANSFERS_PER_JOB` of its largest job.
+const TRANSFER_ROWS: u64 = 4 * STRETCH_ROWS;
+const TRANSFERS_PER_JOB: u64 = 16;
+/// Rows are packed in whole blocks of this many.
+const PACKED_BLOCK_ROWS: u64 = 256;
+/// A file is copied in frames of this size.
 const FILE_FRAME_BYTES: u64 = 1 << 22;
 /// About what a set of rows takes, with the metadata of its partition.
 const SET_BYTES: u64 = 400;
 
-/// [`Tape::value`] for each field in turn.
+/// Calls [`Archive::value`] for each field in turn.
 macro_rules! persist {
-    ($tape:expr, $($field:expr),+) => {
-        Ok(())$(.and_then(|()| $tape.value($field)))+
+    ($archive:expr, $($field:expr),+ $(,)?) => {
+        Ok(())$(.and_then(|()| $archive.value($field)))+
     };
 }
 pub(crate) use persist;
 
-#[derive(Default)]
-enum Way {
-    #[default]
-    Survey,
-    Out(FrameWriter),
-    In(FrameReader),
+/// Another name for [`Archive`].
+pub type Tape = Archive;
+
+/// The bytes that a checkpoint holds for a value.
+pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_allocvec(value)
+        .map_err(|cause| Error::Refused(format!("cannot save the state of this run: {cause}")))
 }
 
-/// By default, a survey.
+/// Which way an archive carries values.
 #[derive(Default)]
-pub struct Tape {
-    way: Way,
-    /// Going out, each stretch under its name; and coming in, the rows that each became.
+enum Direction {
+    #[default]
+    Survey,
+    Writing(FrameWriter),
+    Reading(FrameReader),
+}
+
+/// A checkpoint that is being surveyed, written or read. The default is a survey.
+#[derive(Default)]
+pub struct Archive {
+    direction: Direction,
+    /// The stretches of stored rows that a survey has found, each under its [name](Span::name).
     stretches: IndexMap<(usize, u64), Span>,
+    /// When reading, the rows that each stretch has become.
     restored: Vec<Rows>,
+    /// About what a survey has seen besides stored rows.
     other_bytes: u64,
 }
 
 /// Sets of rows are written as a list of these.
 #[derive(Serialize, Deserialize)]
 enum Part {
+    /// Consecutive ids, which no engine stores.
     Fresh(Range<u64>),
+    /// The index of a stretch of stored rows.
     Stored(usize),
     EndOfSet,
 }
 
-impl Tape {
+impl Archive {
+    /// An archive that restores values from a checkpoint.
     pub fn reading(frames: FrameReader) -> Self {
         Self {
-            way: Way::In(frames),
+            direction: Direction::Reading(frames),
             ..Self::default()
         }
     }
 
-    /// Turns a survey into the tape that writes what it saw.
+    /// Turns a survey into the archive that writes what it saw.
     pub fn writing(self, frames: FrameWriter) -> Self {
         Self {
-            way: Way::Out(frames),
+            direction: Direction::Writing(frames),
             ..self
         }
     }
 
-    /// About how much a survey's checkpoint would take.
+    /// About how large a survey's checkpoint would be, at `row_bits` for each stored row.
     pub fn bytes(&self, row_bits: u64) -> u64 {
-        let rows = self
-            .stretches
-            .values()
-            .map(|span| span.len().next_multiple_of(256));
-        self.other_bytes + rows.sum::<u64>() / 8 * row_bits
+        let padded = |stretch: &Span| stretch.len().next_multiple_of(PACKED_BLOCK_ROWS);
+        let rows: u64 = self.stretches.values().map(padded).sum();
+        self.other_bytes + rows / 8 * row_bits
     }
 
     /// Tells a survey of a large value that holds no rows.
@@ -90,66 +109,55 @@ impl Tape {
         self.other_bytes += bytes as u64;
     }
 
+    /// Waits until all that has been written is on the disk.
     pub fn finish(mut self) -> Result<()> {
-        if let Way::Out(frames) = &mut self.way {
-            frames.sync()
-        } else {
-            Ok(())
+        match &mut self.direction {
+            Direction::Writing(frames) => frames.sync(),
+            Direction::Survey | Direction::Reading(_) => Ok(()),
         }
     }
 
+    /// Writes `value`, or replaces it with the one that is read.
     pub fn value<T: Serialize + DeserializeOwned>(&mut self, value: &mut T) -> Result<()> {
-        match &mut self.way {
-            Way::Survey => {}
-            Way::Out(frames) => {
-                frames.put(&postcard::to_allocvec(value).expect("every list knows its length"))?;
-            }
-            Way::In(frames) => {
-                *value =
-                    postcard::from_bytes(&frames.get()?).map_err(|cause| frames.damaged(cause))?;
+        match &mut self.direction {
+            Direction::Survey => {}
+            Direction::Writing(frames) => frames.put(&encode(value)?)?,
+            Direction::Reading(frames) => {
+                let bytes = frames.get()?;
+                *value = postcard::from_bytes(&bytes).map_err(|cause| frames.damaged(cause))?;
             }
         }
         Ok(())
     }
 
-    /// For a value that decides what follows it.
+    /// Writes `value` and gives it back, or gives the one that is read. This suits a value that
+    /// decides what follows it.
     pub fn pass<T: Serialize + DeserializeOwned>(&mut self, mut value: T) -> Result<T> {
-        self.value(&mut value).map(|()| value)
+        self.value(&mut value)?;
+        Ok(value)
     }
 
-    /// A reference goes as its place among all that it could refer to.
-    pub fn choice<'a, T>(
-        &mut self,
-        chosen: Option<&'a T>,
-        among: impl IntoIterator<Item = &'a T>,
-    ) -> Result<Option<&'a T>> {
-        let among: Vec<&T> = among.into_iter().collect();
-        let place = |chosen| among.iter().position(|&other| std::ptr::eq(other, chosen));
-        let place = self.pass(chosen.map(|chosen| place(chosen).expect("it is among them")))?;
-        Ok(place.and_then(|place| among.get(place).copied()))
-    }
-
-    /// Follows the `value` that holds these sets, which leaves them out.
-    pub fn rows<'r>(&mut self, sets: impl IntoIterator<Item = &'r mut Rows>) -> Result<()> {
-        let mut parts = Vec::new();
-        if let Way::In(_) = self.way {
-            let mut parts = self.pass(parts)?.into_iter();
-            let mut next = || match parts.next()? {
-                Part::Fresh(ids) => Some(Rows::fresh(ids)),
-                Part::Stored(at) => self.restored.get(at).cloned(),
-                Part::EndOfSet => None,
-            };
-            sets.into_iter()
-                .for_each(|rows| *rows = std::iter::from_fn(&mut next).collect());
-            return Ok(());
+    /// Writes or restores sets of rows. It must follow the [value](Self::value) that holds the
+    /// sets, which leaves them out.
+    pub fn rows<'a>(&mut self, sets: impl IntoIterator<Item = &'a mut Rows>) -> Result<()> {
+        match self.direction {
+            Direction::Reading(_) => self.restore_rows(sets),
+            Direction::Survey | Direction::Writing(_) => self.list_rows(sets),
         }
+    }
+
+    /// Writes what each set is made of, and notes the stored stretches among that.
+    fn list_rows<'a>(&mut self, sets: impl IntoIterator<Item = &'a mut Rows>) -> Result<()> {
+        let mut parts = Vec::new();
         for rows in sets {
             for span in rows.spans() {
-                match span.lease {
-                    None => parts.push(Part::Fresh(span.place().range)),
-                    Some(_) => parts.extend(span.stretches(STRETCH_ROWS).map(|stretch| {
-                        Part::Stored(self.stretches.insert_full(stretch.name(), stretch).0)
-                    })),
+                if span.lease.is_none() {
+                    parts.push(Part::Fresh(span.place().range));
+                    continue;
+                }
+                for stretch in span.stretches(STRETCH_ROWS) {
+                    let (index, _) = self.stretches.insert_full(stretch.name(), stretch);
+                    parts.push(Part::Stored(index));
                 }
             }
             parts.push(Part::EndOfSet);
@@ -158,21 +166,42 @@ impl Tape {
         self.value(&mut parts)
     }
 
-    /// Goes before any set of [`Self::rows`].
-    pub fn stored_rows(&mut self, engine: &mut dyn Engine) -> Result<()> {
-        let sizes: Vec<u64> = self.pass(self.stretches.values().map(Span::len).collect())?;
-        let limit = (engine.max_job_rows() / 16).min(4 * STRETCH_ROWS);
-        match &mut self.way {
-            Way::Survey => {}
-            Way::Out(frames) => {
-                for spans in batches(self.stretches.values().cloned(), limit, Span::len) {
-                    engine
-                        .export(&spans)?
-                        .iter()
-                        .try_for_each(|packed| frames.put(packed))?;
+    /// Puts each set together again from what [`Self::list_rows`] wrote.
+    fn restore_rows<'a>(&mut self, sets: impl IntoIterator<Item = &'a mut Rows>) -> Result<()> {
+        let mut parts = self.pass(Vec::<Part>::new())?.into_iter();
+        for rows in sets {
+            *rows = Rows::default();
+            for part in parts.by_ref() {
+                match part {
+                    Part::Fresh(ids) => rows.append(Rows::fresh(ids)),
+                    Part::Stored(index) => rows.append(self.restored[index].clone()),
+                    Part::EndOfSet => break,
                 }
             }
-            Way::In(frames) => {
+        }
+        assert!(
+            parts.next().is_none(),
+            "as many sets are read as were written"
+        );
+        Ok(())
+    }
+
+    /// Moves the stored rows that the survey found out of an engine, or back into one. It must go
+    /// before any call of [`Self::rows`].
+    pub fn stored_rows(&mut self, engine: &mut dyn Engine) -> Result<()> {
+        let sizes: Vec<u64> = self.pass(self.stretches.values().map(Span::len).collect())?;
+        let limit = (engine.max_job_rows() / TRANSFERS_PER_JOB).min(TRANSFER_ROWS);
+
+        match &mut self.direction {
+            Direction::Survey => {}
+            Direction::Writing(frames) => {
+                for stretches in batches(self.stretches.values().cloned(), limit, Span::len) {
+                    for packed in engine.export(&stretches)? {
+                        frames.put(&packed)?;
+                    }
+                }
+            }
+            Direction::Reading(frames) => {
                 for sizes in batches(sizes, limit, |&rows| rows) {
                     let packed = sizes.iter().map(|_| frames.get()).collect::<Result<_>>()?;
                     self.restored.extend(engine.import(&sizes, packed)?);
@@ -182,26 +211,25 @@ impl Tape {
         Ok(())
     }
 
-    /// All that a file holds. `path` is the one to name if it fails.
+    /// Writes all that a file holds, or restores it into an empty one. `path` is the one to name
+    /// if that fails.
     pub fn file(&mut self, mut file: &File, path: &Path) -> Result<()> {
         let failed = Error::writing(path);
-        let length = file
-            .rewind()
-            .and_then(|()| file.metadata())
-            .map_err(&failed)?
-            .len();
+        file.rewind().map_err(&failed)?;
+        let length = file.metadata().map_err(&failed)?.len();
         self.other_bytes += length;
-        for _ in 0..self.pass(length.div_ceil(FILE_FRAME_BYTES))? {
-            match &mut self.way {
-                Way::Survey => break,
-                Way::Out(frames) => {
+
+        let frame_count = self.pass(length.div_ceil(FILE_FRAME_BYTES))?;
+        for _ in 0..frame_count {
+            match &mut self.direction {
+                Direction::Survey => break,
+                Direction::Writing(frames) => {
                     let mut bytes = Vec::new();
-                    file.take(FILE_FRAME_BYTES)
-                        .read_to_end(&mut bytes)
-                        .map_err(&failed)?;
+                    let mut frame = file.take(FILE_FRAME_BYTES);
+                    frame.read_to_end(&mut bytes).map_err(&failed)?;
                     frames.put(&bytes)?;
                 }
-                Way::In(frames) => file.write_all(&frames.get()?).map_err(&failed)?,
+                Direction::Reading(frames) => file.write_all(&frames.get()?).map_err(&failed)?,
             }
         }
         Ok(())

@@ -1,21 +1,26 @@
 //! A whole run: open a device, simulate, price, and write the result.
+//!
+//! Besides the simulation that was asked for, a run may hold *trials*: a sparser sample, to check
+//! the one in use, and the variants that widen the result's ranges.
 
 mod checkpoints;
 pub(crate) mod forecast;
 mod pace;
+mod preamble;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use self::checkpoints::Keeper;
-use crate::engine::{Chosen, Device, Setup};
+use self::checkpoints::Checkpointer;
+use self::forecast::Machine;
+use crate::engine::{Chosen, Device, EngineReport, Setup, Tiers};
+use crate::formats::policy::Policies;
 use crate::output::results::folder::Folder;
 use crate::output::results::sampling::SPARSER;
 use crate::output::results::tables;
 use crate::output::results::{Findings, Outcome};
 use crate::plan::Plan;
-use crate::run::forecast::Machine;
-use crate::simulate::simulate;
+use crate::simulate::{Quantities, Simulation, simulate};
 use crate::{Error, Progress, Result};
 
 /// How to run a scenario. Only `bracket` and `seeds` change the result, by widening its ranges.
@@ -49,98 +54,166 @@ pub struct Options {
     pub progress: Progress,
 }
 
+/// Adds to what a run has found, before it is priced and written.
+type Amend<'a> = &'a (dyn Fn(&mut Findings) + Sync);
+
 /// Simulates `scenario` under each of its layouts.
 pub fn run(scenario: &Plan, options: &Options) -> Result<Outcome> {
     run_amended(scenario, options, &|_| {})
 }
 
-/// Lets `amend` add to what was found, before it is priced and written.
-pub(crate) fn run_amended(scenario: &Plan, options: &Options, amend: Amend) -> Result<Outcome> {
-    run_on(&options.device.choose()?, scenario, options, amend)
+/// Like [`run`], but some layouts are maintained by a [`Policy`](crate::policy::Policy) of your own.
+///
+/// A run that was stopped can be resumed only with the same policies. The forecast of memory knows
+/// nothing of them, so rows may be spilled that it did not expect to be.
+pub fn run_with_policies(
+    scenario: &Plan,
+    options: &Options,
+    policies: &Policies,
+) -> Result<Outcome> {
+    policies.check(scenario)?;
+    let request = Request {
+        plan: scenario,
+        options,
+        policies,
+        device: &options.device.choose()?,
+        amend: &|_| {},
+    };
+    request.run_in_pool()
 }
 
-/// On a device that has been chosen already.
+/// Like [`run`], but `amend` may add to what was found.
+pub(crate) fn run_amended(plan: &Plan, options: &Options, amend: Amend) -> Result<Outcome> {
+    run_on(&options.device.choose()?, plan, options, amend)
+}
+
+/// Like [`run_amended`], on a device that has been chosen already.
 pub(crate) fn run_on(
     device: &Chosen,
-    scenario: &Plan,
+    plan: &Plan,
     options: &Options,
     amend: Amend,
 ) -> Result<Outcome> {
-    let run = || run_here(device, scenario, options, amend);
-    // Work that starts inside the pool is handed to its threads without a sleep and a wake.
-    let Some(threads) = options.threads else {
-        return rayon::scope(|_| run());
+    let request = Request {
+        plan,
+        options,
+        policies: &Policies::default(),
+        device,
+        amend,
     };
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    pool.map_err(|error| Error::Refused(format!("cannot start {threads} threads: {error}")))?
-        .install(run)
+    request.run_in_pool()
 }
 
-type Amend<'a> = &'a (dyn Fn(&mut Findings) + Sync);
+/// All that a caller has asked for.
+struct Request<'a> {
+    plan: &'a Plan,
+    options: &'a Options,
+    policies: &'a Policies,
+    device: &'a Chosen,
+    amend: Amend<'a>,
+}
 
-fn run_here(device: &Chosen, scenario: &Plan, options: &Options, amend: Amend) -> Result<Outcome> {
-    let tiers = Machine::new(options, device).tiers(scenario)?;
-    let folder = options.out.as_deref().map(Folder::stage).transpose()?;
-    let (progress, mut keeper) = (
-        &options.progress,
-        Keeper::new(scenario, options, folder.as_ref())?,
-    );
-    let simulate = |scenario: &Plan, keeper: &mut Keeper| {
-        let setup = scenario.engine_setup(tiers.clone(), progress.clone());
-        let mut engine = device.open(Setup {
-            profile: options.profile,
-            ..setup
-        })?;
-        let simulation = simulate(scenario, &mut *engine, progress, keeper)
-            .map_err(|error| keeper.explain(error))?;
-        let layouts = simulation
-            .histories
-            .iter()
-            .map(|history| history.quantities.clone());
-        let findings = Findings::new(scenario, simulation.warnings.clone(), layouts.collect());
-        Result::Ok((simulation, findings, engine.report()))
-    };
-    // Trials go first, so that their memory is free again for the real run.
-    let mut try_out = |trial: &Plan| {
-        keeper.trial(|keeper| {
-            simulate(trial, keeper).map(|(_, findings, report)| (findings.layouts, report))
+impl Request<'_> {
+    /// Runs on a thread of the pool that will do the work. From there, work is handed to the other
+    /// threads without a sleep and a wake.
+    fn run_in_pool(&self) -> Result<Outcome> {
+        let Some(threads) = self.options.threads else {
+            return rayon::scope(|_| self.run());
+        };
+
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .map_err(|error| Error::Refused(format!("cannot start {threads} threads: {error}")))?;
+        pool.install(|| self.run())
+    }
+
+    /// Simulates the trials and then the plan itself, and writes the result if one is wanted.
+    fn run(&self) -> Result<Outcome> {
+        let plan = self.plan;
+        let options = self.options;
+        let tiers = Machine::new(options, self.device).tiers(plan)?;
+        let folder = options.out.as_deref().map(Folder::stage).transpose()?;
+        let mut checkpointer = Checkpointer::new(plan, options, self.policies, folder.as_ref())?;
+
+        // Trials go first, so that their memory is free again for the real run.
+        let mut sparser = None;
+        if let Some(trial) = plan.trial(SPARSER)? {
+            let layouts = self.try_out(&trial, &tiers, &mut checkpointer)?;
+            sparser = Some(Findings::new(&trial, Vec::new(), layouts));
+        }
+        let mut variants = Vec::new();
+        for variant in plan.variants(options.bracket, options.seeds) {
+            let layouts = self.try_out(&plan.variant(variant)?, &tiers, &mut checkpointer)?;
+            variants.push((variant, layouts));
+        }
+
+        let (simulation, report) = self.simulate(plan, &tiers, &mut checkpointer)?;
+        let mut findings = findings_of(plan, &simulation);
+        findings.variants = variants;
+        if let Some(sparser) = sparser {
+            let doubts = findings.doubts(&sparser, plan.whole());
+            findings.warnings.extend(doubts);
+        }
+        (self.amend)(&mut findings);
+
+        if let Some(folder) = &folder {
+            options.progress.set_stage("writing");
+            tables::write_timeline(folder, plan, &simulation)?;
+            tables::write_queries(folder, plan, &simulation)?;
+        }
+        let outcome = Outcome::new(plan, findings, checkpointer.finish(report)?);
+        if let Some(folder) = folder {
+            outcome.write(&folder)?;
+            folder.publish()?;
+        }
+        Ok(outcome)
+    }
+
+    /// What each layout of a trial comes to. A checkpoint may have that already.
+    fn try_out(
+        &self,
+        trial: &Plan,
+        tiers: &Tiers,
+        checkpointer: &mut Checkpointer,
+    ) -> Result<Vec<Quantities>> {
+        // A variant of the service leaves out the layouts that have no key, which may be all.
+        if trial.layouts.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        checkpointer.trial(|checkpointer| {
+            let (simulation, report) = self.simulate(trial, tiers, checkpointer)?;
+            Ok((findings_of(trial, &simulation).layouts, report))
         })
-    };
-    let trial = scenario.trial(SPARSER)?;
-    let sparser = trial
-        .map(|trial| try_out(&trial).map(|found| Findings::new(&trial, Vec::new(), found)))
-        .transpose()?;
-    let rerun = |variant| {
-        let varied = scenario.variant(variant)?;
-        Result::Ok((
-            variant,
-            if varied.layouts.is_empty() {
-                Vec::new()
-            } else {
-                try_out(&varied)?
-            },
-        ))
-    };
-    let variants = scenario
-        .variants(options.bracket, options.seeds)
-        .map(rerun)
-        .collect::<Result<_>>()?;
-    let (simulation, mut findings, report) = simulate(scenario, &mut keeper)?;
-    findings.variants = variants;
-    let doubts = sparser.map(|sparser| findings.doubts(&sparser, scenario.whole()));
-    findings.warnings.extend(doubts.unwrap_or_default());
-    amend(&mut findings);
-    if let Some(folder) = &folder {
-        progress.set_stage("writing");
-        tables::write_timeline(folder, scenario, &simulation)?;
-        tables::write_queries(folder, scenario, &simulation)?;
     }
-    let outcome = Outcome::new(scenario, findings, keeper.finish(report)?);
-    if let Some(folder) = folder {
-        outcome.write(&folder)?;
-        folder.publish()?;
+
+    /// Simulates a plan on an engine that is opened for it, and gives that engine's report too.
+    fn simulate(
+        &self,
+        plan: &Plan,
+        tiers: &Tiers,
+        checkpointer: &mut Checkpointer,
+    ) -> Result<(Simulation, EngineReport)> {
+        let progress = &self.options.progress;
+        let mut engine = self.device.open(Setup {
+            profile: self.options.profile,
+            ..plan.engine_setup(tiers.clone(), progress.clone())
+        })?;
+
+        let simulation = simulate(plan, self.policies, &mut *engine, progress, checkpointer)
+            .map_err(|error| checkpointer.explain(error))?;
+        Ok((simulation, engine.report()))
     }
-    Ok(outcome)
+}
+
+/// The part of a simulation that is priced and stored.
+fn findings_of(plan: &Plan, simulation: &Simulation) -> Findings {
+    let histories = simulation.histories.iter();
+    let layouts = histories
+        .map(|history| history.quantities.clone())
+        .collect();
+    Findings::new(plan, simulation.warnings.clone(), layouts)
 }
 
 #[cfg(test)]

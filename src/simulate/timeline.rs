@@ -7,15 +7,18 @@ use crate::Result;
 use crate::engine::Engine;
 use crate::table::{Census, ClusteringInformation, Table};
 
-/// It follows at most this many of the instants at which something happens, and on a large table
-/// only as many as make this many partitions in all.
+/// A timeline follows at most this many of the instants at which something happens.
 const MOST_INSTANTS: u64 = 250;
-const LEAST_INSTANTS: u64 = 12;
+/// On a large table it follows only as many as make this many partitions in all, down to a least.
 const PARTITIONS_IN_ALL: u64 = 10_000_000;
+const LEAST_INSTANTS: u64 = 12;
+/// Snapshots wait for their depth until they have this many key ranges among them.
 const INTERVALS_PER_SWEEP: usize = 1 << 19;
 /// It keeps pictures of about this many instants, each with this many partitions at most.
 const PICTURED_INSTANTS: usize = 12;
 const PICTURED_PARTITIONS: usize = 120;
+/// The ends of a pictured range are rounded to one of this many steps.
+const PICTURE_STEPS: f32 = 1e3;
 
 /// Where a snapshot falls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +34,7 @@ pub enum Phase {
     End,
 }
 
+/// A table at one instant, and what it has used so far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub time: i64,
@@ -46,103 +50,146 @@ pub struct Snapshot {
 /// The key ranges of some of a table's partitions, evenly spaced in the order written.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Picture {
-    /// Its index in the timeline.
+    /// The index in the timeline of the snapshot that it shows.
     pub snapshot: usize,
     /// From 0 at the least key that the layout's pictures show, to 1 at the greatest.
     pub ranges: Vec<[f32; 2]>,
 }
 
+/// The snapshots of one layout.
+///
+/// It *follows* some of the instants at which something happens, evenly spread. Each of those gets
+/// two snapshots: one [before](Phase::Before) the service has worked, and one [after](Phase::After).
 #[derive(Default, Serialize, Deserialize)]
 pub struct Timeline {
-    /// For each snapshot.
-    outlines: Vec<Vec<[f64; 2]>>,
+    /// How many instants the run has, how many are to be followed, and how many have passed.
+    instants: usize,
+    instants_followed: usize,
+    instants_passed: usize,
     snapshots: Vec<Snapshot>,
-    /// For each of the last snapshots: the table's census, unless it is as in the one before.
-    waiting: Vec<Option<Census>>,
-    intervals: usize,
+    /// The table's [outline](Table::outline) at each snapshot.
+    outlines: Vec<Vec<[f64; 2]>>,
+    /// For each of the last snapshots, which have no depth yet: the table's census, unless it is as
+    /// in the one before.
+    unswept: Vec<Option<Census>>,
+    /// The key ranges in those censuses.
+    unswept_intervals: usize,
+    /// What the last census to be swept has shown.
     latest: Option<ClusteringInformation>,
 }
 
 impl Timeline {
-    pub fn instants(partitions: u64) -> usize {
-        (PARTITIONS_IN_ALL / partitions.max(1)).clamp(LEAST_INSTANTS, MOST_INSTANTS) as usize
+    /// An empty timeline, for a run of so many `instants` whose loads write so many `partitions`.
+    pub fn new(instants: usize, partitions: u64) -> Self {
+        let affordable = PARTITIONS_IN_ALL / partitions.max(1);
+        Self {
+            instants,
+            instants_followed: affordable.clamp(LEAST_INSTANTS, MOST_INSTANTS) as usize,
+            ..Self::default()
+        }
     }
 
+    /// Counts one more instant, and says whether it is followed.
+    pub fn pass_instant(&mut self) -> bool {
+        self.instants_passed += 1;
+        debug_assert!(self.instants_passed <= self.instants);
+        let followed_among = |passed: usize| passed * self.instants_followed / self.instants;
+        followed_among(self.instants_passed) != followed_among(self.instants_passed - 1)
+    }
+
+    /// Whether the last instant that was followed still needs its second snapshot.
+    pub fn awaits_rest(&self) -> bool {
+        self.snapshots
+            .last()
+            .is_some_and(|last| last.phase == Phase::Before)
+    }
+
+    /// Adds a snapshot of `table`. Its `clustering` is filled in later.
     pub fn push(
         &mut self,
         snapshot: Snapshot,
         table: &mut Table,
         engine: &mut dyn Engine,
     ) -> Result<()> {
-        let census = table.census();
-        self.outlines.push(table.outline(PICTURED_PARTITIONS));
-        self.intervals += census.as_ref().map_or(0, |census| census.unsettled.len());
         self.snapshots.push(snapshot);
-        self.waiting.push(census);
-        if self.intervals < INTERVALS_PER_SWEEP {
-            Ok(())
-        } else {
-            self.sweep(engine)
+        self.outlines.push(table.outline(PICTURED_PARTITIONS));
+
+        let census = table.census();
+        if let Some(census) = &census {
+            self.unswept_intervals += census.unsettled.len();
         }
+        self.unswept.push(census);
+        if self.unswept_intervals >= INTERVALS_PER_SWEEP {
+            self.sweep(engine)?;
+        }
+        Ok(())
     }
 
+    /// Completes the snapshots, and moves them and their pictures into `quantities`.
+    pub fn finish(mut self, quantities: &mut Quantities, engine: &mut dyn Engine) -> Result<()> {
+        self.sweep(engine)?;
+        quantities.pictures = self.pictures();
+        quantities.timeline = self.snapshots;
+        quantities.clustering_information = self.latest;
+        Ok(())
+    }
+
+    /// Works out the depth of all the snapshots that have none yet, in one call of the engine.
     fn sweep(&mut self, engine: &mut dyn Engine) -> Result<()> {
-        let tables: Vec<_> = self
-            .waiting
-            .iter()
-            .flatten()
-            .map(|census| &census.unsettled[..])
-            .collect();
-        let (mut swept, first) = (
-            engine.sweep(&tables)?.into_iter(),
-            self.snapshots.len() - self.waiting.len(),
-        );
+        let censuses = self.unswept.iter().flatten();
+        let tables: Vec<_> = censuses.map(|census| &census.unsettled[..]).collect();
+        let mut swept = engine.sweep(&tables)?.into_iter();
+
+        let first = self.snapshots.len() - self.unswept.len();
         for (snapshot, census) in self.snapshots[first..]
             .iter_mut()
-            .zip(self.waiting.drain(..))
+            .zip(self.unswept.drain(..))
         {
-            if let Some((census, found)) = census.and_then(|census| Some((census, swept.next()?))) {
-                self.latest = Some(ClusteringInformation::new(census, &found));
+            if let Some(census) = census {
+                let overlaps = swept.next().expect("each census was swept");
+                self.latest = Some(ClusteringInformation::new(census, &overlaps));
             }
-            snapshot.clustering = self
-                .latest
-                .as_ref()
-                .map(|found| (found.average_depth, found.average_overlaps));
+            if let Some(latest) = &self.latest {
+                snapshot.clustering = Some((latest.average_depth, latest.average_overlaps));
+            }
         }
-        self.intervals = 0;
+        self.unswept_intervals = 0;
         Ok(())
     }
 
-    pub fn finish(mut self, found: &mut Quantities, engine: &mut dyn Engine) -> Result<()> {
-        self.sweep(engine)?;
-        found.pictures = self.pictures();
-        (found.timeline, found.clustering_information) = (self.snapshots, self.latest);
-        Ok(())
+    /// The snapshots that get a picture: the first, the last, and both of those of every few
+    /// instants, so that one sees the service at work.
+    fn pictured(&self) -> Vec<usize> {
+        let count = self.outlines.len();
+        let stride = 2 * (count / 2).div_ceil(PICTURED_INSTANTS).max(1);
+        let is_pictured =
+            |&index: &usize| index == 0 || (index - 1) % stride < 2 || index + 1 == count;
+        (0..count).filter(is_pictured).collect()
     }
 
-    /// An instant's two snapshots are kept together, so that one sees the service at work.
+    /// The pictures, all on one scale. There are none if no snapshot has an outline.
     fn pictures(&self) -> Vec<Picture> {
-        let step = 2 * (self.outlines.len() / 2).div_ceil(PICTURED_INSTANTS).max(1);
-        let is_kept = |at: usize| at == 0 || (at - 1) % step < 2 || at + 1 == self.outlines.len();
-        let kept = self
-            .outlines
+        let pictured = self.pictured();
+        let ends = pictured
             .iter()
-            .enumerate()
-            .filter(|(at, _)| is_kept(*at));
-        let ends = kept
-            .clone()
-            .flat_map(|(_, ranges)| ranges.as_flattened())
-            .copied();
-        let Some((least, greatest)) = ends.clone().reduce(f64::min).zip(ends.reduce(f64::max))
-        else {
+            .flat_map(|&index| self.outlines[index].as_flattened());
+        let Some(least) = ends.clone().copied().reduce(f64::min) else {
             return Vec::new();
         };
+        let greatest = ends.copied().fold(least, f64::max);
+
         let width = (greatest - least).max(f64::MIN_POSITIVE);
-        let place = |end: f64| ((end - least) / width * 1e3).round() as f32 / 1e3;
-        let picture = |(snapshot, ranges): (usize, &Vec<[f64; 2]>)| Picture {
-            snapshot,
-            ranges: ranges.iter().map(|range| range.map(place)).collect(),
+        let scaled = |end: f64| {
+            let steps = (end - least) / width * f64::from(PICTURE_STEPS);
+            steps.round() as f32 / PICTURE_STEPS
         };
-        kept.map(picture).collect()
+        let picture = |snapshot: usize| Picture {
+            snapshot,
+            ranges: self.outlines[snapshot]
+                .iter()
+                .map(|range| range.map(scaled))
+                .collect(),
+        };
+        pictured.into_iter().map(picture).collect()
     }
 }

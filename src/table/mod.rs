@@ -1,92 +1,63 @@
-//! A table as the orchestrator sees it: the metadata of its partitions.
+//! A table as the host sees it: the metadata of its partitions. An engine holds their rows.
 
 mod bounds;
 mod clustering;
 mod coverage;
+mod digest;
+mod measured_key;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 pub use clustering::{Census, ClusteringInformation};
 pub use coverage::{Coverage, Handle, KeyRange};
 
 use self::bounds::Bounds;
+use self::measured_key::MeasuredKey;
 use crate::Result;
-use crate::base::text::hex;
-use crate::checkpoint::{Tape, persist};
+use crate::checkpoint::{Archive, persist};
 use crate::engine::{Measure, Piece, Record, Rows};
 use crate::expr::program::lanes::{Routine, with_lanes};
-use crate::plan::{Extent, Tracked};
-use crate::plan::{Key, Layout, Plan, Storage};
+use crate::plan::{Extent, Key, Layout, Plan, Storage};
 
 /// The place of a partition that has been removed.
 const GONE: u32 = u32::MAX;
+/// The gaps that removed partitions leave are closed once they are half as many as the live
+/// partitions and this many more.
+const GAP_SLACK: u64 = 1024;
+/// A constant partition is settled if it has at least one part in this many of a full one's rows.
+const SETTLED_PARTS: u64 = 10;
 
-/// Counts up in the order that partitions are written.
+/// Names a partition. Ids count up in the order that partitions are written.
 pub type PartitionId = usize;
 
+/// One immutable file of a table.
 #[derive(Serialize, Deserialize)]
 pub struct Partition {
     pub id: PartitionId,
-    /// About how often its rows have been sorted by the clustering key.
-    pub level: u32,
     /// Whether a sort of any kind wrote it, which sets its bytes a row.
-    pub sorted: bool,
+    pub is_sorted: bool,
+    /// How many rows it holds.
     pub count: u64,
-    /// Rows that Optima has not yet billed.
-    pub unbilled: u64,
-    /// Empty while a job that has run waits to commit.
+    /// The rows themselves. This is empty once they have been [taken](Table::take_rows).
     #[serde(skip)]
     pub rows: Rows,
+    /// Its statistics, as the table's measure lays them out.
     pub record: Record,
-    /// Among the unsettled ranges of the key that is reported.
-    reported: Option<Handle>,
+    /// Its range among those of the measured key, unless it is settled.
+    measured: Option<Handle>,
 }
 
 impl Partition {
+    /// How many of its rows no sort wrote: all or none.
     pub fn unsorted_rows(&self) -> u64 {
-        if self.sorted { 0 } else { self.count }
-    }
-
-    pub fn is_constant(&self, extent: &Extent) -> bool {
-        let (least, greatest) = extent.of(&self.record);
-        least == greatest
-    }
-
-    pub fn is_settled(&self, extent: &Extent, capacity: u64) -> bool {
-        self.is_constant(extent) && is_full_enough(self.count, capacity)
+        if self.is_sorted { 0 } else { self.count }
     }
 }
 
-/// Whether a constant partition of so many rows is settled.
+/// Whether a partition that holds one value of a key has rows enough to be *settled*, which is to
+/// count for nothing in the depth of the others.
 pub fn is_full_enough(rows: u64, capacity: u64) -> bool {
-    rows.saturating_mul(10) >= capacity
-}
-
-/// The key that depth is reported on, with what has been gathered of it so far.
-struct Reported<'a> {
-    key: &'a Key,
-    extent: Extent,
-    unsettled: Coverage,
-    constants: u64,
-    /// Since the last census.
-    changed: bool,
-}
-
-pub struct Table<'a> {
-    scenario: &'a Plan,
-    pub storage: Storage,
-    /// What this layout's partitions record.
-    pub measure: Measure,
-    /// In the order written. Removed ones leave gaps, until there are many.
-    partitions: Vec<Option<Partition>>,
-    bounds: Bounds<'a>,
-    /// Where each partition ever written is in those, while it lives.
-    places: Vec<u32>,
-    count: u64,
-    reported: Option<Reported<'a>>,
-    rows: u64,
-    unsorted_rows: u64,
+    rows.saturating_mul(SETTLED_PARTS) >= capacity
 }
 
 /// What a query reads.
@@ -94,102 +65,108 @@ pub struct Table<'a> {
 pub struct Scan {
     pub partitions: u64,
     pub bytes: f64,
+    /// All the partitions that the table had.
     pub partitions_total: u64,
 }
 
+/// A count of partitions, and of their rows.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    partitions: u64,
+    rows: u64,
+}
+
+/// The live partitions of a table, with their bounds laid out for pruning.
+pub struct Table<'a> {
+    plan: &'a Plan,
+    pub storage: Storage,
+    /// What each partition records of its rows.
+    pub measure: Measure,
+    /// In the order written. Removed ones leave gaps, until there are many.
+    partitions: Vec<Option<Partition>>,
+    /// The bounds of the same partitions, in the same places.
+    bounds: Bounds<'a>,
+    /// For each partition ever written, by id: its place in those, or [`GONE`].
+    places: Vec<u32>,
+    measured_key: Option<MeasuredKey<'a>>,
+    /// Totals over the live partitions.
+    partition_count: u64,
+    rows: u64,
+    unsorted_rows: u64,
+}
+
 impl<'a> Table<'a> {
-    /// One that records only the schema, as a derived table does.
-    pub fn keyless(scenario: &'a Plan, storage: Storage) -> Self {
-        let (measure, bounds) = (
-            scenario.schema.measure.clone(),
-            Bounds::new(&scenario.schema.measure),
-        );
-        let (partitions, places) = (Vec::new(), Vec::new());
+    /// An empty table that records only the plan's schema, as a derived table does.
+    pub fn keyless(plan: &'a Plan, storage: Storage) -> Self {
         Self {
-            scenario,
+            plan,
             storage,
-            measure,
-            partitions,
-            bounds,
-            places,
-            count: 0,
-            reported: None,
+            measure: plan.schema.measure.clone(),
+            partitions: Vec::new(),
+            bounds: Bounds::new(&plan.schema.measure),
+            places: Vec::new(),
+            measured_key: None,
+            partition_count: 0,
             rows: 0,
             unsorted_rows: 0,
         }
     }
 
-    pub fn new(scenario: &'a Plan, layout: &'a Layout) -> Self {
-        let mut table = Self::keyless(scenario, scenario.storage);
-        layout
-            .keys()
-            .for_each(|key| _ = Extent::add(&mut table.measure, key));
-        table.reported = layout.measure.as_ref().map(|key| {
-            let extent = Extent::add(&mut table.measure, key);
-            Reported {
-                key,
-                extent,
-                unsettled: Coverage::default(),
-                constants: 0,
-                changed: true,
-            }
-        });
+    /// A layout's empty table. `measure` must hold the ranges of all the layout's keys.
+    pub fn new(plan: &'a Plan, layout: &'a Layout, measure: Measure) -> Self {
+        let mut table = Self {
+            measure,
+            ..Self::keyless(plan, plan.storage)
+        };
+        if let Some(key) = &layout.measure {
+            let capacity = plan.storage.capacity;
+            table.measured_key = Some(MeasuredKey::new(key, table.extent_of(key), capacity));
+        }
         table
     }
 
-    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+    /// Saves or restores its partitions, with their rows.
+    pub fn persist(&mut self, archive: &mut Archive) -> Result<()> {
         let Self {
-            scenario: _,
+            plan: _,
             storage: _,
             measure: _,
             partitions,
             bounds,
             places,
-            count,
-            reported,
+            measured_key,
+            partition_count,
             rows,
             unsorted_rows,
         } = self;
-        persist!(tape, partitions, places, count, rows, unsorted_rows)?;
-        tape.rows(
-            partitions
-                .iter_mut()
-                .flatten()
-                .map(|partition| &mut partition.rows),
+        persist!(
+            archive,
+            partitions,
+            places,
+            partition_count,
+            rows,
+            unsorted_rows
         )?;
-        if let Some(Reported {
-            key: _,
-            extent: _,
-            unsettled,
-            constants,
-            changed,
-        }) = reported
-        {
-            persist!(tape, unsettled, constants, changed)?;
+
+        let live = partitions.iter_mut().flatten();
+        archive.rows(live.map(|partition| &mut partition.rows))?;
+        if let Some(measured_key) = measured_key {
+            measured_key.persist(archive)?;
         }
-        bounds.persist(tape)
+        bounds.persist(archive)
     }
 
+    /// Where a partition's record holds its range of one of the layout's keys.
+    pub fn extent_of(&self, key: &Key) -> Extent {
+        let mut measure = self.measure.clone();
+        let extent = Extent::add(&mut measure, key);
+        assert!(measure == self.measure, "the table records this key");
+        extent
+    }
+
+    /// The bytes that it stores.
     pub fn bytes(&self) -> f64 {
         self.storage.mixed_bytes(self.rows, self.unsorted_rows)
-    }
-
-    pub fn ids(&self) -> Vec<PartitionId> {
-        self.in_written_order()
-            .map(|partition| partition.id)
-            .collect()
-    }
-
-    pub fn is_live(&self, id: PartitionId) -> bool {
-        self.places[id] != GONE
-    }
-
-    /// For a new key: every partition is back at level 0, and every row is unbilled.
-    pub fn start_over(&mut self) {
-        self.partitions
-            .iter_mut()
-            .flatten()
-            .for_each(|partition| (partition.level, partition.unbilled) = (0, partition.count));
     }
 
     pub fn rows(&self) -> u64 {
@@ -197,65 +174,82 @@ impl<'a> Table<'a> {
     }
 
     pub fn partition_count(&self) -> u64 {
-        self.count
+        self.partition_count
     }
 
+    /// The live partitions, oldest first.
+    pub fn in_written_order(&self) -> impl Iterator<Item = &Partition> {
+        self.partitions.iter().flatten()
+    }
+
+    /// The ids of the live partitions, oldest first.
+    pub fn ids(&self) -> Vec<PartitionId> {
+        let partitions = self.in_written_order();
+        partitions.map(|partition| partition.id).collect()
+    }
+
+    /// The id that the next partition will get.
+    pub fn next_id(&self) -> PartitionId {
+        self.places.len()
+    }
+
+    /// Whether a partition has been written, and not yet removed.
+    #[inline]
+    pub fn is_live(&self, id: PartitionId) -> bool {
+        self.places.get(id).is_some_and(|&place| place != GONE)
+    }
+
+    /// A partition, which must be live.
+    #[inline]
     pub fn get(&self, id: PartitionId) -> &Partition {
-        self.partitions[self.places[id] as usize]
-            .as_ref()
+        let slot = self.partitions.get(self.places[id] as usize);
+        slot.and_then(Option::as_ref)
             .expect("the partition is live")
     }
 
+    /// Takes a live partition's rows and leaves its metadata, so that a rewrite can free them as
+    /// it goes.
     pub fn take_rows(&mut self, id: PartitionId) -> Rows {
         let partition = self.partitions[self.places[id] as usize].as_mut();
         std::mem::take(&mut partition.expect("the partition is live").rows)
     }
 
-    pub fn in_written_order(&self) -> impl Iterator<Item = &Partition> {
-        self.partitions.iter().flatten()
-    }
-
-    pub fn add(
-        &mut self,
-        Piece { rows, record }: Piece,
-        (level, sorted): (u32, bool),
-        unbilled: u64,
-    ) -> PartitionId {
-        if 2 * (self.partitions.len() as u64 - self.count) > self.count + 1024 {
+    /// Adds a partition. `is_sorted` says whether a sort of any kind wrote it.
+    pub fn add(&mut self, piece: Piece, is_sorted: bool) -> PartitionId {
+        let gaps = self.partitions.len() as u64 - self.partition_count;
+        if 2 * gaps > self.partition_count + GAP_SLACK {
             self.close_gaps();
         }
-        let (id, count) = (self.places.len(), rows.count());
+
+        let id = self.next_id();
         let mut partition = Partition {
             id,
-            level,
-            sorted,
-            count,
-            unbilled,
-            rows,
-            record,
-            reported: None,
+            is_sorted,
+            count: piece.rows.count(),
+            rows: piece.rows,
+            record: piece.record,
+            measured: None,
         };
-        if let Some(reported) = &mut self.reported {
-            reported.changed = true;
-            reported.constants += u64::from(partition.is_constant(&reported.extent));
-            if !partition.is_settled(&reported.extent, self.storage.capacity) {
-                partition.reported = Some(
-                    reported
-                        .unsettled
-                        .add((id, count), reported.extent.of(&partition.record)),
-                );
-            }
+        debug_assert!(partition.count > 0, "no partition is empty");
+        if let Some(measured_key) = &mut self.measured_key {
+            partition.measured = measured_key.add(&partition);
         }
-        (self.rows, self.count) = (self.rows + count, self.count + 1);
+
+        self.partition_count += 1;
+        self.rows += partition.count;
         self.unsorted_rows += partition.unsorted_rows();
-        self.bounds.push(count, &partition.record);
+
+        self.bounds.push(partition.count, &partition.record);
         self.places.push(self.partitions.len() as u32);
         self.partitions.push(Some(partition));
         id
     }
 
+    /// Moves the live partitions together, in the same order.
     fn close_gaps(&mut self) {
         self.partitions.retain(Option::is_some);
+        assert_eq!(self.partitions.len() as u64, self.partition_count);
+
         self.bounds.clear();
         for (place, partition) in (0..).zip(self.partitions.iter().flatten()) {
             self.places[partition.id] = place;
@@ -263,58 +257,55 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Removes a live partition, and gives it back.
     pub fn remove(&mut self, id: PartitionId) -> Partition {
         let place = std::mem::replace(&mut self.places[id], GONE) as usize;
         let partition = self.partitions[place]
             .take()
             .expect("the partition is live");
         self.bounds.remove(place);
-        if let Some(reported) = &mut self.reported {
-            reported.changed = true;
-            reported.constants -= u64::from(partition.is_constant(&reported.extent));
-            partition
-                .reported
-                .into_iter()
-                .for_each(|handle| reported.unsettled.remove(handle));
+        if let Some(measured_key) = &mut self.measured_key {
+            measured_key.remove(&partition);
         }
-        (self.rows, self.count) = (self.rows - partition.count, self.count - 1);
+
+        self.partition_count -= 1;
+        self.rows -= partition.count;
         self.unsorted_rows -= partition.unsorted_rows();
         partition
     }
 
-    /// Of the partitions for which `test` outputs 1.
+    /// What a query reads: the partitions whose bounds make `test` output 1.
     pub fn scan(&self, test: &Routine, uniforms: &[i64]) -> Scan {
         let zones = self.bounds.test(test, uniforms, |_, rows, passed| {
             with_lanes!(passed, |passed| {
-                let read = passed
+                // A mask, and not a branch, lets this be vectorised. A removed partition has no rows.
+                let rows_read = passed
                     .iter()
                     .zip(rows)
                     .map(|(&passed, &rows)| (passed as u64).wrapping_neg() & rows);
-                read.fold((0, 0), |sums, rows| {
-                    (sums.0 + u64::from(rows > 0), sums.1 + rows)
+                rows_read.fold(Tally::default(), |read, rows| Tally {
+                    partitions: read.partitions + u64::from(rows > 0),
+                    rows: read.rows + rows,
                 })
             })
         });
-        let (partitions, rows) = zones
-            .into_iter()
-            .fold((0, 0), |sums, zone| (sums.0 + zone.0, sums.1 + zone.1));
-        let read = self
-            .storage
-            .has_two_widths()
-            .then(|| self.select(test, uniforms));
-        let unsorted = read
-            .into_iter()
-            .flatten()
-            .map(|id| self.get(id).unsorted_rows())
-            .sum();
+        let rows = zones.iter().map(|zone| zone.rows).sum();
+
+        // Finding the unsorted rows takes a second pass, so it is done only if their size differs.
+        let mut unsorted_rows = 0;
+        if self.storage.has_two_widths() {
+            for id in self.select(test, uniforms) {
+                unsorted_rows += self.get(id).unsorted_rows();
+            }
+        }
         Scan {
-            partitions,
-            bytes: self.storage.mixed_bytes(rows, unsorted),
-            partitions_total: self.count,
+            partitions: zones.iter().map(|zone| zone.partitions).sum(),
+            bytes: self.storage.mixed_bytes(rows, unsorted_rows),
+            partitions_total: self.partition_count,
         }
     }
 
-    /// The partitions for which `test` outputs 1, in the order written.
+    /// The partitions whose bounds make `test` output 1, in the order written.
     pub fn select(&self, test: &Routine, uniforms: &[i64]) -> Vec<PartitionId> {
         let zones = self.bounds.test(test, uniforms, |first, rows, passed| {
             let places = (0..rows.len()).filter(|&at| passed.get(at) == 1);
@@ -326,89 +317,24 @@ impl<'a> Table<'a> {
         zones.concat()
     }
 
-    /// `None` with no key to measure, or if nothing has changed since the last one.
+    /// What is needed to work out the depth of the measured key. It is `None` if there is no such
+    /// key, or if nothing has changed since the last census.
     pub fn census(&mut self) -> Option<Census> {
-        let reported = self.reported.as_mut().filter(|reported| reported.changed)?;
-        reported.changed = false;
-        Some(Census {
-            key: reported.key.sql.clone(),
-            partitions: self.count,
-            constants: reported.constants,
-            unsettled: reported.unsettled.ranked(),
-        })
+        self.measured_key.as_mut()?.census(self.partition_count)
     }
 
-    /// Where up to `most` partitions lie along the reported key, each from 0 to 1.
+    /// Where up to `most` partitions, evenly spaced in the order written, lie along the measured
+    /// key. Each end is from 0 to 1.
     pub fn outline(&self, most: usize) -> Vec<[f64; 2]> {
-        let Some(Reported { key, extent, .. }) = &self.reported else {
+        let Some(measured_key) = &self.measured_key else {
             return Vec::new();
         };
-        let place = |tuple: &[i64]| {
-            tuple
-                .iter()
-                .zip(&key.tuple)
-                .rev()
-                .fold(0.0, |within, (&word, &node)| {
-                    let range = self.scenario.program.range(node);
-                    (word.abs_diff(range.low) as f64 + within) / range.count() as f64
-                })
-        };
-        let stretches = self
-            .partitions
-            .chunks(self.partitions.len().div_ceil(most).max(1));
-        let shown = stretches.filter_map(|stretch| stretch.iter().flatten().next());
-        let ranges = shown.map(|partition| extent.of(&partition.record));
-        ranges
-            .map(|(least, greatest)| [place(least), place(greatest)])
-            .collect()
-    }
 
-    /// A hash of all partition metadata but the columns that only other layouts mention.
-    pub fn digest(&self, layout: &Layout) -> String {
-        let Plan {
-            schema,
-            filtered_columns,
-            ..
-        } = self.scenario;
-        let mentioned = |name: &String| {
-            filtered_columns.contains(name) || layout.columns().any(|own| own == name)
-        };
-        let columns: Vec<&Tracked> = schema
-            .columns
-            .iter()
-            .filter(|(name, _)| mentioned(name))
-            .map(|(_, tracked)| tracked)
-            .collect();
-        let extents: Vec<Extent> = layout
-            .keys()
-            .map(|key| Extent::add(&mut self.measure.clone(), key))
-            .collect();
-        let (mut hash, mut words) = (Sha256::new(), Vec::new());
-        for Partition {
-            level,
-            count,
-            record,
-            ..
-        } in self.in_written_order()
-        {
-            words.extend([i64::from(*level), *count as i64, record[schema.checksum]]);
-            for tracked in &columns {
-                words.extend(
-                    tracked
-                        .least
-                        .clone()
-                        .chain(tracked.greatest.clone())
-                        .map(|at| record[at]),
-                );
-                words.push(tracked.null_count(record) as i64);
-            }
-            for (least, greatest) in extents.iter().map(|extent| extent.of(record)) {
-                words.extend(least.iter().chain(greatest));
-            }
-            words
-                .drain(..)
-                .for_each(|word| hash.update(word.to_le_bytes()));
-        }
-        hex(&hash.finalize())
+        let stride = self.partitions.len().div_ceil(most).max(1);
+        self.partitions
+            .chunks(stride)
+            .filter_map(|stretch| stretch.iter().flatten().next())
+            .map(|partition| measured_key.position(partition, &self.plan.program))
+            .collect()
     }
 }

@@ -1,10 +1,12 @@
 //! Snowflake's own rules.
 
+mod format;
 mod scripts;
 pub mod service;
 mod spelling;
 pub mod tariff;
 pub mod vetting;
 
+pub use format::Snowflake;
 pub use scripts::Scripts;
 pub use vetting::Need;

@@ -1,4 +1,8 @@
+//! Tests of whole simulations, and what they share.
+
+mod agenda;
 mod changes;
+mod concurrency;
 mod model;
 mod money;
 mod properties;
@@ -12,72 +16,96 @@ use crate::engine::tests::{COLUMNS, open, setup};
 use crate::output::results::Summary;
 use crate::{Device, Options};
 
-/// The rows in each partition of each layout, each as its lanes.
+/// A row, as its lanes.
+type Row = Vec<i64>;
+
+/// An observer that keeps the rows that each layout ends with.
 #[derive(PartialEq, Debug)]
 struct Contents {
     lanes: usize,
-    layouts: Vec<Vec<Vec<Vec<i64>>>>,
+    /// For each layout, and each of its partitions: the rows, sorted.
+    layouts: Vec<Vec<Vec<Row>>>,
 }
 
 impl Contents {
-    fn new(scenario: &Plan) -> Self {
+    fn new(plan: &Plan) -> Self {
         Self {
-            lanes: scenario.format.lanes(),
+            lanes: plan.format.lanes(),
             layouts: Vec::new(),
         }
     }
 }
 
 impl Observer for Contents {
-    fn table_at_end(&mut self, _: &Layout, table: &Table, engine: &mut dyn Engine) -> Result<()> {
-        let rows = |partition: &crate::table::Partition| {
-            let mut rows: Vec<Vec<i64>> = engine
-                .fetch(&partition.rows)
-                .unwrap()
-                .chunks(self.lanes)
-                .map(<[_]>::to_vec)
-                .collect();
+    fn table_at_end(
+        &mut self,
+        _: &Layout,
+        table: &Table,
+        _: &[u32],
+        engine: &mut dyn Engine,
+    ) -> Result<()> {
+        let mut partitions = Vec::new();
+        for partition in table.in_written_order() {
+            let words = engine.fetch(&partition.rows)?;
+            let mut rows: Vec<Row> = words.chunks(self.lanes).map(<[_]>::to_vec).collect();
             rows.sort_unstable();
-            rows
-        };
-        self.layouts
-            .push(table.in_written_order().map(rows).collect());
+            partitions.push(rows);
+        }
+        self.layouts.push(partitions);
         Ok(())
     }
 }
 
+/// Compiles a scenario, after giving it a start and the columns that the engine's tests use.
 fn scenario(text: &str) -> Plan {
-    Plan::parse(
-        &format!("start = 2027-01-31\n{text}\n{COLUMNS}"),
-        "test",
-        &[],
-    )
-    .unwrap_or_else(|error| panic!("{error}"))
+    let text = format!("start = 2027-01-31\n{text}\n{COLUMNS}");
+    Plan::parse(&text, "test", &[]).unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn simulate_on(scenario: &Plan, engine: &mut dyn Engine) -> (Simulation, Contents) {
-    let mut contents = Contents::new(scenario);
-    (
-        simulate(scenario, engine, &Progress::default(), &mut contents).unwrap(),
-        contents,
+/// Simulates a plan under Snowflake's policy.
+fn simulate_with(
+    plan: &Plan,
+    engine: &mut dyn Engine,
+    observer: &mut dyn Observer,
+) -> Result<Simulation> {
+    simulate(
+        plan,
+        &Policies::default(),
+        engine,
+        &Progress::default(),
+        observer,
     )
 }
 
+/// Simulates a plan, and also gives the rows that it ends with.
+fn simulate_on(plan: &Plan, engine: &mut dyn Engine) -> (Simulation, Contents) {
+    let mut contents = Contents::new(plan);
+    let simulation = simulate_with(plan, engine, &mut contents).unwrap();
+    (simulation, contents)
+}
+
+/// Simulates a [`scenario`] on the CPU.
 fn on_cpu(text: &str) -> (Simulation, Contents) {
-    let scenario = scenario(text);
-    simulate_on(&scenario, &mut *open(Device::Cpu, setup(&scenario)))
+    let plan = scenario(text);
+    simulate_on(&plan, &mut *open(Device::Cpu, setup(&plan)))
 }
 
+/// What the first layout of a [`scenario`] comes to.
+fn quantities(text: &str) -> Quantities {
+    let (mut simulation, _) = on_cpu(text);
+    simulation.histories.remove(0).quantities
+}
+
+fn cpu_options() -> Options {
+    Options {
+        device: Device::Cpu,
+        ..Options::default()
+    }
+}
+
+/// Runs and prices a [`scenario`].
 fn summary(text: &str) -> Summary {
-    crate::run(
-        &scenario(text),
-        &Options {
-            device: Device::Cpu,
-            ..Options::default()
-        },
-    )
-    .unwrap()
-    .summary
+    crate::run(&scenario(text), &cpu_options()).unwrap().summary
 }
 
 #[track_caller]

@@ -1,5 +1,7 @@
+//! Credits, dollars and verdicts, against sums done by hand.
+
 use super::*;
-use crate::{Recommendation, Variant};
+use crate::{LayoutSummary, Recommendation, Variant};
 
 #[test]
 fn credits_follow_the_rates() {
@@ -28,6 +30,7 @@ fn credits_follow_the_rates() {
     assert_close(new_key.credits.clustering, 0.007 * 4.0 * 1500.0);
 }
 
+/// The days of an average month.
 const MONTH_DAYS: f64 = 365.25 / 12.0;
 /// A 1 TB table that is read by a column it is not in order of.
 const TERABYTE: &str = "table = { row_bytes = '100 MB', partition_size = '10 GB', time_travel = '3 days' }\n\
@@ -42,12 +45,10 @@ fn a_one_off_rebuild_pays_back_from_cheaper_queries() {
     let [today, sorted] = &summary.layouts[..] else {
         panic!()
     };
-    let per_query =
-        |layout: &crate::LayoutSummary| 3.0 * 8.0 / 3600.0 * layout.queries[0].settled_seconds;
-    let (one_off, saving) = (
-        3.0 * 5.7 + 23.0 * 10.0 / MONTH_DAYS,
-        per_query(today) - per_query(sorted),
-    );
+    let per_query = |layout: &LayoutSummary| 3.0 * 8.0 / 3600.0 * layout.queries[0].settled_seconds;
+    let one_off = 3.0 * 5.7 + 23.0 * 10.0 / MONTH_DAYS;
+    let saving = per_query(today) - per_query(sorted);
+
     assert_close(sorted.queries[0].settled_seconds, 1.0 + 10.0 / (8.0 * 6.4));
     assert_close(sorted.dollars.one_off.mid, one_off);
     assert_close(
@@ -62,19 +63,13 @@ fn a_one_off_rebuild_pays_back_from_cheaper_queries() {
         sorted.comparison.payback_days.unwrap(),
         one_off / (100.0 * saving),
     );
-    assert!(
-        (sorted.comparison.break_even_queries_per_day.unwrap() * 365.25 * saving / one_off - 1.0)
-            .abs()
-            < 1e-5
-    );
-    assert_eq!(
-        (sorted.storage.live_bytes, sorted.storage.retained_bytes),
-        (1_000_000_000_000, 1_000_000_000_000)
-    );
-    assert_eq!(
-        (summary.verdict.outcome, today.comparison.payback_days),
-        (Recommendation::Change, None)
-    );
+    let break_even = sorted.comparison.break_even_queries_per_day.unwrap();
+    assert!((break_even * 365.25 * saving / one_off - 1.0).abs() < 1e-5);
+
+    assert_eq!(sorted.storage.live_bytes, 1_000_000_000_000);
+    assert_eq!(sorted.storage.retained_bytes, 1_000_000_000_000);
+    assert_eq!(summary.verdict.outcome, Recommendation::Change);
+    assert_eq!(today.comparison.payback_days, None);
 }
 
 #[test]
@@ -97,7 +92,8 @@ fn catching_up_is_one_off_and_keeping_up_is_monthly() {
         "end = '20 days'\n{TERABYTE}\nload = [{{ every = '1 day', rows = 1000 }}]\nprices = {{ storage_tb_month = 0, plain_write_tb = 0 }}\n\
          layout = [{{ cluster_by = 'narrow' }}]"
     ));
-    let (dollars, a_row) = (summary.layouts[0].dollars, 3.0 * 0.007 * 0.4);
+    let dollars = summary.layouts[0].dollars;
+    let a_row = 3.0 * 0.007 * 0.4;
     assert!((dollars.one_off.mid / (10_000.0 * a_row) - 1.0).abs() < 1e-3);
     assert!((dollars.monthly.mid / (1000.0 * MONTH_DAYS * a_row) - 1.0).abs() < 1e-3);
 }
@@ -108,12 +104,12 @@ fn a_run_too_short_to_settle_says_so_and_counts_owed_work() {
         "end = '1 hour'\n{}\nlayout = [{{ cluster_by = 'narrow' }}]",
         TERABYTE.replace("1 PB/s", "1 GB/h")
     ));
+    assert!(summary.layouts[0].days_to_settle.is_none());
     assert!(
-        summary.layouts[0].days_to_settle.is_none()
-            && summary
-                .warnings
-                .iter()
-                .any(|warning| warning.contains("too short"))
+        summary
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("too short"))
     );
     assert_close(
         summary.layouts[0].dollars.one_off.mid,
@@ -123,36 +119,26 @@ fn a_run_too_short_to_settle_says_so_and_counts_owed_work() {
 
 #[test]
 fn the_verdict_keeps_doubts_or_changes_and_never_picks_another_service() {
-    let verdict = |per_day: f64, service: &str| {
-        let layouts = format!(
-            "layout = [{{ name = 'today' }}, {{ name = 'key', cluster_by = 'narrow', service = '{service}' }}]"
-        );
-        let verdict = summary(&format!("end = '5 days'\n{TERABYTE}\nquery = [{{ where = 'narrow = :narrow', per_day = {per_day} }}]\n{layouts}")).verdict;
-        (
-            verdict.outcome,
-            verdict.best,
-            verdict
-                .flips
-                .iter()
-                .any(|flip| flip.assumption == "scan_rate"),
-        )
-    };
-    assert_eq!(
-        verdict(0.1, "optima"),
-        (Recommendation::Keep, "today".into(), false)
-    );
-    assert_eq!(
-        verdict(2.2, "optima"),
-        (Recommendation::TooClose, "key".into(), true)
-    );
-    assert_eq!(
-        verdict(100.0, "optima"),
-        (Recommendation::Change, "key".into(), false)
-    );
-    assert_eq!(
-        verdict(100.0, "classic"),
-        (Recommendation::Keep, "today".into(), false)
-    );
+    for (per_day, service, outcome, best, hangs_on_scan_rate) in [
+        (0.1, "optima", Recommendation::Keep, "today", false),
+        (2.2, "optima", Recommendation::TooClose, "key", true),
+        (100.0, "optima", Recommendation::Change, "key", false),
+        (100.0, "classic", Recommendation::Keep, "today", false),
+    ] {
+        let summary = summary(&format!(
+            "end = '5 days'\n{TERABYTE}\nquery = [{{ where = 'narrow = :narrow', per_day = {per_day} }}]\n\
+             layout = [{{ name = 'today' }}, {{ name = 'key', cluster_by = 'narrow', service = '{service}' }}]"
+        ));
+        let verdict = summary.verdict;
+        assert_eq!(verdict.outcome, outcome, "{per_day} a day on {service}");
+        assert_eq!(verdict.best, best);
+
+        let flips = verdict
+            .flips
+            .iter()
+            .any(|flip| flip.assumption == "scan_rate");
+        assert_eq!(flips, hangs_on_scan_rate);
+    }
 }
 
 #[test]
@@ -161,10 +147,9 @@ fn on_a_busy_dedicated_warehouse_a_faster_query_saves_nothing() {
         "end = '5 days'\n{TERABYTE}\nwarehouse.dedicated = true\nquery = [{{ where = 'narrow = :narrow', per_day = 10000 }}]\n\
          layout = [{{ name = 'today' }}, {{ cluster_by = 'narrow' }}]"
     ));
-    summary
-        .layouts
-        .iter()
-        .for_each(|layout| assert_close(layout.credits.queries, 5.0 * 24.0 * 8.0));
+    for layout in &summary.layouts {
+        assert_close(layout.credits.queries, 5.0 * 24.0 * 8.0);
+    }
     assert_eq!(summary.verdict.best, "today");
 }
 
@@ -213,15 +198,13 @@ fn variants_widen_the_ranges_and_say_when_the_winner_changes() {
         )
     };
     let options = Options {
-        device: Device::Cpu,
         bracket: true,
         seeds: 2,
-        ..Options::default()
+        ..cpu_options()
     };
-    let (alone, outcome) = (
-        summary(&text(7)),
-        crate::run(&scenario(&text(7)), &options).unwrap(),
-    );
+    let alone = summary(&text(7));
+    let outcome = crate::run(&scenario(&text(7)), &options).unwrap();
+
     let Summary {
         verdict, layouts, ..
     } = &outcome.summary;
@@ -248,11 +231,9 @@ fn variants_widen_the_ranges_and_say_when_the_winner_changes() {
         summary(&text(8)).layouts[1].dollars.twelve_months.mid
     );
 
-    let [narrow, wide] =
-        [&alone.layouts[1], &layouts[1]].map(|layout| layout.dollars.twelve_months);
+    let narrow = alone.layouts[1].dollars.twelve_months;
+    let wide = layouts[1].dollars.twelve_months;
     assert!(wide.low < narrow.low && wide.mid == narrow.mid && wide.high > narrow.high);
-    assert!(
-        alone.layouts[1].comparison.payback_days_range[1].is_some()
-            && layouts[1].comparison.payback_days_range[1].is_none()
-    );
+    assert!(alone.layouts[1].comparison.payback_days_range[1].is_some());
+    assert!(layouts[1].comparison.payback_days_range[1].is_none());
 }

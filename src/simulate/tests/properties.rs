@@ -9,6 +9,7 @@ use crate::engine::Setup;
 use crate::engine::reference::Reference;
 use crate::engine::tests::{KEYS, both_engines, within};
 
+/// A scenario has some of these updates, and some of the deletes below.
 const UPDATES: &[&str] = &[
     r#"{ every = '5 hours', fraction = 0.2, set.tied = "'SHIP'" }"#,
     "{ every = '4 hours', rows = 40, mixing = 1, where = 'narrow < :narrow', set = { narrow = 'narrow + skewed', skewed = '1' } }",
@@ -23,7 +24,7 @@ const DELETES: &[&str] = &[
     "{ every = '6 hours', where = 'skewed > 2', reload = true, writers = 3 }",
 ];
 
-/// `A` and `B` stand for keys.
+/// The last layout has some of these fields. `A` and `B` stand for keys.
 const FIELDS: &[&str] = &[
     "suspend = [{ from = '2 hours', until = '7 hours' }]",
     "rekey = [{ at = '5 hours', cluster_by = 'B' }, { at = '9 hours' }, { at = '10 hours', cluster_by = 'A' }]",
@@ -35,6 +36,7 @@ const FIELDS: &[&str] = &[
 ];
 
 prop_compose! {
+    /// The text of a scenario with three layouts, `a`, `b` and `c`, and three queries.
     pub fn any_scenario()(
         keys in prop::collection::vec(select(KEYS), 3),
         (existing, sorted, writers) in (prop_oneof![1 => 0..2, 3 => 0..3000], any::<bool>(), 1..6),
@@ -44,8 +46,10 @@ prop_compose! {
         (service, rate) in (select(&["classic", "optima"][..]), select(&["475 GB/h", "5 B/s"][..])),
         (updates, deletes, fields) in (subsequence(UPDATES, 0..=3), subsequence(DELETES, 0..=2), subsequence(FIELDS, 0..=4)),
     ) -> String {
-        let (sorted_by, fields) = (if sorted { keys[0] } else { "" }, fields.iter().map(|field| format!(", {field}")).collect::<String>());
-        let fields = fields.replace("'A'", &format!("'{}'", keys[1])).replace("'B'", &format!("'{}'", keys[2]));
+        let sorted_by = if sorted { keys[0] } else { "" };
+        let fields: String = fields.iter().map(|field| format!(", {field}")).collect();
+        let fields = fields.replace("'A'", &format!("'{}'", keys[1]));
+        let fields = fields.replace("'B'", &format!("'{}'", keys[2]));
         format!(
             "end = '12 hours'\ntable = {{ row_bytes = 40, partition_size = {size}, service = '{service}' }}\n\
              existing = {{ rows = {existing}, covers = '1 month', sorted_by = '{sorted_by}', writers = {writers} }}\n\
@@ -61,6 +65,43 @@ prop_compose! {
     }
 }
 
+/// Asserts that every layout ends with the same rows, each once, in partitions that fit. Gives how
+/// many rows that is.
+fn assert_one_table(plan: &Plan, contents: &Contents) -> usize {
+    let in_id_order = |partitions: &[Vec<Row>]| {
+        let mut rows = partitions.concat();
+        rows.sort_by_key(|row| plan.id_in(row));
+        rows
+    };
+    let first = in_id_order(&contents.layouts[0]);
+    assert!(
+        first
+            .windows(2)
+            .all(|pair| plan.id_in(&pair[0]) < plan.id_in(&pair[1]))
+    );
+    if plan.spec.delete.is_empty() {
+        assert_eq!(first.len() as u64, plan.rows_loaded());
+    }
+
+    let fitting = 1..=plan.storage.capacity;
+    for partitions in &contents.layouts {
+        assert!(
+            partitions
+                .iter()
+                .all(|rows| fitting.contains(&(rows.len() as u64)))
+        );
+        assert!(in_id_order(partitions) == first);
+    }
+    first.len()
+}
+
+/// Asserts that the service came to rest below its last level, and billed no more than it could.
+fn assert_rests(plan: &Plan, history: &History) {
+    assert_eq!(history.policy_warning, None);
+    let found = &history.quantities;
+    assert!(found.usage.billed + found.owed.billed <= plan.storage.bytes(found.rows_billable));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(12))]
 
@@ -69,13 +110,14 @@ proptest! {
         text in any_scenario(),
         (max_page_rows, budget_rows, packed_bytes) in (500u64..9000, prop_oneof![Just(1 << 30), 8000u64..20_000], 0u64..5000),
     ) {
-        let scenario = scenario(&text);
+        let plan = scenario(&text);
         let outcome = |engine: &mut dyn Engine| {
-            let (simulation, contents) = simulate_on(&scenario, engine);
+            let (simulation, contents) = simulate_on(&plan, engine);
             (format!("{:?}", simulation.histories), contents)
         };
-        let expected = outcome(&mut Reference::new(setup(&scenario)));
-        let setup = within(&scenario, budget_rows * scenario.format.bytes(), packed_bytes);
+        let expected = outcome(&mut Reference::new(setup(&plan)));
+
+        let setup = within(&plan, budget_rows * plan.format.bytes(), packed_bytes);
         for mut engine in both_engines(&Setup { max_page_rows, ..setup }) {
             prop_assert!(outcome(&mut *engine) == expected, "{}", engine.report());
         }
@@ -87,33 +129,30 @@ proptest! {
 
     #[test]
     fn layouts_hold_one_table_prune_safely_and_come_to_rest(text in any_scenario()) {
-        let ((simulation, contents), scenario) = (on_cpu(&text), scenario(&text));
-        let logical = |partitions: &Vec<Vec<Vec<i64>>>| {
-            let mut rows = partitions.concat();
-            rows.sort_by_key(|row| scenario.id_in(row));
-            rows
-        };
-        let first = logical(&contents.layouts[0]);
-        prop_assert!(first.windows(2).all(|pair| scenario.id_in(&pair[0]) < scenario.id_in(&pair[1])));
-        prop_assert!(!scenario.spec.delete.is_empty() || first.len() as u64 == scenario.rows_loaded());
-        for (history, partitions) in simulation.histories.iter().zip(&contents.layouts) {
-            prop_assert!(partitions.iter().all(|rows| (1..=scenario.storage.capacity).contains(&(rows.len() as u64))));
-            prop_assert!(logical(partitions) == first && !history.reached_level_cap);
-            let found = &history.quantities;
-            prop_assert!(found.usage.billed + found.owed.billed <= scenario.storage.bytes(found.rows_billable));
+        let plan = scenario(&text);
+        let (simulation, contents) = on_cpu(&text);
+        let rows = assert_one_table(&plan, &contents);
+        for history in &simulation.histories {
+            assert_rests(&plan, history);
         }
-        assert_nothing_is_missed(&scenario, &simulation, &contents);
+        assert_nothing_is_missed(&plan, &simulation, &contents);
 
         // A parameter comes from a live row, so a search for it finds that row.
-        let draws = simulation.draws.iter().zip(&simulation.histories[2].scans);
-        prop_assert!(draws.filter(|(draw, _)| draw.query == 2).all(|(_, scan)| (scan.partitions > 0) != first.is_empty()));
+        let last = &simulation.histories[2];
+        for (draw, scan) in simulation.draws.iter().zip(&last.scans) {
+            if draw.query == 2 {
+                prop_assert_eq!(scan.partitions > 0, rows > 0);
+            }
+        }
 
-        let alone = scenario.clone().only(&["c".to_owned()]).unwrap();
-        let (alone, _) = simulate_on(&alone, &mut *open(Device::Cpu, setup(&alone)));
-        let [alone, among_others] = [&alone.histories[0], &simulation.histories[2]].map(|history| format!("{history:?}"));
-        prop_assert!(alone == among_others);
+        // Neither the other layouts nor the memory budget makes any difference.
+        let only_last = plan.clone().only(&["c".to_owned()]).unwrap();
+        let (alone, _) = simulate_on(&only_last, &mut *open(Device::Cpu, setup(&only_last)));
+        let is_same = format!("{:?}", alone.histories[0]) == format!("{last:?}");
+        prop_assert!(is_same);
 
-        let mut cramped = open(Device::Cpu, within(&scenario, 2000 * scenario.format.bytes(), 1000));
-        prop_assert!(simulate_on(&scenario, &mut *cramped).1 == contents);
+        let mut cramped = open(Device::Cpu, within(&plan, 2000 * plan.format.bytes(), 1000));
+        let (_, cramped_contents) = simulate_on(&plan, &mut *cramped);
+        prop_assert!(cramped_contents == contents);
     }
 }

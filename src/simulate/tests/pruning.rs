@@ -1,9 +1,16 @@
+//! Pruning and search optimization, against the rows that each partition really holds.
+
+use std::collections::HashSet;
+
 use super::*;
 use crate::engine::reference::{Reference, evaluate_rows};
+use crate::engine::{Piece, Rows};
 use crate::expr::program::lanes::Routine;
 use crate::expr::sql::{Compiler, Scope, parse};
+use crate::plan::uniforms;
+use crate::table::Scan;
 
-/// Each filter, and whether bounds should be able to prune for it.
+/// The key that a table is sorted by, a filter, and whether bounds should be able to prune for it.
 const FILTERS: &[(&str, &str, bool)] = &[
     (
         "narrow",
@@ -55,79 +62,81 @@ const FILTERS: &[(&str, &str, bool)] = &[
     ("late", "month(late) = 1", false),
 ];
 
+/// A table with these partitions, whose bounds the reference engine has measured.
+fn measured_table<'a>(plan: &'a Plan, partitions: &[Vec<Row>]) -> Table<'a> {
+    let reference = Reference::new(setup(plan));
+    let mut table = Table::keyless(plan, plan.storage);
+    for rows in partitions {
+        let piece = Piece {
+            rows: Rows::fresh(0..rows.len() as u64),
+            record: reference.record(rows, &table.measure, &[]),
+        };
+        table.add(piece, false);
+    }
+    table
+}
+
+/// The indexes of the partitions that hold a row that matches a filter.
+fn holding_a_match(plan: &Plan, partitions: &[Vec<Row>], filter: &str) -> Vec<usize> {
+    let columns = plan.columns.iter();
+    let scope = Scope {
+        columns: columns
+            .map(|(name, column)| (name.clone(), column.value.clone()))
+            .collect(),
+        ..Scope::default()
+    };
+    let mut program = (*plan.program).clone();
+    let value = Compiler::new(&mut program, &scope, None)
+        .compile(&parse(filter).unwrap())
+        .unwrap();
+
+    let true_and_not_null = vec![1, 0];
+    let holds_a_match = |&index: &usize| {
+        let outputs = evaluate_rows(
+            &program,
+            &[value.word(), value.null],
+            &partitions[index],
+            &[],
+        );
+        outputs.contains(&true_and_not_null)
+    };
+    (0..partitions.len()).filter(holds_a_match).collect()
+}
+
 /// Checks the draws at `end` against the rows, and gives how many partitions they pruned.
-pub fn assert_nothing_is_missed(
-    scenario: &Plan,
-    simulation: &Simulation,
-    contents: &Contents,
-) -> u64 {
-    let columns = scenario
-        .columns
-        .iter()
-        .map(|(name, column)| (name.clone(), column.value.clone()));
-    let (scope, mut program) = (
-        Scope {
-            columns: columns.collect(),
-            ..Scope::default()
-        },
-        (*scenario.program).clone(),
-    );
-    let (reference, mut pruned) = (Reference::new(setup(scenario)), 0);
-    for ((layout, history), partitions) in scenario
-        .layouts
-        .iter()
-        .zip(&simulation.histories)
-        .zip(&contents.layouts)
-    {
-        let mut table = Table::new(scenario, layout);
-        for rows in partitions {
-            let record = reference.record(rows, &table.measure, &[]);
-            table.add(
-                crate::engine::Piece {
-                    rows: crate::engine::Rows::fresh(0..rows.len() as u64),
-                    record,
-                },
-                (0, false),
-                0,
-            );
-        }
-        let at_end = simulation
+pub fn assert_nothing_is_missed(plan: &Plan, simulation: &Simulation, contents: &Contents) -> u64 {
+    let mut pruned = 0;
+    for (index, layout) in plan.layouts.iter().enumerate() {
+        let partitions = &contents.layouts[index];
+        let table = measured_table(plan, partitions);
+        let draws = simulation
             .draws
             .iter()
-            .zip(&history.scans)
-            .filter(|(draw, _)| draw.time == scenario.clock.end);
-        for (draw, scan) in at_end {
+            .zip(&simulation.histories[index].scans);
+        for (draw, scan) in draws.filter(|(draw, _)| draw.time == plan.clock.end) {
             // The SQL that is shown for a draw must stand on its own.
-            let value = Compiler::new(&mut program, &scope, None)
-                .compile(&parse(&draw.sql).unwrap())
-                .unwrap();
-            let matches = |rows: &Vec<Vec<i64>>| {
-                evaluate_rows(&program, &[value.word(), value.null], rows, &[])
-                    .contains(&vec![1, 0])
-            };
-            let kept = table.select(
-                &Routine::new(&program, &[scenario.queries[draw.query].scans[1]]),
-                &draw.uniforms,
-            );
-            let needed: Vec<usize> = (0..partitions.len())
-                .filter(|&at| matches(&partitions[at]))
-                .collect();
-            assert!(
-                needed.iter().all(|partition| kept.contains(partition)),
-                "{}",
-                draw.sql
-            );
+            let needed = holding_a_match(plan, partitions, &draw.sql);
+            let test = Routine::new(&plan.program, &[plan.queries[draw.query].scans[1]]);
+            let kept = table.select(&test, &draw.uniforms);
+            assert!(needed.iter().all(|id| kept.contains(id)), "{}", draw.sql);
+
+            // Only search optimization can do better than the bounds.
             let fewest = if layout.searched.is_empty() {
                 kept.len()
             } else {
                 needed.len()
             };
+            let Scan {
+                partitions: scanned,
+                partitions_total,
+                ..
+            } = *scan;
             assert!(
-                (fewest..=kept.len()).contains(&(scan.partitions as usize)),
+                (fewest..=kept.len()).contains(&(scanned as usize)),
                 "{}",
                 draw.sql
             );
-            pruned += scan.partitions_total - scan.partitions;
+            pruned += partitions_total - scanned;
         }
     }
     pruned
@@ -163,17 +172,15 @@ fn a_list_holds_distinct_values_and_no_more_than_there_are() {
             "end = '0'\ntable.row_bytes = 1\nexisting = {{ rows = 90000, covers = '1 day' }}\n\
              query = [{{ where = '{column} in (:items)', params.items = {{ draw = '{column}', count = 50 }}, per_day = 1, draws = 3 }}]"
         ));
+        // The words before the list and the nothing after it are not values.
         let distinct = |draw: &Draw| {
-            draw.sql
-                .split(['(', ',', ')'])
-                .map(str::trim)
-                .collect::<std::collections::HashSet<_>>()
-                .len()
-                - 2
+            let parts: HashSet<&str> = draw.sql.split(['(', ',', ')']).map(str::trim).collect();
+            parts.len() - 2
         };
         simulation.draws.iter().map(distinct).collect::<Vec<_>>()
     };
-    assert_eq!([lengths("skewed"), lengths("tied")], [[50; 3], [4; 3]]);
+    assert_eq!(lengths("skewed"), [50; 3]);
+    assert_eq!(lengths("tied"), [4; 3]);
 }
 
 #[test]
@@ -182,26 +189,23 @@ fn search_optimization_scans_as_many_partitions_as_rows_match() {
          delete = [{ at = '1 day', fraction = 0.5 }]\nupdate = [{ at = '2 days', fraction = 0.5, set.skewed = 'uniform(50, 2000)' }]\n\
          query = [{ where = 'skewed in (:skewed, 77, 77.5)', per_day = 1, from = '3 days', draws = 40 }, { where = 'uuid = :uuid', per_day = 1 }]\n\
          layout = [{ name = 'plain' }, { search_optimization = ['skewed', 'uuid'] }]";
-    let (scenario, (simulation, contents)) = (scenario(text), on_cpu(text));
-    let values = evaluate_rows(
-        &scenario.program,
-        &scenario.columns["skewed"].value.words,
-        &contents.layouts[1].concat(),
-        &[],
-    )
-    .concat();
-    for (at, draw) in simulation.draws.iter().enumerate() {
-        let wanted = [draw.uniforms[crate::plan::uniforms::PARAMS], 77];
-        let matches = if draw.query == 1 {
+    let plan = scenario(text);
+    let (simulation, contents) = on_cpu(text);
+    let [plain, searched] = &simulation.histories[..] else {
+        panic!()
+    };
+    let skewed = &plan.columns["skewed"].value.words;
+    let values = evaluate_rows(&plan.program, skewed, &contents.layouts[1].concat(), &[]).concat();
+
+    for (index, draw) in simulation.draws.iter().enumerate() {
+        let is_by_uuid = draw.query == 1;
+        let wanted = [draw.uniforms[uniforms::PARAMS], 77];
+        let matches = if is_by_uuid {
             1
         } else {
             values.iter().filter(|value| wanted.contains(value)).count() as u64
         };
-        assert_eq!(
-            simulation.histories[1].scans[at].partitions,
-            simulation.histories[0].scans[at].partitions.min(matches),
-            "{}",
-            draw.sql
-        );
+        let expected = plain.scans[index].partitions.min(matches);
+        assert_eq!(searched.scans[index].partitions, expected, "{}", draw.sql);
     }
 }

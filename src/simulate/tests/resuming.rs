@@ -1,5 +1,6 @@
 //! A run that is saved and taken up again, over and over, against one that is never broken.
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use proptest::prelude::*;
@@ -11,8 +12,17 @@ use crate::engine::Setup;
 use crate::engine::reference::Reference;
 use crate::engine::tests::within;
 
-/// Ends each sitting after so many steps: with a checkpoint, or as if the device had been lost.
+/// One stretch of a run, from the start or from a checkpoint.
+struct Sitting {
+    engine: Box<dyn Engine>,
+    steps: u32,
+    /// Whether it ends as if the device had been lost, and not with a checkpoint.
+    is_lost: bool,
+}
+
+/// An observer that ends each sitting after so many steps.
 struct Breaker {
+    /// Where the checkpoint is kept.
     path: PathBuf,
     steps_left: u32,
     is_lost: bool,
@@ -20,11 +30,14 @@ struct Breaker {
 }
 
 impl Breaker {
-    fn save(&self, moment: &mut Moment) -> Result<()> {
-        let (mut survey, file) = (Tape::default(), std::fs::File::create(&self.path).unwrap());
-        moment.persist(&mut survey)?;
-        let mut tape = survey.writing(FrameWriter::new(file, &self.path, None));
-        moment.persist(&mut tape).and_then(|()| tape.finish())
+    fn save(&self, state: &mut RunState) -> Result<()> {
+        let mut survey = Archive::default();
+        state.persist(&mut survey)?;
+
+        let file = File::create(&self.path).unwrap();
+        let mut archive = survey.writing(FrameWriter::new(file, &self.path, None));
+        state.persist(&mut archive)?;
+        archive.finish()
     }
 }
 
@@ -33,65 +46,70 @@ impl Observer for Breaker {
         &mut self,
         layout: &Layout,
         table: &Table,
+        levels: &[u32],
         engine: &mut dyn Engine,
     ) -> Result<()> {
-        self.contents.table_at_end(layout, table, engine)
+        self.contents.table_at_end(layout, table, levels, engine)
     }
 
-    fn resumed(&mut self) -> Option<Tape> {
-        FrameReader::open(&self.path).ok().map(Tape::reading)
+    fn resumed(&mut self) -> Option<Archive> {
+        FrameReader::open(&self.path).ok().map(Archive::reading)
     }
 
-    fn between_steps(&mut self, moment: &mut Moment) -> Result<()> {
-        match self.steps_left.checked_sub(1) {
-            Some(left) => self.steps_left = left,
-            None if self.is_lost => return Err(Error::Device("lost".into())),
-            None => return self.save(moment).and(Err(Error::Interrupted)),
+    fn between_steps(&mut self, state: &mut RunState) -> Result<()> {
+        if self.steps_left > 0 {
+            self.steps_left -= 1;
+            return Ok(());
         }
-        Ok(())
+        if self.is_lost {
+            return Err(Error::Device("lost".into()));
+        }
+        self.save(state)?;
+        Err(Error::Interrupted)
     }
 
-    fn salvage(&mut self, moment: &mut Moment) {
+    fn salvage(&mut self, state: &mut RunState) {
         if self.is_lost {
-            self.contents.layouts.truncate(moment.layouts_finished());
-            self.save(moment).unwrap();
+            self.contents.layouts.truncate(state.layouts_finished());
+            self.save(state).unwrap();
         }
     }
 }
 
-/// `sitting` gives the engine of each, its steps, and whether it ends in a loss.
-fn assert_resumes(scenario: &Plan, mut sitting: impl FnMut(usize) -> (Box<dyn Engine>, u32, bool)) {
-    let outcome = |(simulation, contents): (Simulation, Contents)| {
-        let draws = serde_json::json!(simulation.draws);
-        (
-            format!(
-                "{:?} {draws} {:?}",
-                simulation.histories, simulation.warnings
-            ),
-            contents,
-        )
-    };
-    let expected = outcome(simulate_on(scenario, &mut Reference::new(setup(scenario))));
-    let (folder, contents) = (tempfile::tempdir().unwrap(), Contents::new(scenario));
+/// All of a simulation, as text to compare.
+fn described(simulation: &Simulation) -> String {
+    let draws = serde_json::json!(simulation.draws);
+    format!(
+        "{:?} {draws} {:?}",
+        simulation.histories, simulation.warnings
+    )
+}
+
+/// Asserts that a plan, run in the sittings that `sitting` gives by number, takes at least three of
+/// them and ends as it does unbroken.
+fn assert_resumes(plan: &Plan, mut sitting: impl FnMut(usize) -> Sitting) {
+    let (unbroken, unbroken_contents) = simulate_on(plan, &mut Reference::new(setup(plan)));
+    let folder = tempfile::tempdir().unwrap();
     let mut breaker = Breaker {
         path: folder.path().join("saved"),
         steps_left: 0,
         is_lost: false,
-        contents,
+        contents: Contents::new(plan),
     };
+
     for number in 0.. {
-        let mut engine;
-        (engine, breaker.steps_left, breaker.is_lost) = sitting(number);
-        match simulate(scenario, &mut *engine, &Progress::default(), &mut breaker) {
+        let mut sitting = sitting(number);
+        breaker.steps_left = sitting.steps;
+        breaker.is_lost = sitting.is_lost;
+        match simulate_with(plan, &mut *sitting.engine, &mut breaker) {
             Ok(simulation) => {
-                return assert!(number > 1 && outcome((simulation, breaker.contents)) == expected);
+                assert!(number > 1);
+                assert!(described(&simulation) == described(&unbroken));
+                assert!(breaker.contents == unbroken_contents);
+                return;
             }
-            Err(error) => {
-                assert!(
-                    matches!(error, Error::Interrupted | Error::Device(_)),
-                    "{error}"
-                )
-            }
+            Err(Error::Interrupted | Error::Device(_)) => {}
+            Err(error) => panic!("{error}"),
         }
     }
 }
@@ -105,11 +123,15 @@ proptest! {
         sittings in prop::collection::vec((1u32..16, any::<bool>()), 7),
         losses in [0usize..10, 0..60],
     ) {
-        let scenario = scenario(&text);
-        assert_resumes(&scenario, |number| {
+        let plan = scenario(&text);
+        assert_resumes(&plan, |number| {
             let (steps, is_cramped) = sittings[number % sittings.len()];
-            let cramped = within(&scenario, 2000 * scenario.format.bytes(), 1000);
-            (open(Device::Cpu, if is_cramped { cramped } else { setup(&scenario) }), steps, losses.contains(&number))
+            let setup = if is_cramped {
+                within(&plan, 2000 * plan.format.bytes(), 1000)
+            } else {
+                setup(&plan)
+            };
+            Sitting { engine: open(Device::Cpu, setup), steps, is_lost: losses.contains(&number) }
         });
     }
 }
@@ -119,8 +141,12 @@ proptest! {
 
     #[test]
     fn either_engine_takes_up_what_the_other_saved(text in any_scenario(), steps in 50u32..90) {
-        let scenario = scenario(&text);
-        let setup = Setup { max_page_rows: 3000, ..within(&scenario, 9000 * scenario.format.bytes(), 1000) };
-        assert_resumes(&scenario, |number| (open([Device::Gpu, Device::Cpu][number % 2], setup.clone()), steps, false));
+        let plan = scenario(&text);
+        let cramped = within(&plan, 9000 * plan.format.bytes(), 1000);
+        let setup = Setup { max_page_rows: 3000, ..cramped };
+        assert_resumes(&plan, |number| {
+            let device = [Device::Gpu, Device::Cpu][number % 2];
+            Sitting { engine: open(device, setup.clone()), steps, is_lost: false }
+        });
     }
 }

@@ -7,29 +7,25 @@ use crate::{Error, LayoutSummary};
 const TABLE: &str = "end = '2 days'\ntable = { row_bytes = 100, partition_size = 500000, service = 'classic' }\n\
                      existing = { rows = '2M', covers = '1 year' }\n";
 
+/// Runs [`TABLE`] with more of a scenario, on one row in so many.
 fn sampled(text: &str, one_in: u64) -> Result<Summary> {
-    let scenario = scenario(&format!("{TABLE}{text}")).sample(one_in)?;
-    Ok(crate::run(
-        &scenario,
-        &Options {
-            device: Device::Cpu,
-            ..Options::default()
-        },
-    )?
-    .summary)
+    let plan = scenario(&format!("{TABLE}{text}")).sample(one_in)?;
+    Ok(crate::run(&plan, &cpu_options())?.summary)
 }
 
+/// Asserts that a sample of one row in 30 gives each of the first layout's `figures` to within a
+/// relative `tolerance`.
 #[track_caller]
 fn assert_within(tolerance: f64, text: &str, figures: impl Fn(&LayoutSummary) -> Vec<f64>) {
-    let [exact, sample] = [1, 30].map(|one_in| sampled(text, one_in).unwrap());
+    let exact = sampled(text, 1).unwrap();
+    let sample = sampled(text, 30).unwrap();
     assert!(exact.exact && !sample.exact && sample.sample == Some(30));
-    for (exact, sample) in figures(&exact.layouts[0])
-        .into_iter()
-        .zip(figures(&sample.layouts[0]))
-    {
+
+    let estimates = figures(&sample.layouts[0]);
+    for (exact, estimate) in figures(&exact.layouts[0]).into_iter().zip(estimates) {
         assert!(
-            exact > 0.0 && (sample / exact - 1.0).abs() < tolerance,
-            "{sample} is not {exact}"
+            exact > 0.0 && (estimate / exact - 1.0).abs() < tolerance,
+            "{estimate} is not {exact}"
         );
     }
 }
@@ -40,23 +36,16 @@ fn quantities_are_scaled_back() {
                 query = [{ where = 'narrow between :narrow and :narrow + 50000', per_day = 100 }]\n\
                 layout = [{ cluster_by = 'tied, skewed', search_optimization = ['label'] }]";
     assert_within(0.05, text, |layout| {
-        let counts = [
-            layout.rows,
-            layout.partitions,
-            layout.rows_rewritten,
-            layout.storage.live_bytes,
-        ];
-        let credits = [
+        vec![
+            layout.rows as f64,
+            layout.partitions as f64,
+            layout.rows_rewritten as f64,
+            layout.storage.live_bytes as f64,
             layout.credits.clustering,
             layout.credits.loading,
             layout.credits.search_optimization,
-        ];
-        [
-            &counts.map(|count| count as f64)[..],
-            &credits,
-            &[layout.queries[0].partitions_scanned],
+            layout.queries[0].partitions_scanned,
         ]
-        .concat()
     });
 }
 
@@ -90,22 +79,27 @@ fn what_a_sample_cannot_see_is_said_or_refused() {
         warnings.iter().any(|warning| warning.contains(words))
     };
     let outliers = "query = [{ where = 'whale > 9000000000000000000', per_day = 1 }]";
-    assert!(
-        says(outliers, "may be more than 5% off")
-            && says("layout = [{ cluster_by = 'narrow' }]", "repeat too rarely")
-    );
+    assert!(says(outliers, "may be more than 5% off"));
+    assert!(says(
+        "layout = [{ cluster_by = 'narrow' }]",
+        "repeat too rarely"
+    ));
     assert!(!says(
         "query = [{ where = 'arrived > current_date - 99', per_day = 1 }]\nlayout = [{ cluster_by = 'tied' }]",
         "sample"
     ));
 
-    let refused = |text, one_in, words: &str| matches!(sampled(text, one_in), Err(Error::Refused(cause)) if cause.contains(words));
+    let refused = |text, one_in, words: &str| {
+        let result = sampled(text, one_in);
+        matches!(result, Err(Error::Refused(cause)) if cause.contains(words))
+    };
     assert!(refused(
         "update = [{ every = '1 hour', where = 'narrow < 200' }]",
         50,
         "matches too few rows"
     ));
-    assert!(refused("", 626, "up to --sample 625") && sampled("", 625).is_ok());
+    assert!(refused("", 626, "up to --sample 625"));
+    assert!(sampled("", 625).is_ok());
     assert!(refused(
         "load = [{ every = '1 hour', rows = 80, writers = 8 }]",
         11,
