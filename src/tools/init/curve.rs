@@ -1,137 +1,156 @@
 //! A measured distribution, cut down to the few quantiles that matter, and written as SQL.
 
+use super::literals::{decimal, list};
 use super::profile::fractions;
 
-/// A quantile may be left out if the line past it misplaces less than this share of the rows, and
-/// less than this share of those beyond it.
+/// A quantile may be left out if the line past it misplaces less than this share of all the rows,
 const SHARE_ERROR: f64 = 0.005;
+/// and less than this share of the rows between it and the nearer end.
 const TAIL_ERROR: f64 = 0.1;
-/// `quantiles` takes values up to this size.
+/// An error of up to this many standard deviations is put down to sampling.
+const NOISE_DEVIATIONS: f64 = 3.0;
+/// A value is a stray if it is outside the 1st to the 99th percentile by this share of that range.
+const STRAY_MARGIN: f64 = 0.1;
+/// The largest value that the scenario's `quantiles` function takes.
 pub const LARGEST_DRAW: f64 = 1e12;
 
-/// Shares of the rows, rising from 0 to 1, each with the value that they reach.
+/// A distribution as a line through some of its quantiles, whose shares rise from 0 to 1.
 #[derive(Clone)]
-pub struct Curve(pub Vec<(f64, f64)>);
+pub struct Curve {
+    pub points: Vec<Point>,
+}
 
-/// Between the 5th and the 95th percentile.
+/// A quantile: this `share` of the rows have at most this `value`.
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub share: f64,
+    pub value: f64,
+}
+
+/// The distance from the 5th to the 95th percentile, given the quantiles at [`fractions`].
 pub fn spread(quantiles: &[f64]) -> f64 {
-    let curve = Curve::whole(quantiles);
+    let curve = Curve::of_quantiles(quantiles);
     curve.at(0.95) - curve.at(0.05)
 }
 
-/// With up to `places` decimals, and no more than it needs.
-pub fn decimal(value: f64, places: u32) -> String {
-    // Adding zero takes the sign off a negative zero.
-    let rounded = format!("{value:.*}", places as usize)
-        .parse()
-        .unwrap_or(0.0)
-        + 0.0;
-    rounded.to_string()
-}
-
-/// To three significant digits, or to the nearest whole number.
-pub fn rough(value: f64) -> String {
-    decimal(
-        value,
-        (2.0 - value.abs().log10().floor()).clamp(0.0, 9.0) as u32,
-    )
-}
-
-pub fn list(items: impl IntoIterator<Item = String>) -> String {
-    format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
-}
-
 impl Curve {
-    pub fn whole(quantiles: &[f64]) -> Self {
-        Self(
-            fractions()
-                .into_iter()
-                .zip(quantiles.iter().copied())
+    /// The curve through all of a profile's quantiles, which were taken at [`fractions`].
+    pub fn of_quantiles(quantiles: &[f64]) -> Self {
+        let pairs = fractions().into_iter().zip(quantiles);
+        Self {
+            points: pairs
+                .map(|(share, &value)| Point { share, value })
                 .collect(),
-        )
+        }
     }
 
+    /// The value of the first point at or past `share`. It does not interpolate.
     pub fn at(&self, share: f64) -> f64 {
-        self.0[self
-            .0
-            .partition_point(|point| point.0 < share)
-            .min(self.0.len() - 1)]
-        .1
+        let index = self.points.partition_point(|point| point.share < share);
+        self.points[index.min(self.points.len() - 1)].value
     }
 
-    pub fn ends(&self) -> [f64; 2] {
-        [self.0[0].1, self.0[self.0.len() - 1].1]
+    pub fn least(&self) -> f64 {
+        self.points[0].value
     }
 
+    pub fn greatest(&self) -> f64 {
+        self.points[self.points.len() - 1].value
+    }
+
+    /// Whether it is one straight line, so that its values are spread evenly.
+    pub fn is_straight(&self) -> bool {
+        self.points.len() == 2
+    }
+
+    /// Changes each value, and keeps the shares.
     pub fn map(mut self, change: impl Fn(f64) -> f64) -> Self {
-        self.0
-            .iter_mut()
-            .for_each(|point| point.1 = change(point.1));
+        for point in &mut self.points {
+            point.value = change(point.value);
+        }
         self
     }
 
-    /// With stray values, such as the year 9999, brought in to the rest.
+    /// Brings stray values, such as the year 9999, in to the nearest of the rest.
     pub fn trimmed(self) -> Self {
-        let reach = 0.1 * (self.at(0.99) - self.at(0.01));
-        let near = self
-            .0
-            .iter()
-            .map(|point| point.1)
-            .filter(|&value| self.at(0.01) - reach <= value && value <= self.at(0.99) + reach);
-        let (low, high) = near.fold((f64::MAX, f64::MIN), |ends, own| {
-            (ends.0.min(own), ends.1.max(own))
-        });
+        let margin = STRAY_MARGIN * (self.at(0.99) - self.at(0.01));
+        let usual = self.at(0.01) - margin..=self.at(0.99) + margin;
+
+        let mut low = f64::MAX;
+        let mut high = f64::MIN;
+        for point in &self.points {
+            if usual.contains(&point.value) {
+                low = low.min(point.value);
+                high = high.max(point.value);
+            }
+        }
         self.map(|value| value.clamp(low, high))
     }
 
-    /// Douglas and Peucker's method. It ignores errors within `step`, and the noise of so many `rows`.
+    /// Drops the points that a straight line can stand for, by Douglas and Peucker's method. It
+    /// ignores errors within `step`, and those that a sample of so many `rows` has by chance.
     pub fn simplified(&self, rows: f64, step: f64) -> Self {
-        let (mut kept, mut open) = (vec![0], vec![self.0.len() - 1]);
-        while let (Some(&from), Some(&to)) = (kept.last(), open.last()) {
-            let ((first_share, first), (last_share, last)) = (self.0[from], self.0[to]);
-            let slope = (last - first) / (last_share - first_share);
-            let badness = |at: usize| {
-                let (share, value) = self.0[at];
-                let (miss, tail) = (
-                    (first + slope * (share - first_share) - value).abs(),
-                    share.min(1.0 - share),
-                );
-                let allowed = SHARE_ERROR
-                    .min(TAIL_ERROR * tail)
-                    .max(3.0 * (tail / rows).sqrt() + 3.0 / rows);
-                if miss > step {
-                    miss / slope / allowed
-                } else {
-                    0.0
-                }
+        // Both hold indexes of points that stay. The line up to the last of `settled` is final, and
+        // the last of `pending` is where the next stretch ends.
+        let mut settled = vec![0];
+        let mut pending = vec![self.points.len() - 1];
+
+        while let (Some(&from), Some(&to)) = (settled.last(), pending.last()) {
+            let error = |index: usize| {
+                self.points[index].error_from_line(self.points[from], self.points[to], rows, step)
             };
-            match (from + 1..to).max_by(|&a, &b| badness(a).total_cmp(&badness(b))) {
-                Some(worst) if badness(worst) > 1.0 => open.push(worst),
-                _ => kept.extend(open.pop()),
+            let worst = (from + 1..to).max_by(|&a, &b| error(a).total_cmp(&error(b)));
+            if let Some(worst) = worst.filter(|&worst| error(worst) > 1.0) {
+                pending.push(worst);
+            } else {
+                pending.pop();
+                settled.push(to);
             }
         }
-        Self(kept.into_iter().map(|at| self.0[at]).collect())
+        Self {
+            points: settled.iter().map(|&index| self.points[index]).collect(),
+        }
     }
 
-    /// A draw of a number with so many decimals.
+    /// Writes the SQL that draws a number with so many decimals from this distribution.
     pub fn draw(&self, places: u32) -> String {
-        let [low, high] = self.ends().map(|end| decimal(end, places));
-        let past_end = |(at, point): (usize, &(f64, f64))| {
-            decimal(
-                point.1 + f64::from(at + 1 == self.0.len()) / 10f64.powi(places as i32),
-                places,
-            )
-        };
-        let any = format!(
-            "quantiles({}, {})",
-            list(self.0.iter().map(|point| point.0.to_string())),
-            list(self.0.iter().enumerate().map(past_end))
-        );
-        match (self.0.len(), places) {
-            _ if low == high => low,
-            (2, 0) => format!("uniform({low}, {high})"),
-            (_, 0) => format!("floor({any})"),
-            _ => format!("floor({any}, {places})"),
+        let least = decimal(self.least(), places);
+        let greatest = decimal(self.greatest(), places);
+        if least == greatest {
+            return least;
+        }
+        if self.is_straight() && places == 0 {
+            return format!("uniform({least}, {greatest})");
+        }
+
+        // The draw is rounded down, so the line ends one step past the greatest value.
+        let mut values: Vec<f64> = self.points.iter().map(|point| point.value).collect();
+        values[self.points.len() - 1] += 1.0 / 10f64.powi(places as i32);
+
+        let shares = list(self.points.iter().map(|point| point.share.to_string()));
+        let values = list(values.into_iter().map(|value| decimal(value, places)));
+        if places == 0 {
+            format!("floor(quantiles({shares}, {values}))")
+        } else {
+            format!("floor(quantiles({shares}, {values}), {places})")
+        }
+    }
+}
+
+impl Point {
+    /// The share of the rows that the line from `first` to `last` misplaces at this point, as a
+    /// multiple of what is allowed. `rows` and `step` are those of [`Curve::simplified`].
+    fn error_from_line(self, first: Self, last: Self, rows: f64, step: f64) -> f64 {
+        let slope = (last.value - first.value) / (last.share - first.share);
+        let miss = (first.value + slope * (self.share - first.share) - self.value).abs();
+
+        let tail = self.share.min(1.0 - self.share);
+        let noise = NOISE_DEVIATIONS * (tail / rows).sqrt() + NOISE_DEVIATIONS / rows;
+        let allowed = SHARE_ERROR.min(TAIL_ERROR * tail).max(noise);
+        if miss > step {
+            miss / slope / allowed
+        } else {
+            0.0
         }
     }
 }

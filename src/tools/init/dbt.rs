@@ -21,6 +21,7 @@ struct Manifest {
     nodes: BTreeMap<String, Node>,
 }
 
+/// A node of the manifest, such as a model, a snapshot or a test.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Node {
@@ -52,6 +53,7 @@ struct Column {
     quote: Option<bool>,
 }
 
+/// Reads the definition of the table that this `model` builds, or that the only model does.
 pub fn read(path: &Path, model: Option<&str>) -> Result<Declared> {
     let manifest: Manifest = serde_json::from_str(&read_text(path)?)
         .map_err(|cause| fault(path, format!("it is not a dbt manifest.json: {cause}")))?;
@@ -83,6 +85,7 @@ pub fn read(path: &Path, model: Option<&str>) -> Result<Declared> {
 }
 
 impl Manifest {
+    /// The one model or snapshot with the `wanted` id, name or alias, or else why there is not one.
     fn choose(&self, wanted: Option<&str>) -> Result<&Node, String> {
         let is_model = |node: &Node| ["model", "snapshot"].contains(&node.resource_type.as_str());
         let models = || self.nodes.iter().filter(|(_, node)| is_model(node));
@@ -120,6 +123,7 @@ impl Manifest {
 }
 
 impl Node {
+    /// The name of the table that it builds.
     fn table(&self) -> TableName {
         if let Some(sql) = &self.relation_name {
             return TableName::new([sql.as_str()]);
@@ -145,6 +149,7 @@ impl Config {
         }
     }
 
+    /// How dbt writes the table. With no unique key, a merge or a delete+insert only appends.
     fn build(&self) -> Build {
         match self.incremental_strategy.as_deref() {
             _ if self.materialized.as_deref() == Some("table") => Build::Table,
@@ -157,6 +162,7 @@ impl Config {
         }
     }
 
+    /// Its `cluster_by`, which is a string or a list of them, as SQL.
     fn key(&self) -> Option<String> {
         let key = match &self.cluster_by {
             Value::Array(terms) => terms

@@ -1,5 +1,16 @@
-//! Reads `GET_DDL` output. A whole schema holds procedures and policies that no parser knows, so
-//! this goes by tokens.
+//! Reads `GET_DDL` output, by its tokens.
+//!
+//! The parser of `sqlparser` 0.64 cannot do it, even a statement at a time. It refuses these forms:
+//!
+//! - a key that is printed as `cluster by LINEAR(...)`;
+//! - a virtual column, as in `NET NUMBER(12,2) AS (AMOUNT * 0.8)`;
+//! - a dynamic table's list of columns with no types;
+//! - an Iceberg table with `ICEBERG_VERSION` or `CATALOG_TABLE_NAME`, or with no `BASE_LOCATION`;
+//! - hybrid and event tables, and an external table's `PARTITION BY`;
+//! - `WITH JOIN POLICY`, and an aggregation policy's `ENTITY KEY`;
+//! - an `ALTER TABLE` that sets a tag or a masking policy, or that adds a row access policy or
+//!   search optimization on some columns;
+//! - a schema's `WITH TAG`, and the procedures that the dump of a whole schema holds.
 
 use std::path::Path;
 
@@ -32,6 +43,7 @@ const BEFORE_NAMES: [&str; 9] = [
 ];
 /// After these words, a bracket holds something other than the columns.
 const BEFORE_LISTS: [&str; 6] = ["by", "on", "tag", "key", "where", "contact"];
+/// An item of the column list that starts with one of these words is not a column.
 const CONSTRAINTS: [&str; 6] = [
     "constraint",
     "primary",
@@ -43,7 +55,7 @@ const CONSTRAINTS: [&str; 6] = [
 
 /// A CREATE or an ALTER.
 struct Statement {
-    /// From its verb to the kind of object.
+    /// Its words from the verb to the kind of object, as in `create transient table`.
     opening: Vec<Token>,
     name: TableName,
     /// What follows the name, with its spaces.
@@ -56,35 +68,20 @@ struct Piece<'a> {
     inside: &'a [Token],
 }
 
+/// Reads the definition of the `wanted` table, or of the only one, from a file of DDL.
 pub fn read(path: &Path, wanted: Option<&TableName>) -> Result<Declared> {
     let text = read_text(path)?;
     let mut statements = statements_of(&text, path);
     // A worksheet's download has the whole DDL in one cell.
-    if !statements
+    let has_table = statements
         .as_ref()
-        .is_ok_and(|found| found.iter().any(Statement::creates_table))
-        && let Some(cell) = cell_starting(&text, "create")
-    {
+        .is_ok_and(|found| found.iter().any(Statement::creates_table));
+    if !has_table && let Some(cell) = cell_starting(&text, "create") {
         statements = statements_of(&cell, path);
     }
     let statements = statements?;
 
-    let mut tables: Vec<(TableName, Declared)> = Vec::new();
-    for statement in &statements {
-        if statement.creates_table() {
-            tables.extend(
-                statement
-                    .table()
-                    .map(|table| (statement.name.clone(), table)),
-            );
-        } else if statement.is("alter", "table")
-            && let Some((_, table)) = tables
-                .iter_mut()
-                .rfind(|(name, _)| name.may_be(&statement.name))
-        {
-            statement.alter(table);
-        }
-    }
+    let tables = tables_in(&statements);
     if tables.is_empty() {
         let cause = "it has no CREATE TABLE with columns; save the output of select get_ddl('table', 'NAME')";
         return Err(fault(path, cause));
@@ -103,8 +100,30 @@ pub fn read(path: &Path, wanted: Option<&TableName>) -> Result<Declared> {
     Ok(table)
 }
 
+/// Each table that is created, under its name, as the later statements leave it.
+fn tables_in(statements: &[Statement]) -> Vec<(TableName, Declared)> {
+    let mut tables: Vec<(TableName, Declared)> = Vec::new();
+    for statement in statements {
+        if statement.creates_table() {
+            if let Some(table) = statement.table() {
+                tables.push((statement.name.clone(), table));
+            }
+        } else if statement.is("alter", "table") {
+            let altered = tables
+                .iter_mut()
+                .rfind(|(name, _)| name.may_be(&statement.name));
+            if let Some((_, table)) = altered {
+                statement.alter(table);
+            }
+        }
+    }
+    tables
+}
+
+/// The CREATE and ALTER statements of tables, views, schemas and databases in `text`.
 fn statements_of(text: &str, path: &Path) -> Result<Vec<Statement>> {
-    // GET_DDL prints #UNKNOWN_POLICY for one that the role cannot see, and `#` would start a comment.
+    // GET_DDL prints #UNKNOWN_POLICY for one that the role cannot see, and `#` would start a
+    // comment.
     let tokens = tokenize(&text.replace("#UNKNOWN_", "UNKNOWN_")).map_err(|error| {
         fault(
             path,
@@ -117,6 +136,7 @@ fn statements_of(text: &str, path: &Path) -> Result<Vec<Statement>> {
         .collect())
 }
 
+/// The views that read the table, directly or through each other.
 fn views_over(table: &TableName, statements: &[Statement]) -> Vec<TableName> {
     // A materialized view has its own rows.
     let views = statements
@@ -138,6 +158,7 @@ fn views_over(table: &TableName, statements: &[Statement]) -> Vec<TableName> {
 }
 
 impl Statement {
+    /// Reads the tokens between two semicolons, or returns `None` if they are any other statement.
     fn read(tokens: &[Token]) -> Option<Self> {
         let places: Vec<usize> = (0..tokens.len())
             .filter(|&at| !matches!(tokens[at], Token::Whitespace(_)))
@@ -170,6 +191,7 @@ impl Statement {
         })
     }
 
+    /// Whether its opening has this word.
     fn says(&self, word: &str) -> bool {
         self.opening.iter().any(|token| is_word(token, word))
     }
@@ -182,11 +204,13 @@ impl Statement {
         self.is("create", "table")
     }
 
-    /// Tables inherit the tags of their schema and their database.
+    /// Whether it tags a schema or a database, whose tables inherit the tag.
     fn tags_every_table(&self) -> bool {
         (self.says("schema") || self.says("database")) && has_tag(&visible(&self.body))
     }
 
+    /// The table that this CREATE TABLE defines, or `None` for a standard one that lists no
+    /// columns.
     fn table(&self) -> Option<Declared> {
         let mut pieces = pieces(&self.body);
         let query = pieces.iter().position(|piece| is_word(piece.token, "as"));
@@ -216,23 +240,22 @@ impl Statement {
             || option(pieces, "catalog_table_name").is_some()
             || option(pieces, "metadata_file_path").is_some();
 
-        let kinds = [
-            (self.says("dynamic"), TableKind::Dynamic),
-            (
-                self.says("external") || is_in_other_catalog,
-                TableKind::External,
-            ),
-            (self.says("iceberg"), TableKind::Iceberg),
-            (self.says("hybrid"), TableKind::Hybrid),
-            (self.says("event"), TableKind::Event),
-        ];
-        kinds
-            .into_iter()
-            .find(|(applies, _)| *applies)
-            .map(|(_, kind)| kind)
-            .unwrap_or_default()
+        if self.says("dynamic") {
+            TableKind::Dynamic
+        } else if self.says("external") || is_in_other_catalog {
+            TableKind::External
+        } else if self.says("iceberg") {
+            TableKind::Iceberg
+        } else if self.says("hybrid") {
+            TableKind::Hybrid
+        } else if self.says("event") {
+            TableKind::Event
+        } else {
+            TableKind::Standard
+        }
     }
 
+    /// Applies this ALTER TABLE to the table's definition.
     fn alter(&self, table: &mut Declared) {
         let words = visible(&self.body);
         let pieces = pieces(&self.body);
@@ -244,13 +267,13 @@ impl Statement {
         }
         if starts_with(&words, &["add", "column"]) {
             let has_condition = starts_with(&words[2..], &["if", "not", "exists"]);
-            table
-                .columns
-                .extend(columns_in(&words[if has_condition { 5 } else { 2 }..]));
+            let opening_words = if has_condition { 5 } else { 2 };
+            table.columns.extend(columns_in(&words[opening_words..]));
         }
     }
 }
 
+/// Splits tokens into pieces, so that each outermost bracket is one. Spaces are left out.
 fn pieces(mut tokens: &[Token]) -> Vec<Piece<'_>> {
     let mut found = Vec::new();
     while let Some(token) = tokens.first() {
@@ -271,7 +294,7 @@ fn pieces(mut tokens: &[Token]) -> Vec<Piece<'_>> {
     found
 }
 
-/// Comments become spaces.
+/// The SQL of some tokens, with a space for each comment.
 fn text_of(tokens: &[Token]) -> String {
     let text = |token: &Token| {
         if let Token::Whitespace(_) = token {
@@ -294,7 +317,7 @@ fn option<'a>(pieces: &[Piece<'a>], name: &str) -> Option<&'a Token> {
     pieces.windows(3).find(is_it).map(|three| three[2].token)
 }
 
-/// The key and the retention.
+/// Reads the key and the retention into `table`.
 fn read_options(pieces: &[Piece], table: &mut Declared) {
     let is_key = |pair: &[Piece]| is_word(pair[0].token, "cluster") && is_word(pair[1].token, "by");
     if let Some(at) = pieces.windows(2).position(is_key) {
@@ -308,7 +331,7 @@ fn read_options(pieces: &[Piece], table: &mut Declared) {
     }
 }
 
-/// Policies, tags and search optimization, on the table or on any column. One that a later
+/// Notes policies, tags and search optimization, on the table or on any column. One that a later
 /// statement removes still counts, since that only rules out an overwrite.
 fn read_features(words: &[Token], table: &mut Declared) {
     table.has_policies |= has_tag(words);
@@ -345,6 +368,7 @@ fn column_list<'a>(pieces: &[Piece<'a>]) -> Option<&'a [Token]> {
     Some(pieces[at].inside)
 }
 
+/// The columns in a list of definitions that commas separate.
 fn columns_in(list: &[Token]) -> Vec<DeclaredColumn> {
     pieces(list)
         .split(|piece| *piece.token == Token::Comma)
@@ -352,6 +376,7 @@ fn columns_in(list: &[Token]) -> Vec<DeclaredColumn> {
         .collect()
 }
 
+/// Reads one item of a column list, or returns `None` if it is a constraint.
 fn column(definition: &[Piece]) -> Option<DeclaredColumn> {
     let (first, rest) = definition.split_first()?;
     let Token::Word(name) = first.token else {

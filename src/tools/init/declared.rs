@@ -6,6 +6,7 @@ use crate::spec::TableKind;
 
 const FLOAT_TYPES: [&str; 5] = ["float", "float4", "float8", "double", "real"];
 
+/// A table as it is defined. The default stands for no definition.
 #[derive(Default)]
 pub struct Declared {
     pub name: Option<TableName>,
@@ -24,11 +25,13 @@ pub struct Declared {
     pub has_policies: bool,
     /// Something that it has, and that needs Enterprise Edition.
     pub enterprise_feature: Option<&'static str>,
-    /// Those that read it, directly or through each other.
+    /// The views that read it, directly or through each other.
     pub views: Vec<TableName>,
+    /// How dbt writes it, if dbt does.
     pub build: Option<Build>,
 }
 
+/// A column as it is defined.
 pub struct DeclaredColumn {
     pub name: Identifier,
     /// `None` if it has no type, or one that cannot be simulated.
@@ -37,7 +40,7 @@ pub struct DeclaredColumn {
     pub is_virtual: bool,
 }
 
-/// How dbt writes it.
+/// How dbt writes a table: the model's materialization, or its incremental strategy.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Build {
     /// A `table` model. All the others are incremental.
@@ -109,7 +112,8 @@ impl Declared {
         })
     }
 
-    /// The DDL says what the table is, and dbt's `model` how it is written.
+    /// Adds dbt's `model` to this DDL. The DDL says what the table is, and the model how it is
+    /// written.
     pub fn with_model(mut self, model: Self) -> Self {
         if let Some(in_full) = &model.name {
             self.name = self.name.map(|name| name.completed_by(in_full));

@@ -1,17 +1,24 @@
 //! Drafts a scenario from the user's own files.
+//!
+//! [`Sources`] names the files. A module reads each, and what they say is gathered in `Facts`. From
+//! those, `draft` writes the scenario, and marks each of its values as measured or assumed.
 
 mod changes;
 mod clustering;
-mod columns;
 mod curve;
 mod dbt;
 mod ddl;
 mod declared;
 mod draft;
+mod draft_text;
 mod examples;
+mod generators;
 mod known;
-mod page;
+mod literals;
+mod past;
 mod profile;
+mod profile_file;
+mod profile_query;
 mod sample_file;
 mod sampled;
 mod spellings;
@@ -24,10 +31,10 @@ use std::path::{Path, PathBuf};
 
 use self::changes::Changes;
 use self::clustering::Clustering;
-pub(crate) use self::curve::rough;
 use self::declared::Declared;
 pub use self::examples::EXAMPLES;
-use self::known::Known;
+use self::known::KnownColumns;
+pub(crate) use self::literals::rough;
 use self::profile::Profile;
 use self::spellings::whole_column;
 use self::workload::Workload;
@@ -88,9 +95,9 @@ pub struct Sources {
 /// A scenario that runs as it is.
 #[derive(Clone, Debug)]
 pub struct Drafted {
-    /// Of its table.
+    /// The name of its table.
     pub name: String,
-    /// Commented TOML.
+    /// The scenario, as commented TOML.
     pub text: String,
     /// How many of its values were measured, and how many assumed.
     pub counts: Option<[usize; 2]>,
@@ -98,22 +105,28 @@ pub struct Drafted {
     pub notes: Vec<String>,
 }
 
+/// Everything that the user's files say of the table.
 struct Facts {
     sources: Sources,
     table: Option<TableName>,
     declared: Declared,
-    /// Today's key, and its terms if they could be read.
+    /// Today's key, as SQL.
     key: Option<String>,
+    /// The terms of that key, or none if it could not be parsed.
     key_terms: Vec<Expr>,
     clustering: Option<Clustering>,
     profile: Profile,
-    known: Known,
+    known: KnownColumns,
     changes: Option<Changes>,
     pruning: Option<Pruning>,
     workload: Option<Workload>,
 }
 
-fn read<T>(path: &Option<PathBuf>, read: impl FnOnce(&Path) -> Result<T>) -> Result<Option<T>> {
+/// Reads a file, if the user gave one.
+fn read_given<T>(
+    path: &Option<PathBuf>,
+    read: impl FnOnce(&Path) -> Result<T>,
+) -> Result<Option<T>> {
     path.as_deref().map(read).transpose()
 }
 
@@ -124,15 +137,34 @@ fn fullest(names: &[Option<&TableName>]) -> Option<TableName> {
     Some(names.fold(first, TableName::completed_by))
 }
 
+/// Today's key as SQL, and its terms. One that cannot be parsed stays as it is written, with no
+/// terms.
+fn todays_key(declared: &Declared) -> (Option<String>, Vec<Expr>) {
+    let written = declared.cluster_by.as_deref();
+    let parsed = written.and_then(|key| sql::parse_key(key).ok());
+    let (spelled, terms): (Vec<String>, Vec<Expr>) = parsed.into_iter().flatten().unzip();
+    if terms.is_empty() {
+        return (declared.cluster_by.clone(), terms);
+    }
+    // Snowflake prints LINEAR around a key, but bills for a key that is written with it.
+    (Some(spelled.join(", ")), terms)
+}
+
+/// The first stored column that is declared as a date or a timestamp.
+fn first_time_column(declared: &Declared) -> Option<Expr> {
+    let mut stored = declared.columns.iter().filter(|column| !column.is_virtual);
+    let first = stored.find(|column| column.kind.is_some_and(Kind::is_temporal))?;
+    Some(Expr::Column(first.name.folded()))
+}
+
 impl Sources {
-    /// With no files at all, it is a short starter.
+    /// Drafts a scenario from these files. With no files at all, it is a short starter.
     pub fn draft(&self) -> Result<Drafted> {
-        if *self
-            == (Self {
-                keep_strings: self.keep_strings,
-                ..Self::default()
-            })
-        {
+        let no_files = Self {
+            keep_strings: self.keep_strings,
+            ..Self::default()
+        };
+        if *self == no_files {
             let text = include_str!("starter.toml").into();
             return Ok(Drafted {
                 name: "scenario".into(),
@@ -141,15 +173,16 @@ impl Sources {
                 notes: Vec::new(),
             });
         }
+
         let facts = self.gather()?;
-        let (page, notes) = draft::Draft::write(&facts)?;
+        let draft::Finished { scenario, notes } = draft::Draft::write(&facts)?;
 
         let name = facts.table.as_ref().and_then(|table| table.parts().last());
         let name = name.map_or("table".into(), Identifier::folded);
         Ok(Drafted {
             name,
-            text: page.text,
-            counts: Some([page.measured, page.assumed]),
+            text: scenario.text,
+            counts: Some([scenario.measured, scenario.assumed]),
             notes,
         })
     }
@@ -159,14 +192,16 @@ impl Sources {
         let declared = self.declared()?;
         // GET_DDL leaves out the schema unless it is asked for it.
         let table = fullest(&[declared.name.as_ref(), self.named().as_ref()]).unwrap_or_default();
-        profile::query(&table, &declared, self.arrival.as_deref())
+        profile_query::write(&table, &declared, self.arrival.as_deref())
     }
 
+    /// The table that `--table` names.
     fn named(&self) -> Option<TableName> {
         let named = self.table.as_deref().map(|name| TableName::new([name]));
         named.filter(|name| !name.parts().is_empty())
     }
 
+    /// Reads the table's definition from the DDL, the dbt model, or both.
     fn declared(&self) -> Result<Declared> {
         let named = self.named();
         let table_name = named
@@ -174,12 +209,15 @@ impl Sources {
             .and_then(|name| name.parts().last())
             .map(Identifier::folded);
         let model_name = self.model.clone().or(table_name);
-        let model = read(&self.dbt, |path| dbt::read(path, model_name.as_deref()))?;
+        let model = read_given(&self.dbt, |path| dbt::read(path, model_name.as_deref()))?;
 
         let wanted = named
             .as_ref()
             .or(model.as_ref().and_then(|model| model.name.as_ref()));
-        let mut declared = match (read(&self.ddl, |path| ddl::read(path, wanted))?, model) {
+        let mut declared = match (
+            read_given(&self.ddl, |path| ddl::read(path, wanted))?,
+            model,
+        ) {
             (Some(ddl), Some(model)) => ddl.with_model(model),
             (ddl, model) => ddl.or(model).unwrap_or_default(),
         };
@@ -198,13 +236,14 @@ impl Sources {
         Ok(declared)
     }
 
+    /// Profiles the sample or reads the saved profile. With neither, the profile has no columns.
     fn measure(&self, declared: &Declared) -> Result<Profile> {
         let arrival = self.arrival.as_deref();
-        let sample = read(&self.sample, |path| {
+        let sample = read_given(&self.sample, |path| {
             Profile::of_sample(path, declared, arrival)
         })?;
         let mut profile = sample
-            .or(read(&self.profile, Profile::read)?)
+            .or(read_given(&self.profile, Profile::read)?)
             .unwrap_or_default();
 
         profile.rows = self.rows.or(profile.rows);
@@ -216,28 +255,31 @@ impl Sources {
         Ok(profile)
     }
 
+    /// Reads all the files.
     fn gather(&self) -> Result<Facts> {
         let declared = self.declared()?;
-        let clustering = read(&self.information, Clustering::read)?;
+        let clustering = read_given(&self.information, Clustering::read)?;
         let profile = self.measure(&declared)?;
 
+        // Each file may add a schema or a database to the name, which narrows the search of the
+        // next.
         let named = self.named();
         let table = fullest(&[
             declared.name.as_ref(),
             named.as_ref(),
             profile.table.as_ref(),
         ]);
-        let changes = read(&self.dml, |path| Changes::read(path, table.as_ref()))?;
+        let changes = read_given(&self.dml, |path| Changes::read(path, table.as_ref()))?;
         let table = fullest(&[
             table.as_ref(),
             changes.as_ref().and_then(|dml| dml.table.as_ref()),
         ]);
-        let pruning = read(&self.pruning, |path| Pruning::read(path, table.as_ref()))?;
+        let pruning = read_given(&self.pruning, |path| Pruning::read(path, table.as_ref()))?;
         let in_pruning = pruning.as_ref().and_then(|pruning| pruning.table.as_ref());
         let table = fullest(&[table.as_ref(), in_pruning]).or_else(|| self.table_by_file_name());
 
-        let mut known = Known::new(&declared, &profile);
-        let workload = read(&self.queries, |path| {
+        let mut known = KnownColumns::new(&declared, &profile);
+        let workload = read_given(&self.queries, |path| {
             let unnamed = || fault(path, "say which table's queries to take, with --table");
             Workload::read(
                 path,
@@ -251,36 +293,20 @@ impl Sources {
             .map(|workload| workload.table.clone())
             .or(table);
 
-        let of_model = declared
-            .columns
-            .iter()
-            .map(|column| whole_column(&column.name));
-        for name in profile.spellings.iter().cloned().chain(of_model) {
-            known.spellings.claim(&name);
+        // The queries have claimed their spellings, so the profile and the dbt model come next.
+        for name in &profile.spellings {
+            known.spellings.claim(name);
+        }
+        for column in &declared.columns {
+            known.spellings.claim(&whole_column(&column.name));
         }
 
-        let parsed = declared
-            .cluster_by
-            .iter()
-            .flat_map(|key| sql::parse_key(key).unwrap_or_default());
-        let (spelled_terms, key_terms): (Vec<String>, Vec<Expr>) = parsed.unzip();
-        // Snowflake prints LINEAR around a key, but bills for a key that is written with it.
-        let key = if spelled_terms.is_empty() {
-            declared.cluster_by.clone()
-        } else {
-            Some(spelled_terms.join(", "))
-        };
-
+        let (key, key_terms) = todays_key(&declared);
         // Changes to recent rows, and a query to start from, need a time column.
-        let mut stored = declared.columns.iter().filter(|column| !column.is_virtual);
-        let first_time = stored.find(|column| column.kind.is_some_and(Kind::is_temporal));
-        let first_time = first_time.map(|column| Expr::Column(column.name.folded()));
-        let needed: Vec<Expr> = key_terms.iter().cloned().chain(first_time).collect();
-        known.assume(
-            &profile,
-            &needed,
-            workload.as_ref().map_or(&[], Workload::kept_shapes),
-        );
+        let mut needed = key_terms.clone();
+        needed.extend(first_time_column(&declared));
+        let shapes = workload.as_ref().map_or(&[][..], Workload::kept_shapes);
+        known.assume(&profile, &needed, shapes);
 
         Ok(Facts {
             sources: self.clone(),
@@ -297,6 +323,7 @@ impl Sources {
         })
     }
 
+    /// Names the table for its sample's file, for when nothing else names it.
     fn table_by_file_name(&self) -> Option<TableName> {
         let stem = self
             .sample

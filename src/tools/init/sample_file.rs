@@ -17,10 +17,10 @@ const SERIAL_DAYS: std::ops::Range<f64> = 30_000.0..60_000.0;
 /// A cell with this many digits is an id or a time, and not a name.
 const MANY_DIGITS: usize = 9;
 
-/// By folded name.
+/// A sample's columns, by their folded names.
 pub type Columns = IndexMap<String, Column>;
 
-/// Its columns, and a profile with all but their statistics.
+/// Reads a sample's columns, and starts a profile that has all but their statistics.
 pub fn read(path: &Path, declared: &Declared) -> Result<(Profile, Columns)> {
     let (mut profile, named) = if Files::is_parquet(path) {
         read_parquet(path, declared)?
@@ -45,6 +45,7 @@ pub fn read(path: &Path, declared: &Declared) -> Result<(Profile, Columns)> {
     Ok((profile, columns))
 }
 
+/// Reads the columns that can be simulated, thinned out to about [`SAMPLE_ROWS`] rows.
 fn read_parquet(path: &Path, declared: &Declared) -> Result<(Profile, Vec<(ColumnName, Column)>)> {
     let files = Files::open(path)?;
     let titles: Vec<&str> = files.names().map(|(title, _)| title).collect();
@@ -77,6 +78,8 @@ fn read_parquet(path: &Path, declared: &Declared) -> Result<(Profile, Vec<(Colum
     ))
 }
 
+/// Reads each column as the kind that is declared for it, or else as the one that its cells
+/// suggest.
 fn read_csv(path: &Path, declared: &Declared) -> Result<(Profile, Vec<(ColumnName, Column)>)> {
     let (sheet, names) = open_csv(path, declared)?;
     let mut columns = Vec::new();
@@ -101,6 +104,7 @@ fn read_csv(path: &Path, declared: &Declared) -> Result<(Profile, Vec<(ColumnNam
     ))
 }
 
+/// Whether a column starts with a number that a spreadsheet could mean as a date.
 fn is_serial_day(column: &Column) -> bool {
     let (Kind::Number(scale), Some(code)) = (column.kind, column.code(0)) else {
         return false;
@@ -108,7 +112,8 @@ fn is_serial_day(column: &Column) -> bool {
     SERIAL_DAYS.contains(&(code as f64 / 10f64.powi(scale as i32)))
 }
 
-/// The sheet, and the name of each of its columns.
+/// Reads a CSV file and names its columns: by its first row if that is a header, and else by
+/// position.
 fn open_csv(path: &Path, declared: &Declared) -> Result<(Sheet, Vec<ColumnName>)> {
     let expected: Vec<_> = declared
         .columns
@@ -192,7 +197,8 @@ fn are_positions(titles: &[&str]) -> bool {
     titles.iter().enumerate().all(is_position)
 }
 
-/// A spreadsheet's `Net Amount` is the table's NET_AMOUNT, if it has one.
+/// The column that a title stands for. A spreadsheet's `Net Amount` is the table's NET_AMOUNT, if
+/// it has one.
 fn name_of(title: &str, declared: &Declared) -> ColumnName {
     let forms = [Identifier::exact(title), Identifier::loose(&heading(title))];
     match forms.iter().find_map(|name| declared.column(name)) {
@@ -201,7 +207,8 @@ fn name_of(title: &str, declared: &Declared) -> ColumnName {
     }
 }
 
-/// An unload of `select *` has the virtual columns, and a file that was loaded does not.
+/// The DDL's names for a file of `count` columns. An unload of `select *` has the virtual columns,
+/// and a file that was loaded does not.
 fn by_position(path: &Path, count: usize, declared: &Declared) -> Result<Vec<ColumnName>> {
     let unnamed = "it has no header that names the table's columns";
     if !declared.is_complete {

@@ -1,18 +1,20 @@
 //! How the draft spells each column.
 //!
 //! A scenario looks a column up by its folded name, so of two that differ only in case it can hold
-//! just one: the first to claim that name. Today's key claims first, then the DDL, then the queries,
-//! and then the sample.
+//! just one: the first to claim that name. Today's key claims first, then the DDL, then the
+//! queries, and then the sample.
 
 use std::collections::HashMap;
 
 use super::declared::Declared;
 use crate::expr::sql::{ColumnName, Identifier, respell_columns};
 
+/// The spelling that holds each folded name. A folded name is in lower case, with no quotes.
 #[derive(Default)]
 pub struct Spellings {
     /// The DDL's columns, by folded name.
     defined: HashMap<String, Vec<Identifier>>,
+    /// The column or path that claimed each folded name first.
     holders: HashMap<String, ColumnName>,
 }
 
@@ -26,6 +28,7 @@ pub fn names_in(sql: &str) -> Vec<ColumnName> {
     names
 }
 
+/// The name of a column itself, with no path into it.
 pub fn whole_column(column: &Identifier) -> ColumnName {
     ColumnName {
         column: column.clone(),
@@ -34,7 +37,7 @@ pub fn whole_column(column: &Identifier) -> ColumnName {
 }
 
 impl Spellings {
-    /// With the claims of today's key and of the DDL.
+    /// Starts with the claims of today's key and of the DDL.
     pub fn new(declared: &Declared) -> Self {
         let defined = if declared.has_ddl {
             &declared.columns[..]
@@ -75,6 +78,7 @@ impl Spellings {
         }
     }
 
+    /// Makes `name` the holder of its folded name, unless that has one.
     pub fn claim(&mut self, name: &ColumnName) {
         let resolved = self.resolve(name);
         self.holders.entry(name.folded()).or_insert(resolved);

@@ -1,9 +1,9 @@
 //! Made-up strings that sort, repeat and share prefixes as the real ones do.
 //!
-//! The real strings form a tree, with a branch wherever two of them part. Each letter is replaced by
-//! one that depends on its rank among its siblings, its width in bytes, and whether it is a digit.
-//! So the stand-ins hold the shape of the tree and nothing more: there is no key to find, and no
-//! guess at a value can be tested against them.
+//! The real strings form a tree, with a branch wherever two of them part. Each letter is replaced
+//! by one that depends on its rank among its siblings, its width in bytes, and whether it is a
+//! digit. So the stand-ins hold the shape of the tree and nothing more: there is no key to find,
+//! and no guess at a value can be tested against them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -12,19 +12,31 @@ use crate::base::time;
 use crate::expr::program::hash32;
 use crate::expr::sql::Expr;
 
-/// Letters that stand in for each other, in rising order: all of them, and those that are used
-/// where there are enough. The ASCII ones are kept apart only among siblings that include a digit.
-type Alphabet = (RangeInclusive<char>, RangeInclusive<char>);
-const BEFORE_DIGITS: Alphabet = ('\0'..='/', '*'..='/');
-const DIGITS: Alphabet = ('0'..='9', '0'..='9');
-const AFTER_DIGITS: Alphabet = (':'..='\u{7f}', 'a'..='z');
-const ASCII: Alphabet = ('\0'..='\u{7f}', 'a'..='z');
-const TWO_BYTES: Alphabet = ('\u{80}'..='\u{7ff}', 'а'..='я');
-const THREE_BYTES: Alphabet = ('\u{800}'..='\u{ffff}', 'ぁ'..='ん');
-const FOUR_BYTES: Alphabet = ('\u{10000}'..=char::MAX, '𝐚'..='𝐳');
+/// Letters that stand in for each other, in rising order.
+struct Alphabet {
+    all: RangeInclusive<char>,
+    /// The more legible letters, which are used where there are enough of them.
+    usual: RangeInclusive<char>,
+}
 
+impl Alphabet {
+    const fn new(all: RangeInclusive<char>, usual: RangeInclusive<char>) -> Self {
+        Self { all, usual }
+    }
+}
+
+// ASCII is split in these three only among siblings that include a digit.
+const BEFORE_DIGITS: Alphabet = Alphabet::new('\0'..='/', '*'..='/');
+const DIGITS: Alphabet = Alphabet::new('0'..='9', '0'..='9');
+const AFTER_DIGITS: Alphabet = Alphabet::new(':'..='\u{7f}', 'a'..='z');
+const ASCII: Alphabet = Alphabet::new('\0'..='\u{7f}', 'a'..='z');
+const TWO_BYTES: Alphabet = Alphabet::new('\u{80}'..='\u{7ff}', 'а'..='я');
+const THREE_BYTES: Alphabet = Alphabet::new('\u{800}'..='\u{ffff}', 'ぁ'..='ん');
+const FOUR_BYTES: Alphabet = Alphabet::new('\u{10000}'..=char::MAX, '𝐚'..='𝐳');
+
+/// The tree of the real strings' prefixes, with a stand-in for each letter.
 pub struct StandIns {
-    /// The first is the root.
+    /// The first node is the root, which is the empty prefix.
     nodes: Vec<Node>,
 }
 
@@ -38,15 +50,16 @@ struct Node {
     is_public: bool,
 }
 
-/// A date or a time is a point on the scenario's clock, and stays as it is.
+/// Whether a string is a date or a time. Those are points on the scenario's clock, and stay as they
+/// are.
 fn is_time(text: &str) -> bool {
     let is_timelike = |letter: char| letter.is_ascii_digit() || "-+:. TZ".contains(letter);
     text.contains('-') && text.chars().all(is_timelike) && time::parse(text).is_some()
 }
 
 impl StandIns {
-    /// For the strings in these `expressions`. Those in `public_sql` are no secret and stand for
-    /// themselves, and the others keep their order among them.
+    /// Makes stand-ins for the strings in these `expressions`. Those in `public_sql` are no secret
+    /// and stand for themselves, and the others keep their order among them.
     pub fn new(expressions: &[String], public_sql: &str) -> Self {
         let mut tree = Self {
             nodes: vec![Node::default()],
@@ -80,6 +93,7 @@ impl StandIns {
         })
     }
 
+    /// The stand-in for one of the real strings.
     fn of(&self, text: &str) -> String {
         let mut node = &self.nodes[0];
         let mut stand_in = String::new();
@@ -94,6 +108,7 @@ impl StandIns {
         stand_in
     }
 
+    /// Adds a node for each prefix of `text` that has none.
     fn insert(&mut self, text: &str, is_public: bool) {
         let mut at = 0;
         for letter in text.chars() {
@@ -106,6 +121,7 @@ impl StandIns {
         }
     }
 
+    /// Chooses the stand-in letters of a node's children, in the order of their real ones.
     fn name_children(&mut self, parent: usize) {
         let children: Vec<(char, usize)> =
             self.nodes[parent].children.clone().into_iter().collect();
@@ -116,7 +132,7 @@ impl StandIns {
             alphabets.push(ASCII);
         }
 
-        for (all, usual) in alphabets {
+        for Alphabet { all, usual } in alphabets {
             // A public letter stands for itself, and the others fill the gaps around it.
             let mut gap_start = *all.start();
             let mut waiting = Vec::new();
@@ -159,6 +175,7 @@ impl StandIns {
     }
 }
 
+/// The string literals of an expression, other than dates and times.
 fn strings_in(sql: &str) -> Vec<String> {
     let mut strings = Vec::new();
     Expr::replace_strings(sql, |text| {

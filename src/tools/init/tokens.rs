@@ -11,14 +11,14 @@ const OTHER_CLAUSES: [&str; 9] = [
     "select", "where", "group", "having", "qualify", "order", "limit", "set", "values",
 ];
 
-/// Each token prints as it was written.
+/// Splits SQL into tokens, each of which prints as it was written.
 pub fn tokenize(sql: &str) -> Result<Vec<Token>, TokenizerError> {
     Tokenizer::new(&SnowflakeDialect, sql)
         .with_unescape(false)
         .tokenize()
 }
 
-/// Without spaces and comments.
+/// These tokens without their spaces and comments.
 pub fn visible(tokens: &[Token]) -> Vec<Token> {
     tokens
         .iter()
@@ -27,6 +27,7 @@ pub fn visible(tokens: &[Token]) -> Vec<Token> {
         .collect()
 }
 
+/// Whether a token is this word, in any case and with no quotes.
 pub fn is_word(token: &Token, wanted: &str) -> bool {
     matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
 }

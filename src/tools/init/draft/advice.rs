@@ -2,48 +2,58 @@
 
 use super::Draft;
 use crate::tools::init::Facts;
-use crate::tools::init::curve::rough;
-use crate::tools::init::page::Basis::Measured;
-use crate::tools::init::page::text;
+use crate::tools::init::draft_text::Basis::Measured;
+use crate::tools::init::draft_text::toml_string;
+use crate::tools::init::literals::rough;
 use crate::tools::init::workload::{Shape, Workload};
 
 /// The two histories seldom cover quite the same days, so their counts may differ by this factor.
 const CLEARLY_MORE: f64 = 1.25;
 const ADD_THEM: &str = "Add a [[query]] for them";
 
+/// Statements of the history that the draft does not stand for, with the parts of the sentence that
+/// says so.
+struct Omission {
+    count: f64,
+    noun: &'static str,
+    problem: &'static str,
+    remedy: &'static str,
+}
+
 impl Draft<'_> {
+    /// Writes `[advice]`, with the permissions that were not measured as comments.
     pub(super) fn advice(&mut self) {
         let facts = self.facts;
-        let page = &mut self.page;
-        page.section("[advice]");
-        page.comment(
+        let body = &mut self.body;
+        body.section("[advice]");
+        body.comment(
             "`advise` proposes only what is allowed here. To allow something, remove its #.",
         );
-        page.comment(
+        body.comment(
             "overwrite = true                    # the table may be sorted by overwriting it",
         );
-        page.comment("max_delay = \"1 hour\"                # loads may be held back, and committed together");
-        page.comment("min_saving = \"10%\"                  # the least that is worth a change; by default 5% and $100 a year");
+        body.comment("max_delay = \"1 hour\"                # loads may be held back, and committed together");
+        body.comment("min_saving = \"10%\"                  # the least that is worth a change; by default 5% and $100 a year");
 
         if facts.loads_are_sorted() {
-            page.set(
+            body.set(
                 "sort_loads",
                 true,
                 Measured,
                 "most loads in the query history have an ORDER BY",
             );
         } else {
-            page.comment("sort_loads = true                   # loads can be given an ORDER BY");
+            body.comment("sort_loads = true                   # loads can be given an ORDER BY");
         }
         match facts.declared.enterprise_feature {
-            Some(feature) => page.set(
+            Some(feature) => body.set(
                 "edition",
-                text("enterprise"),
+                toml_string("enterprise"),
                 Measured,
                 &format!("it has {feature}"),
             ),
             None => {
-                page.comment("edition = \"enterprise\"              # search optimization needs it")
+                body.comment("edition = \"enterprise\"              # search optimization needs it")
             }
         }
 
@@ -55,15 +65,16 @@ impl Draft<'_> {
         if !missing.is_empty() {
             let lines: String = missing
                 .iter()
-                .map(|line| format!("    {},\n", text(line)))
+                .map(|line| format!("    {},\n", toml_string(line)))
                 .collect();
             let why = "`advise` keeps today's order until each of these is dealt with, and deleted";
-            self.page
+            self.body
                 .set("missing", format!("[\n{lines}]"), Measured, why);
             self.notes.extend(missing);
         }
     }
 
+    /// A sentence for each thing that the draft lacks, and that could make advice on it wrong.
     fn missing(&self) -> Vec<String> {
         let Facts {
             workload,
@@ -100,54 +111,61 @@ impl Draft<'_> {
         missing
     }
 
+    /// A sentence for each kind of statement in the history that the draft does not stand for.
     fn missing_queries(&self, workload: &Workload) -> Vec<String> {
-        let kinds = [
-            (
-                workload.unparsed,
-                "statements",
-                "name the table, but could not be parsed",
-                ADD_THEM,
-            ),
-            (
-                workload.unfound,
-                "statements",
-                "read the table in a place that is not followed, such as a subquery in the select list",
-                ADD_THEM,
-            ),
-            (
-                workload.through_views,
-                "queries",
-                "read the table through a view, and are left out",
-                ADD_THEM,
-            ),
-            (
-                self.misread,
-                "queries",
-                "have a join or a term that was not understood, and was taken as unable to prune",
-                "The comments under each [[query]] list them. Write what they select into its `where`",
-            ),
-            (
-                total(workload.kept_shapes(), |shape| shape.top_k_count),
-                "queries",
-                "take the first rows of an ORDER BY, which today's order may speed up, and are drafted with no LIMIT",
-                "Give them a `where` that selects those rows",
-            ),
-            (
-                total(workload.rarer_shapes(), |shape| shape.count),
-                "queries",
-                "have rarer shapes of filter, and are left out",
-                "Add a [[query]] for those that matter",
-            ),
-            (
-                workload.writes.merges + workload.writes.changes,
-                "statements",
-                "search the table to merge, update or delete, and their filters were not read",
-                "Write them as the `where` and `scan` of an [[update]] or a [[delete]]",
-            ),
+        let omissions = [
+            Omission {
+                count: workload.unparsed,
+                noun: "statements",
+                problem: "name the table, but could not be parsed",
+                remedy: ADD_THEM,
+            },
+            Omission {
+                count: workload.unfound,
+                noun: "statements",
+                problem: "read the table in a place that is not followed, such as a subquery in the select list",
+                remedy: ADD_THEM,
+            },
+            Omission {
+                count: workload.through_views,
+                noun: "queries",
+                problem: "read the table through a view, and are left out",
+                remedy: ADD_THEM,
+            },
+            Omission {
+                count: self.misread,
+                noun: "queries",
+                problem: "have a join or a term that was not understood, and was taken as unable to prune",
+                remedy: "The comments under each [[query]] list them. Write what they select into its `where`",
+            },
+            Omission {
+                count: total(workload.kept_shapes(), |shape| shape.top_k_count),
+                noun: "queries",
+                problem: "take the first rows of an ORDER BY, which today's order may speed up, and are drafted with no LIMIT",
+                remedy: "Give them a `where` that selects those rows",
+            },
+            Omission {
+                count: total(workload.rarer_shapes(), |shape| shape.count),
+                noun: "queries",
+                problem: "have rarer shapes of filter, and are left out",
+                remedy: "Add a [[query]] for those that matter",
+            },
+            Omission {
+                count: workload.writes.merges + workload.writes.changes,
+                noun: "statements",
+                problem: "search the table to merge, update or delete, and their filters were not read",
+                remedy: "Write them as the `where` and `scan` of an [[update]] or a [[delete]]",
+            },
         ];
 
         let mut sentences = Vec::new();
-        for (count, noun, problem, remedy) in kinds {
+        for Omission {
+            count,
+            noun,
+            problem,
+            remedy,
+        } in omissions
+        {
             if count > 0.0 {
                 let per_day = rough(count / workload.days);
                 sentences.push(format!("{per_day} {noun} a day {problem}. {remedy}."));
@@ -162,12 +180,13 @@ fn total(shapes: &[Shape], count: impl Fn(&Shape) -> f64) -> f64 {
 }
 
 impl Facts {
-    /// One sorted backfill says nothing of the usual loads, and dbt sorts no incremental write.
+    /// Whether most loads have an ORDER BY. One sorted backfill says nothing of the usual loads,
+    /// and dbt sorts no incremental write.
     fn loads_are_sorted(&self) -> bool {
         let Some(Workload { writes, .. }) = &self.workload else {
             return false;
         };
-        let loads = writes.copies + writes.inserts + writes.merges;
-        self.declared.build.is_none() && writes.sorted_inserts > 0.5 * loads
+
+        self.declared.build.is_none() && writes.sorted_inserts > 0.5 * writes.loads()
     }
 }

@@ -4,55 +4,56 @@ use super::Draft;
 use crate::expr::sql::{self, ColumnName, Expr, REAL_SCALE};
 use crate::input::Kind;
 use crate::tools::init::Facts;
-use crate::tools::init::curve::list;
 use crate::tools::init::declared::DeclaredColumn;
-use crate::tools::init::page::Basis::{self, Assumed, Measured};
-use crate::tools::init::page::{Page, key, name_text, text};
+use crate::tools::init::draft_text::Basis::{self, Assumed, Measured};
+use crate::tools::init::draft_text::{DraftText, toml_key, toml_name, toml_string};
+use crate::tools::init::generators::Generator;
+use crate::tools::init::literals::list;
 
+/// A line of `[columns]`. Its SQL has stand-ins for the user's strings already.
 pub struct Definition {
-    sql: String,
+    generator: Generator,
     basis: Basis,
-    story: String,
 }
 
 impl<'a> Draft<'a> {
     /// Defines each column that a key, a filter or a statement might name.
     pub(super) fn define_columns(&mut self) {
         let Facts { profile, known, .. } = self.facts;
+
+        // Each trial compiles the draft, so no column is added until all have been tried.
         let mut measured = Vec::new();
         for name in profile.columns.keys() {
-            let (sql, story) = if self.can_follow_arrival(name) {
+            let generator = if self.can_follow_arrival(name) {
                 profile.generator(name, self.past)
             } else {
-                profile.unordered(name)
+                profile.unordered_generator(name)
             };
-            let definition = Definition {
-                sql: self.sql(&sql),
-                basis: Measured,
-                story,
-            };
-            measured.push((name.as_str(), definition));
+            measured.push((name.as_str(), self.column_definition(generator, Measured)));
         }
         self.columns.extend(measured);
 
         for (name, assumed) in &known.assumed {
-            let (sql, story) = assumed.generator(self.past.clock);
-            let definition = Definition {
-                sql: self.sql(&sql),
-                basis: Assumed,
-                story: story.into(),
-            };
+            let generator = assumed.generator(self.past.arrival_sql);
+            let definition = self.column_definition(generator, Assumed);
             self.columns.insert(name, definition);
         }
     }
 
-    /// Following arrival can overflow. Such a column keeps its values, and loses their order.
+    fn column_definition(&self, mut generator: Generator, basis: Basis) -> Definition {
+        generator.sql = self.sql(&generator.sql);
+        Definition { generator, basis }
+    }
+
+    /// Whether a column's best generator compiles, with those that it is built on. One that follows
+    /// arrival can overflow; such a column keeps its values, and loses their order.
     fn can_follow_arrival(&self, name: &String) -> bool {
         let profile = &self.facts.profile;
         let mut trial = String::new();
         for name in std::iter::successors(Some(name), |name| profile.columns[*name].built_on()) {
-            let (sql, _) = profile.generator(name, self.past);
-            trial += &format!("{} = {}\n", key(&self.spelled(name)), text(&self.sql(&sql)));
+            let key = toml_key(&self.spelled(name));
+            let sql = self.sql(&profile.generator(name, self.past).sql);
+            trial += &format!("{key} = {}\n", toml_string(&sql));
         }
 
         trial += &format!(
@@ -63,15 +64,16 @@ impl<'a> Draft<'a> {
         self.fault_with(&trial).is_none()
     }
 
-    /// With no queries to go by, every measured column stays, for those that the user will write.
+    /// Drops the columns that nothing names, directly or through another. With no queries to go by,
+    /// every measured column stays, for those that the user will write.
     pub(super) fn drop_unused_columns(&mut self) {
         let Facts {
             workload, profile, ..
         } = self.facts;
-        if workload
+        let has_queries = workload
             .as_ref()
-            .is_none_or(|workload| workload.shapes.is_empty())
-        {
+            .is_some_and(|workload| !workload.shapes.is_empty());
+        if !has_queries {
             self.used.extend(profile.columns.keys().cloned());
         }
 
@@ -80,7 +82,7 @@ impl<'a> Draft<'a> {
             let expr = self
                 .columns
                 .get(name.as_str())
-                .and_then(|found| sql::parse(&found.sql).ok());
+                .and_then(|found| sql::parse(&found.generator.sql).ok());
             for built_on in expr.iter().flat_map(Expr::columns) {
                 if self.used.insert(built_on.to_owned()) {
                     unexplored.push(built_on.to_owned());
@@ -89,36 +91,36 @@ impl<'a> Draft<'a> {
         }
         self.columns.retain(|name, _| self.used.contains(*name));
 
-        if self
-            .columns
-            .values()
-            .any(|definition| definition.basis == Assumed)
-        {
+        let is_assumed = |definition: &Definition| definition.basis == Assumed;
+        if self.columns.values().any(is_assumed) {
             self.notes.insert("How each column follows arrival decides the answer, and some are assumed. Measure them with --sample, or with --profile-query and --profile".into());
         }
     }
 
-    pub(super) fn columns_section(&self) -> Page {
+    /// Writes `[columns]` as it now stands.
+    pub(super) fn columns_section(&self) -> DraftText {
         let profile = &self.facts.profile;
-        let mut page = Page::default();
-        page.section("[columns]");
+        let mut section = DraftText::default();
+        section.section("[columns]");
         if !profile.columns.is_empty() {
             let rows = profile.sampled;
-            page.comment(&format!(
+            section.comment(&format!(
                 "From {rows} rows. Arrival was taken from {}.",
                 profile.order
             ));
         }
         if self.stand_ins.is_some() {
-            page.comment("Strings are stand-ins that sort and repeat as the real ones do; --keep-strings keeps those.");
+            section.comment("Strings are stand-ins that sort and repeat as the real ones do; --keep-strings keeps those.");
         } else {
-            page.comment("This file holds real strings. Those of a long list are made up, to start and repeat alike.");
+            section.comment("This file holds real strings. Those of a long list are made up, to start and repeat alike.");
         }
 
-        for (name, Definition { sql, basis, story }) in &self.columns {
-            page.set(&key(&self.spelled(name)), text(sql), *basis, story);
+        for (name, Definition { generator, basis }) in &self.columns {
+            let key = toml_key(&self.spelled(name));
+            let sql = toml_string(&generator.sql);
+            section.set(&key, sql, *basis, &generator.description);
         }
-        page
+        section
     }
 
     /// The definition of a column, or of the one that a path leads into.
@@ -134,10 +136,10 @@ impl<'a> Draft<'a> {
     }
 
     fn is_float(&self, name: &str) -> bool {
-        match self
+        let typed = self
             .declaration(name)
-            .filter(|column| column.kind.is_some())
-        {
+            .filter(|column| column.kind.is_some());
+        match typed {
             Some(column) => column.is_float,
             // A sample's floats are read with the most decimals that there are.
             None => {
@@ -149,22 +151,19 @@ impl<'a> Draft<'a> {
 
     /// Lists the virtual and the FLOAT columns under `[table]`.
     pub(super) fn special_columns(&mut self) {
-        let those = |test: fn(&Self, &str) -> bool| -> Vec<String> {
+        let names_where = |test: fn(&Self, &str) -> bool| -> Vec<String> {
             let names = self.columns.keys().filter(|name| test(self, name));
-            names.map(|name| name_text(&self.spelled(name))).collect()
+            names.map(|name| toml_name(&self.spelled(name))).collect()
         };
-        let floats = those(Self::is_float);
-        let mut virtuals = those(Self::is_virtual);
+        let floats = names_where(Self::is_float);
+        let mut virtuals = names_where(Self::is_virtual);
 
         // Any virtual column rules out an overwrite, so one is listed even if nothing uses it.
-        if virtuals.is_empty() {
-            let first = self
-                .facts
-                .declared
-                .columns
-                .iter()
-                .find(|column| column.is_virtual);
-            virtuals.extend(first.map(|column| name_text(&column.name.to_string())));
+        let declared = &self.facts.declared.columns;
+        if virtuals.is_empty()
+            && let Some(first) = declared.iter().find(|column| column.is_virtual)
+        {
+            virtuals.push(toml_name(&first.name.to_string()));
         }
 
         if !virtuals.is_empty() {

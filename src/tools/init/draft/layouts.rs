@@ -5,13 +5,14 @@ use crate::expr::sql::fold_name;
 use crate::input::Kind;
 use crate::spec::TableKind;
 use crate::tools::init::declared::Build;
-use crate::tools::init::page::Basis::{self, Assumed};
-use crate::tools::init::page::text;
+use crate::tools::init::draft_text::Basis::{self, Assumed};
+use crate::tools::init::draft_text::toml_string;
 
 /// The guessed key has at most this many terms.
 const GUESSED_TERMS: usize = 2;
 
 impl Draft<'_> {
+    /// Writes today's layout, one with no key, and one with a guessed key, as far as those differ.
     pub(super) fn layouts(&mut self) {
         let today = self.key.clone();
         let (basis, why) = self.facts.key_basis();
@@ -33,10 +34,11 @@ impl Draft<'_> {
         }
     }
 
+    /// A key of the columns that most queries filter on. It is empty if there are none.
     fn most_filtered(&self) -> String {
         let mut columns: Vec<(&String, &f64)> = self.demand.iter().collect();
         columns.retain(|(name, _)| !self.is_virtual(name));
-        columns.sort_by(|a, b| b.1.total_cmp(a.1));
+        columns.sort_by(|(_, a), (_, b)| b.total_cmp(a));
 
         let mut terms = Vec::new();
         let mut has_time = false;
@@ -59,11 +61,12 @@ impl Draft<'_> {
         terms.join(", ")
     }
 
+    /// Writes one layout, with dbt's rebuild if it has one. `basis` and `why` are those of its key.
     fn layout(&mut self, name: &str, key: Option<&str>, basis: Basis, why: &str) {
-        self.page.section("[[layout]]");
-        self.page.name(name);
+        self.body.section("[[layout]]");
+        self.body.name(name);
         if let Some(key) = key {
-            self.page.set("cluster_by", text(key), basis, why);
+            self.body.set("cluster_by", toml_string(key), basis, why);
         }
 
         // dbt sorts by the key only when it creates the table.
@@ -72,10 +75,10 @@ impl Draft<'_> {
         };
         let order = key.filter(|_| build == Build::Table);
         let order = order
-            .map(|key| format!(", order_by = {}", text(key)))
+            .map(|key| format!(", order_by = {}", toml_string(key)))
             .unwrap_or_default();
         let rebuild = format!("{{ every = \"1 day\"{order} }}");
-        self.page.set(
+        self.body.set(
             "rebuild",
             rebuild,
             Assumed,

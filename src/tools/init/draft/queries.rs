@@ -6,80 +6,77 @@ use super::Draft;
 use crate::base::time::DAY;
 use crate::input::Pruning;
 use crate::tools::init::Facts;
-use crate::tools::init::columns::DAY_SECONDS;
-use crate::tools::init::curve::rough;
-use crate::tools::init::page::Basis::{Assumed, Measured};
-use crate::tools::init::page::{Page, text};
-use crate::tools::init::workload::{Filter, Param, Shape, Workload, days, masked};
+use crate::tools::init::draft_text::Basis::{Assumed, Measured};
+use crate::tools::init::draft_text::{DraftText, toml_string};
+use crate::tools::init::literals::rough;
+use crate::tools::init::past::DAY_SECONDS;
+use crate::tools::init::workload::{Filter, Shape, Workload, days_spanned, masked};
 
 /// Of the terms that a query leaves out, this many of each kind are listed, with this many letters.
 const MOST_LISTED: usize = 10;
 const LONGEST_LISTED: usize = 200;
+/// With no history, the table is taken to be read this often, for this many of its latest days.
+const GUESSED_PER_DAY: u32 = 100;
+const GUESSED_DAYS: u32 = 7;
 
 impl Draft<'_> {
+    /// Writes a query for each frequent shape of filter, and the warehouse that they ran on.
     pub(super) fn queries(&mut self, workload: &Workload) {
         let mut names = Vec::new();
         for shape in workload.kept_shapes() {
             self.query(shape, workload.days, &mut names);
         }
 
-        let Some(size) = workload.warehouse.as_deref().map(text) else {
+        let Some(size) = workload.warehouse.as_deref().map(toml_string) else {
             return;
         };
-        if self
-            .fault_with(&format!("[warehouse]\nsize = {size}"))
-            .is_none()
-        {
-            self.page.section("[warehouse]");
-            self.page
+        let trial = format!("[warehouse]\nsize = {size}");
+        if self.fault_with(&trial).is_none() {
+            self.body.section("[warehouse]");
+            self.body
                 .set("size", size, Measured, "what most of these queries ran on");
         }
     }
 
     /// A query's `where` and parameters.
-    fn fields(&self, filters: &[Filter]) -> Page {
-        let mut page = Page::default();
+    fn fields(&self, filters: &[Filter]) -> DraftText {
+        let mut fields = DraftText::default();
         let terms: Vec<String> = filters.iter().map(|filter| self.sql(&filter.sql)).collect();
         if !terms.is_empty() {
-            page.set(
+            fields.set(
                 "where",
-                text(&terms.join(" and ")),
+                toml_string(&terms.join(" and ")),
                 Measured,
                 "from the queries' text",
             );
         }
 
-        for Param {
-            name,
-            draw,
-            count,
-            is_measured,
-        } in filters.iter().flat_map(|filter| &filter.params)
-        {
-            let field = format!("params.{name}");
-            let mut value = text(&self.sql(draw));
-            if let Some(count) = count {
+        for param in filters.iter().flat_map(|filter| &filter.params) {
+            let key = format!("params.{}", param.name);
+            let mut value = toml_string(&self.sql(&param.draw));
+            if let Some(count) = param.count {
                 value = format!("{{ draw = {value}, count = {count} }}");
             }
-            if *is_measured {
-                page.set(&field, value, Measured, "as in the queries' literals");
+            if param.is_measured {
+                fields.set(&key, value, Measured, "as in the queries' literals");
             } else {
-                page.set(&field, value, Assumed, "as in a random row");
+                fields.set(&key, value, Assumed, "as in a random row");
             }
         }
-        page
+        fields
     }
 
-    /// `names` are those of the earlier queries, without their numbers.
+    /// Writes the query of one shape, less any term that would not compile. `names` are those of
+    /// the earlier queries, without their numbers.
     fn query(&mut self, shape: &Shape, days: f64, names: &mut Vec<String>) {
         let mut kept = Vec::new();
         let mut refused = Vec::new();
         let mut columns = IndexSet::new();
-        for (filter, term) in self.filters_of(shape).into_iter().zip(&shape.seen[0].terms) {
+        for (filter, term) in self.filters_of(shape).into_iter().zip(shape.terms()) {
             kept.push(filter);
             let trial = format!("[[query]]\nper_day = 1\n{}", self.fields(&kept).text);
             if self.fault_with(&trial).is_none() {
-                columns.extend(term.columns.iter().map(|(name, _)| name.as_str()));
+                columns.extend(term.columns.iter().map(|column| column.name.as_str()));
             } else {
                 kept.pop();
                 refused.push(masked(&term.text, &self.facts.known));
@@ -96,32 +93,18 @@ impl Draft<'_> {
             self.used.insert(name.to_owned());
         }
 
-        let stem = if columns.is_empty() {
-            "whole table".to_owned()
-        } else {
-            format!("by {}", Vec::from_iter(columns).join(", "))
-        };
-        let earlier = names.iter().filter(|name| **name == stem).count();
-        let name = if earlier == 0 {
-            stem.clone()
-        } else {
-            format!("{stem} ({})", earlier + 1)
-        };
-        names.push(stem);
-
-        self.page.section("[[query]]");
-        self.page.name(&name);
-        self.page.append(&self.fields(&kept));
+        self.body.section("[[query]]");
+        self.body.name(&query_name(columns, names));
+        self.body.append(&self.fields(&kept));
         let why = format!("{:.0} queries in {} days", shape.count, rough(days));
-        self.page
+        self.body
             .set("per_day", rough(shape.count / days), Measured, &why);
 
         let pruning = self.facts.pruning.as_ref();
-        if let Some(share) =
-            pruning.and_then(|found| found.share(|hash| shape.hashes.contains(hash)))
-        {
+        let share = pruning.and_then(|found| found.share(|hash| shape.hashes.contains(hash)));
+        if let Some(share) = share {
             let percent = rough(100.0 * share);
-            self.page.comment(&format!(
+            self.body.comment(&format!(
                 "On Snowflake it scanned {percent}% of the partitions; compare today's layout."
             ));
         }
@@ -133,6 +116,8 @@ impl Draft<'_> {
         );
     }
 
+    /// Notes the first few of some terms that were left out, each after the `verdict` that says
+    /// why.
     fn list_terms<'t>(&mut self, verdict: &str, terms: impl IntoIterator<Item = &'t String>) {
         for term in terms.into_iter().take(MOST_LISTED) {
             let start: String = term.chars().take(LONGEST_LISTED).collect();
@@ -140,29 +125,32 @@ impl Draft<'_> {
         }
     }
 
+    /// Writes one query of recent rows, which scans the share of the table that the pruning history
+    /// shows.
     pub(super) fn query_by_share(&mut self, pruning: &Pruning) {
         let share = pruning.share(|_| true).unwrap_or(1.0);
-        self.page.section("[[query]]");
-        self.page.name("all queries");
+        self.body.section("[[query]]");
+        self.body.name("all queries");
 
         if let Some(clock) = self.clock {
             let days = share * self.past.length() / DAY_SECONDS;
             let filter = format!("{} >= current_date - {days:.0}", self.spelled(clock));
             let why = "the pruning history has no SQL; give --queries";
-            self.page.set("where", text(&filter), Assumed, why);
+            self.body.set("where", toml_string(&filter), Assumed, why);
             self.used.insert(clock.to_owned());
         }
         let why = format!("they scanned {}% of the partitions", rough(100.0 * share));
-        self.page
+        self.body
             .set("per_day", rough(pruning.per_day()), Measured, &why);
     }
 
+    /// Writes a guess at a query: one on the first column of today's key, or else on a time column.
     pub(super) fn assumed_query(&mut self) {
         let Facts {
             key_terms, profile, ..
         } = self.facts;
-        self.page.section("[[query]]");
-        self.page.name("a guess");
+        self.body.section("[[query]]");
+        self.body.name("a guess");
 
         let first_term = key_terms.first().filter(|_| self.key.is_some());
         let first_of_key = first_term.and_then(|term| term.columns().next());
@@ -180,32 +168,50 @@ impl Draft<'_> {
             let column = self.spelled(name);
             let why = "give --queries, or write your own";
             if self.facts.kind(name).is_temporal() {
-                self.page.set(
-                    "where",
-                    text(&format!("{column} >= current_date - 7")),
-                    Assumed,
-                    why,
-                );
+                let filter = format!("{column} >= current_date - {GUESSED_DAYS}");
+                self.body.set("where", toml_string(&filter), Assumed, why);
             } else {
-                self.page
-                    .set("where", text(&format!("{column} = :value")), Assumed, why);
-                self.page
-                    .set("params.value", text(&column), Assumed, "as in a random row");
+                let filter = format!("{column} = :value");
+                self.body.set("where", toml_string(&filter), Assumed, why);
+                self.body.set(
+                    "params.value",
+                    toml_string(&column),
+                    Assumed,
+                    "as in a random row",
+                );
             }
             self.demand.insert(name.to_owned(), 1.0);
             self.used.insert(name.to_owned());
         }
-        self.page.set(
-            "per_day",
-            100,
-            Assumed,
-            "the savings grow in step with this",
-        );
+
+        let why = "the savings grow in step with this";
+        self.body.set("per_day", GUESSED_PER_DAY, Assumed, why);
     }
 }
 
+/// Names a query for the columns that it filters on, and numbers it if that name is among
+/// `earlier_names`, which it then joins.
+fn query_name(columns: IndexSet<&str>, earlier_names: &mut Vec<String>) -> String {
+    let mut name = if columns.is_empty() {
+        "whole table".to_owned()
+    } else {
+        format!("by {}", Vec::from_iter(columns).join(", "))
+    };
+    let repeats = earlier_names
+        .iter()
+        .filter(|earlier| **earlier == name)
+        .count();
+    earlier_names.push(name.clone());
+
+    if repeats > 0 {
+        name += &format!(" ({})", repeats + 1);
+    }
+    name
+}
+
 impl Pruning {
-    /// Its rows are hourly, unless the export has summed them by day.
+    /// How many queries it counts in a day. Its rows are hourly, unless the export has summed them
+    /// by day.
     pub(super) fn per_day(&self) -> f64 {
         let first = self.times.iter().copied().min().unwrap_or(0);
         let last = self.times.iter().copied().max().unwrap_or(0);
@@ -213,12 +219,12 @@ impl Pruning {
         let span = if is_daily {
             ((last - first) / DAY + 1) as f64
         } else {
-            days(&self.times)
+            days_spanned(&self.times)
         };
         self.queries.iter().sum::<f64>() / span
     }
 
-    /// Of the partitions that some queries could have scanned.
+    /// The share of the partitions that was scanned, by the queries whose hashes pass the test.
     fn share(&self, has_hash: impl Fn(&str) -> bool) -> Option<f64> {
         let hashes = self.sheet.cells(Self::HASH).ok();
         let mut scanned = 0.0;

@@ -5,11 +5,11 @@ use crate::expr::sql::{self, Expr};
 use crate::input::{Kind, Pruning};
 use crate::spec::TableKind;
 use crate::tools::init::Facts;
-use crate::tools::init::columns::{DAY_SECONDS, literal};
-use crate::tools::init::curve::{decimal, rough};
 use crate::tools::init::declared::Build;
-use crate::tools::init::page::Basis::{self, Assumed, Measured};
-use crate::tools::init::page::text;
+use crate::tools::init::draft_text::Basis::{self, Assumed, Measured};
+use crate::tools::init::draft_text::toml_string;
+use crate::tools::init::literals::{decimal, literal, rough};
+use crate::tools::init::past::DAY_SECONDS;
 use crate::tools::init::spellings::names_in;
 
 const ASSUMED_ROWS: u64 = 100_000_000;
@@ -17,76 +17,96 @@ const ASSUMED_ROW_BYTES: f64 = 100.0;
 const PARTITION_BYTES: f64 = (16 << 20) as f64;
 const DEFINED: &str = "from its definition";
 
+/// A value for the draft, with what its comment says of it.
+struct Explained<T> {
+    value: T,
+    basis: Basis,
+    why: &'static str,
+}
+
+impl<T> Explained<T> {
+    fn new(value: T, basis: Basis, why: &'static str) -> Self {
+        Self { value, basis, why }
+    }
+}
+
 impl Draft<'_> {
+    /// Writes the opening comment, the run's start and end, and `[table]`.
     pub(super) fn table(&mut self) {
         let facts = self.facts;
         let name = facts
             .table
             .as_ref()
             .map_or("my_table".into(), ToString::to_string);
-        let page = &mut self.head;
-        page.comment(&format!(
+        let head = &mut self.head;
+        head.comment(&format!(
             "Which layout suits {name}? Each value is measured, from your files, or assumed."
         ));
-        page.comment(
+        head.comment(
             "Correct the assumed ones, and then: clustersim run FILE, or clustersim advise FILE",
         );
 
         let day = literal(Kind::Date, self.past.start).replace('\'', "");
         if facts.profile.past().is_some() {
-            page.set("start", day, Measured, "the day after the latest rows");
+            head.set("start", day, Measured, "the day after the latest rows");
         } else {
-            page.set("start", day, Assumed, "any day will do");
+            head.set("start", day, Assumed, "any day will do");
         }
-        page.set(
+        head.set(
             "end",
-            text("30 days"),
+            toml_string("30 days"),
             Assumed,
             "long enough for most tables to settle",
         );
 
-        page.section("[table]");
-        page.name(&name);
+        head.section("[table]");
+        head.name(&name);
         if let Some((bytes, rows)) = facts.sources.bytes.zip(facts.profile.rows) {
             let row_bytes = rough(bytes as f64 / rows as f64);
-            page.set("row_bytes", row_bytes, Measured, "--bytes over the rows");
+            head.set("row_bytes", row_bytes, Measured, "--bytes over the rows");
         } else if let Some(bytes) = facts.profile.row_bytes {
             let why = "as in the Parquet sample; give --bytes from SHOW TABLES";
-            page.set("row_bytes", rough(bytes), Assumed, why);
+            head.set("row_bytes", rough(bytes), Assumed, why);
         } else {
             let why = "give --rows and --bytes from SHOW TABLES";
-            page.set("row_bytes", facts.row_bytes(), Assumed, why);
+            head.set("row_bytes", facts.row_bytes(), Assumed, why);
         }
 
-        let (service, basis, why) = facts.service();
-        page.set("service", text(&service), basis, why);
+        let service = facts.service();
+        head.set(
+            "service",
+            toml_string(&service.value),
+            service.basis,
+            service.why,
+        );
         self.definition();
     }
 
+    /// Adds to `[table]` what the DDL or the dbt model says.
     fn definition(&mut self) {
         let declared = &self.facts.declared;
-        let page = &mut self.head;
+        let head = &mut self.head;
         if declared.name.is_some() {
-            page.set("transient", declared.transient, Measured, DEFINED);
+            head.set("transient", declared.transient, Measured, DEFINED);
         }
         if let Some(days) = declared.retention_days {
-            page.set(
+            head.set(
                 "time_travel",
-                text(&format!("{days} days")),
+                toml_string(&format!("{days} days")),
                 Measured,
                 DEFINED,
             );
         }
         if declared.kind != TableKind::Standard {
-            page.set(
+            head.set(
                 "kind",
-                text(&format!("{:?}", declared.kind).to_lowercase()),
+                toml_string(&format!("{:?}", declared.kind).to_lowercase()),
                 Measured,
                 DEFINED,
             );
         }
         if declared.has_policies {
-            page.set(
+            head.set(
                 "policies",
                 true,
                 Measured,
@@ -99,50 +119,35 @@ impl Draft<'_> {
             } else {
                 "incremental"
             };
-            page.set(
+            head.set(
                 "dbt",
-                text(materialized),
+                toml_string(materialized),
                 Measured,
                 "from the model's config",
             );
         }
     }
 
+    /// Writes `[existing]`: the rows that the table starts with, and their order.
     pub(super) fn existing(&mut self) {
         let facts = self.facts;
         let profile = &facts.profile;
-        let partitions = facts.partitions();
-        let page = &mut self.page;
-        page.section("[existing]");
 
-        let (rows, basis, why) = match (profile.rows, partitions, profile.rows_seen) {
-            (Some(rows), ..) => (rows, Measured, "the table's count"),
-            (None, Some((count, _)), _) => {
-                let rows = (count * PARTITION_BYTES / facts.row_bytes()) as u64;
-                (rows, Assumed, "what its partitions would hold; give --rows")
-            }
-            (None, None, 0) => (ASSUMED_ROWS, Assumed, "give --rows from SHOW TABLES"),
-            (None, None, seen) => (
-                seen,
-                Assumed,
-                "as many as the sample has; give --rows if the table has more",
-            ),
-        };
-        self.rows = rows as f64;
-        page.set("rows", rows, basis, why);
-        if let Some((count, source)) = partitions {
-            page.set(
-                "partitions",
-                decimal(count.clamp(1.0, self.rows), 0),
-                Measured,
-                source,
-            );
+        let body = &mut self.body;
+        body.section("[existing]");
+
+        let rows = facts.existing_rows();
+        self.rows = rows.value as f64;
+        body.set("rows", rows.value, rows.basis, rows.why);
+        if let Some(partitions) = facts.partitions() {
+            let count = decimal(partitions.value.clamp(1.0, self.rows), 0);
+            body.set("partitions", count, partitions.basis, partitions.why);
         }
 
-        let covers = text(&format!("{} days", self.past.length() / DAY_SECONDS));
+        let covers = toml_string(&format!("{} days", self.past.length() / DAY_SECONDS));
         match &profile.clock {
-            Some(clock) => page.set("covers", covers, Measured, &format!("the span of {clock}")),
-            None => page.set(
+            Some(clock) => body.set("covers", covers, Measured, &format!("the span of {clock}")),
+            None => body.set(
                 "covers",
                 covers,
                 Assumed,
@@ -156,6 +161,7 @@ impl Draft<'_> {
         }
     }
 
+    /// Starts the table sorted by its key, or notes why that key cannot be simulated.
     fn todays_key(&mut self, written: &str) {
         let facts = self.facts;
         let spellings = &facts.known.spellings;
@@ -169,27 +175,21 @@ impl Draft<'_> {
         } else {
             spellings.respell(written)
         };
-        if let Some(cause) =
-            clash.or_else(|| self.fault_with(&format!("sorted_by = {}", text(&key))))
-        {
+        let trial = format!("sorted_by = {}", toml_string(&key));
+        if let Some(cause) = clash.or_else(|| self.fault_with(&trial)) {
             return self.note(format!("Today's key ({written}) is left out: {cause}"));
         }
 
         let (basis, why) = facts.key_basis();
-        self.page.set("sorted_by", text(&key), basis, why);
+        self.body.set("sorted_by", toml_string(&key), basis, why);
         let depth = facts
             .depth_on_key()
             .map(|depth| format!("; its real depth is {depth}"));
         let why = format!("it starts in perfect order{}", depth.unwrap_or_default());
-        self.page.set("clustered", true, Assumed, &why);
+        self.body.set("clustered", true, Assumed, &why);
 
-        self.used.extend(
-            facts
-                .key_terms
-                .iter()
-                .flat_map(Expr::columns)
-                .map(str::to_owned),
-        );
+        let key_columns = facts.key_terms.iter().flat_map(Expr::columns);
+        self.used.extend(key_columns.map(str::to_owned));
         self.key = Some(key);
     }
 
@@ -215,6 +215,7 @@ impl Draft<'_> {
 }
 
 impl Facts {
+    /// Whether today's key is proven or assumed, and the comment that says so.
     pub(super) fn key_basis(&self) -> (Basis, &'static str) {
         if self.declared.has_ddl || self.declared.build == Some(Build::Table) {
             (Measured, "today's key")
@@ -226,32 +227,48 @@ impl Facts {
         }
     }
 
-    fn service(&self) -> (String, Basis, &'static str) {
+    /// How many rows the table starts with, by the best evidence that there is.
+    fn existing_rows(&self) -> Explained<u64> {
+        if let Some(rows) = self.profile.rows {
+            Explained::new(rows, Measured, "the table's count")
+        } else if let Some(partitions) = self.partitions() {
+            let rows = (partitions.value * PARTITION_BYTES / self.row_bytes()) as u64;
+            Explained::new(rows, Assumed, "what its partitions would hold; give --rows")
+        } else if self.profile.rows_seen > 0 {
+            let why = "as many as the sample has; give --rows if the table has more";
+            Explained::new(self.profile.rows_seen, Assumed, why)
+        } else {
+            Explained::new(ASSUMED_ROWS, Assumed, "give --rows from SHOW TABLES")
+        }
+    }
+
+    /// Which of Snowflake's clustering services keeps the table in order.
+    fn service(&self) -> Explained<String> {
         // A table with no key has no service yet, whatever its clustering information says.
         let has_no_key = self.key.is_none() && self.declared.has_ddl;
         let shown = self.clustering.as_ref().and_then(|found| found.service());
         if let Some((service, why)) = shown.filter(|_| !has_no_key) {
-            return (service, Measured, why);
+            return Explained::new(service, Measured, why);
         }
 
+        let assumed = |service: &str, why| Explained::new(service.to_owned(), Assumed, why);
         if self.key.is_none() {
-            ("optima".into(), Assumed, "a new key is on Optima")
+            assumed("optima", "a new key is on Optima")
         } else if self.declared.build == Some(Build::Table) {
-            (
-                "optima".into(),
-                Assumed,
+            assumed(
+                "optima",
                 "dbt creates the table again, so its key is always new",
             )
         } else {
-            (
-                "classic".into(),
-                Assumed,
+            assumed(
+                "classic",
                 "as for a key from before September 2026; give --information",
             )
         }
     }
 
-    /// The clustering information may be about other columns than the key's.
+    /// The table's real depth on today's key. The clustering information may be about other
+    /// columns.
     fn depth_on_key(&self) -> Option<f64> {
         let found = self.clustering.as_ref()?;
         let Some(asked) = &found.cluster_by_keys else {
@@ -263,30 +280,32 @@ impl Facts {
             .filter(|_| terms.iter().map(|(_, term)| term).eq(&self.key_terms))
     }
 
+    /// The bytes of a row where `--bytes` is not given.
     fn row_bytes(&self) -> f64 {
         let sizes = self.partitions().zip(self.profile.rows);
-        let by_partitions = sizes.map(|((count, _), rows)| count * PARTITION_BYTES / rows as f64);
+        let by_partitions = sizes.map(|(count, rows)| count.value * PARTITION_BYTES / rows as f64);
         self.profile
             .row_bytes
             .or(by_partitions.map(f64::ceil))
             .unwrap_or(ASSUMED_ROW_BYTES)
     }
 
-    /// How many there are, and what says so.
-    fn partitions(&self) -> Option<(f64, &'static str)> {
-        let latest = |pruning: &Pruning| {
-            let asked = (0..pruning.times.len()).filter(|&row| pruning.queries[row] > 0.0);
-            let row = asked.max_by_key(|&row| pruning.times[row])?;
-            let count = (pruning.scanned[row] + pruning.pruned[row]) / pruning.queries[row];
-            Some((count, "from the pruning history"))
+    /// How many partitions the table has, if anything says.
+    fn partitions(&self) -> Option<Explained<f64>> {
+        let counted = if let Some(clustering) = &self.clustering {
+            let count = clustering.total_partition_count;
+            Explained::new(count, Measured, "from its clustering information")
+        } else {
+            let count = latest_partition_count(self.pruning.as_ref()?)?;
+            Explained::new(count, Measured, "from the pruning history")
         };
-        let counted = self
-            .clustering
-            .as_ref()
-            .map(|found| found.total_partition_count);
-        let counted = counted.map(|count| (count, "from its clustering information"));
-        counted
-            .or_else(|| latest(self.pruning.as_ref()?))
-            .filter(|&(count, _)| count >= 1.0)
+        (counted.value >= 1.0).then_some(counted)
     }
+}
+
+/// How many partitions the latest queries of a pruning history either scanned or pruned.
+fn latest_partition_count(pruning: &Pruning) -> Option<f64> {
+    let with_queries = (0..pruning.times.len()).filter(|&row| pruning.queries[row] > 0.0);
+    let row = with_queries.max_by_key(|&row| pruning.times[row])?;
+    Some((pruning.scanned[row] + pruning.pruned[row]) / pruning.queries[row])
 }

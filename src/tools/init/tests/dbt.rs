@@ -1,9 +1,12 @@
+//! What a dbt manifest puts in a draft.
+
 use super::*;
 
 const TABLE: &str = r#""materialized": "table", "cluster_by": ["amount"]"#;
 const INCREMENTAL: &str =
     r#""materialized": "incremental", "unique_key": "id", "cluster_by": ["score"]"#;
 
+/// This DDL, one query, and a manifest of one model with this `config`.
 fn with_model(folder: &TempDir, ddl: &str, config: &str) -> Sources {
     let node = format!(
         r#"{{"resource_type": "model", "name": "orders", "database": "db", "schema": "s",
@@ -49,45 +52,41 @@ fn a_dbt_model_is_written_as_dbt_builds_it() {
         model: Some(model.into()),
         ..Sources::default()
     };
-    let (whole, again) = (drafted(of("whole")).0, drafted(of("AGAIN")).0);
+
+    let (whole, _) = drafted(of("whole"));
     assert_eq!(
         whole["layout"][0]["rebuild"]["order_by"].as_str(),
         Some("order_date, customer_id")
     );
+
+    let (again, _) = drafted(of("AGAIN"));
     assert_eq!(again["delete"][0]["reload"].as_bool(), Some(true));
     assert_eq!(again["columns"]["seen"].as_str(), Some("event_time"));
-    assert!(
-        of("thin")
-            .draft()
-            .unwrap_err()
-            .to_string()
-            .contains("stores no rows")
-    );
-    assert!(
-        of("whol")
-            .draft()
-            .unwrap_err()
-            .to_string()
-            .contains("did you mean `whole`?")
-    );
+
+    assert!(refusal_of(of("thin")).contains("stores no rows"));
+    assert!(refusal_of(of("whol")).contains("did you mean `whole`?"));
 }
 
 #[test]
 fn a_table_model_is_rebuilt_in_every_layout() {
     let (scenario, _) = drafted(with_model(&tempdir().unwrap(), PLAIN, TABLE));
-    let paths = ["table.name", "table.dbt", "table.service", "load.0.via"];
-    assert_eq!(
-        paths.map(|path| at(&scenario, path)),
-        ["db.s.orders", "table", "optima", "insert"]
+    assert_values(
+        &scenario,
+        &[
+            ("table.name", "db.s.orders"),
+            ("table.dbt", "table"),
+            ("table.service", "optima"),
+            ("load.0.via", "insert"),
+        ],
     );
 
     for (layout, order) in ["amount", "-", "customer_id"].into_iter().enumerate() {
         assert_eq!(
-            at(&scenario, &format!("layout.{layout}.rebuild.every")),
+            value_at(&scenario, &format!("layout.{layout}.rebuild.every")),
             "1 day"
         );
         assert_eq!(
-            at(&scenario, &format!("layout.{layout}.rebuild.order_by")),
+            value_at(&scenario, &format!("layout.{layout}.rebuild.order_by")),
             order
         );
     }
@@ -99,8 +98,8 @@ fn an_incremental_model_is_never_sorted_and_only_the_ddl_proves_its_key() {
     let keyed = PLAIN.replace("ORDERS", "ORDERS cluster by (AMOUNT)");
     for (ddl, key) in [(PLAIN, "-"), (&keyed, "amount"), ("", "score")] {
         let (scenario, _) = drafted(with_model(&folder, ddl, INCREMENTAL));
-        assert_eq!(at(&scenario, "table.dbt"), "incremental");
-        assert_eq!(at(&scenario, "layout.0.cluster_by"), key);
+        assert_eq!(value_at(&scenario, "table.dbt"), "incremental");
+        assert_eq!(value_at(&scenario, "layout.0.cluster_by"), key);
         assert!(!scenario.to_string().contains("sort_on_load"));
     }
 
@@ -119,14 +118,13 @@ fn an_incremental_model_is_never_sorted_and_only_the_ddl_proves_its_key() {
 fn an_insert_overwrite_model_is_written_whole_and_unsorted() {
     let config = format!(r#"{INCREMENTAL}, "incremental_strategy": "insert_overwrite""#);
     let (scenario, _) = drafted(with_model(&tempdir().unwrap(), "", &config));
-    let paths = [
-        "table.dbt",
-        "layout.0.rebuild.every",
-        "layout.0.rebuild.order_by",
-    ];
-    assert_eq!(
-        paths.map(|path| at(&scenario, path)),
-        ["incremental", "1 day", "-"]
+    assert_values(
+        &scenario,
+        &[
+            ("table.dbt", "incremental"),
+            ("layout.0.rebuild.every", "1 day"),
+            ("layout.0.rebuild.order_by", "-"),
+        ],
     );
 }
 
@@ -145,6 +143,6 @@ fn the_table_that_the_user_names_comes_before_the_manifests() {
             queries: None,
             ..model
         };
-        assert_eq!(at(&drafted(named).0, "table.name"), table);
+        assert_eq!(value_at(&drafted(named).0, "table.name"), table);
     }
 }

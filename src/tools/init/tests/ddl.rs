@@ -1,3 +1,5 @@
+//! What a table's DDL puts in a draft.
+
 use super::*;
 
 #[test]
@@ -10,25 +12,21 @@ fn ddl_gives_the_key_and_the_retention_even_from_a_worksheet() {
     );
     assert_eq!(plain["table"]["time_travel"].as_str(), Some("3 days"));
     assert_eq!(plain["table"]["transient"].as_bool(), Some(true));
+
     let download = format!(
         "\"GET_DDL('SCHEMA', 'SALES')\"\r\n\"{}\"\r\n",
         DDL.replace('"', "\"\"")
     );
-    assert_eq!(
-        drafted(Sources {
-            ddl: Some(save(&folder, "result.csv", download)),
-            ..orders(&folder)
-        })
-        .0,
-        plain
-    );
-    let error = Sources {
+    let (downloaded, _) = drafted(Sources {
+        ddl: Some(save(&folder, "result.csv", download)),
+        ..orders(&folder)
+    });
+    assert_eq!(downloaded, plain);
+
+    let error = refusal_of(Sources {
         table: None,
         ..orders(&folder)
-    }
-    .draft()
-    .unwrap_err()
-    .to_string();
+    });
     assert!(
         error.ends_with("it covers customers, orders; choose one with --table"),
         "{error}"
@@ -67,7 +65,7 @@ fn each_kind_of_table_is_told_apart() {
     ];
     for (definition, kind) in cases {
         let scenario = draft_of(&format!("create or replace {definition};"), &[BY_CUSTOMER]);
-        assert_eq!(at(&scenario, "table.kind"), kind, "{definition}");
+        assert_eq!(value_at(&scenario, "table.kind"), kind, "{definition}");
         assert_eq!(columns_of(&scenario), ["customer_id"], "{definition}");
 
         let key = if ["hybrid", "external"].contains(&kind) {
@@ -75,7 +73,11 @@ fn each_kind_of_table_is_told_apart() {
         } else {
             "customer_id"
         };
-        assert_eq!(at(&scenario, "layout.1.cluster_by"), key, "{definition}");
+        assert_eq!(
+            value_at(&scenario, "layout.1.cluster_by"),
+            key,
+            "{definition}"
+        );
     }
 }
 
@@ -146,8 +148,8 @@ fn any_policy_or_tag_counts_and_some_prove_the_edition() {
     for (definition, policies, edition) in cases {
         let scenario = draft_of(&format!("create table T {definition};"), &[]);
         let found = [
-            at(&scenario, "table.policies"),
-            at(&scenario, "advice.edition"),
+            value_at(&scenario, "table.policies"),
+            value_at(&scenario, "advice.edition"),
         ];
         assert_eq!(found, [policies, edition], "{definition}");
     }
@@ -159,13 +161,13 @@ fn virtual_and_float_columns_are_listed_as_far_as_they_are_used() {
         SSN VARCHAR WITH MASKING POLICY #UNKNOWN_POLICY,
         GROSS NUMBER(12,2) AS (SCORE * 2), NET NUMBER(12,2) AS (SCORE * 0.8));";
     let unused = draft_of(ddl, &[BY_CUSTOMER]);
-    assert_eq!(at(&unused, "table.virtual_columns"), r#"["gross"]"#);
-    assert_eq!(at(&unused, "table.float_columns"), "-");
+    assert_eq!(value_at(&unused, "table.virtual_columns"), r#"["gross"]"#);
+    assert_eq!(value_at(&unused, "table.float_columns"), "-");
 
     let used = draft_of(ddl, &["select 1 from orders where net > 5 and score = 1.5"]);
-    assert_eq!(at(&used, "table.virtual_columns"), r#"["net"]"#);
-    assert_eq!(at(&used, "table.float_columns"), r#"["score"]"#);
-    assert_eq!(at(&used, "layout.1.cluster_by"), "score");
+    assert_eq!(value_at(&used, "table.virtual_columns"), r#"["net"]"#);
+    assert_eq!(value_at(&used, "table.float_columns"), r#"["score"]"#);
+    assert_eq!(value_at(&used, "layout.1.cluster_by"), "score");
 }
 
 #[test]
@@ -182,13 +184,8 @@ fn the_last_statement_says_what_the_key_is() {
         ),
     ];
     for (alter, key) in cases {
-        assert_eq!(
-            at(
-                &draft_of(&format!("{create}\n{alter}"), &[]),
-                "layout.0.cluster_by"
-            ),
-            key
-        );
+        let scenario = draft_of(&format!("{create}\n{alter}"), &[]);
+        assert_eq!(value_at(&scenario, "layout.0.cluster_by"), key);
     }
 }
 
@@ -222,7 +219,7 @@ fn clustering_information_proves_no_key_and_an_old_key_is_on_classic() {
             "existing.partitions",
         ];
         assert_eq!(
-            paths.map(|path| at(&scenario, path)),
+            paths.map(|path| value_at(&scenario, path)),
             [key, key, service, "6000"],
             "{ddl} {more}"
         );

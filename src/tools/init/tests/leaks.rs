@@ -1,3 +1,5 @@
+//! A user's strings stay out of the draft, and out of the results of running it.
+
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::*;
@@ -8,6 +10,7 @@ use crate::{Device, Options};
 const MARK: &str = "QZJX";
 const PEOPLE: &str = "create table T cluster by (EMAIL) (ID INT, EMAIL VARCHAR, TOKEN VARCHAR, CITY VARCHAR, SEEN TIMESTAMP);";
 
+/// A sample of PEOPLE in which EMAIL and TOKEN are made of these secrets.
 fn sample_with(secrets: &[String]) -> String {
     let row = |row: usize| {
         let token = if row.is_multiple_of(4) {
@@ -20,7 +23,8 @@ fn sample_with(secrets: &[String]) -> String {
     format!("ID,EMAIL,TOKEN\n{}", (0..300).map(row).collect::<String>())
 }
 
-/// EMAIL is a short list, and TOKEN a long one with one frequent value.
+/// A saved profile of PEOPLE, in which EMAIL is a short list of these secrets, and TOKEN a long one
+/// with one frequent value.
 fn profile_with(secrets: &[String]) -> String {
     let mut rows = vec![
         "column_name,stat,fraction,amount,label,first_seen,last_seen".to_owned(),
@@ -52,6 +56,7 @@ fn profile_with(secrets: &[String]) -> String {
     rows.join("\n")
 }
 
+/// Queries that hold a secret in each place where a string can stand.
 fn queries_with(secret: &str) -> Vec<String> {
     let value = sql::Datum::Text(secret.into()).to_sql();
     let pattern = sql::Datum::Text(format!("{secret}%")).to_sql();
@@ -78,14 +83,14 @@ fn queries_with(secret: &str) -> Vec<String> {
 /// The text of every file that a run of this scenario writes, with Parquet decoded.
 fn results_of(text: &str, folder: &TempDir) -> String {
     let out = folder.path().join("result");
-    let scenario = Plan::parse(text, "t.toml", &["end=3 hours".into()]).unwrap();
+    let plan = Plan::parse(text, "t.toml", &["end=3 hours".into()]).unwrap();
     let options = Options {
         device: Device::Cpu,
         out: Some(out.clone()),
         dump_rows: true,
         ..Options::default()
     };
-    crate::run(&scenario, &options).unwrap();
+    crate::run(&plan, &options).unwrap();
 
     let mut all = String::new();
     let mut unread = vec![out];
@@ -139,7 +144,7 @@ proptest::proptest! {
 
 /// The strings of an expression, in its order.
 fn strings_at(scenario: &Table, path: &str) -> Vec<String> {
-    at(scenario, path)
+    value_at(scenario, path)
         .split('\'')
         .skip(1)
         .step_by(2)

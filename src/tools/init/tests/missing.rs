@@ -1,3 +1,5 @@
+//! What a draft cannot stand for is listed under `missing`, and nothing else is.
+
 use super::*;
 
 #[test]
@@ -132,14 +134,11 @@ fn the_pruning_history_tells_of_queries_that_were_not_found() {
         let header = "INTERVAL_START_TIME,NUM_QUERIES,PARTITIONS_SCANNED,PARTITIONS_PRUNED";
         let rows = format!("{header}\n2026-08-10,{per_day},10,9000\n2026-08-11,{per_day},10,9000");
         let pruning = Some(save(&folder, "pruning.csv", rows));
-        missing_in(
-            &drafted(Sources {
-                pruning,
-                ..sources(&folder, PLAIN, queries)
-            })
-            .0,
-        )
-        .join(" ")
+        let (scenario, _) = drafted(Sources {
+            pruning,
+            ..sources(&folder, PLAIN, queries)
+        });
+        missing_in(&scenario).join(" ")
     };
     assert_eq!(missing(11, &[BY_CUSTOMER; 10]), "");
     assert!(

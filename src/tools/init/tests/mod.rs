@@ -1,3 +1,6 @@
+//! Tests of `init`. This file holds the helpers that draft from made-up files and look into a
+//! draft.
+
 mod dbt;
 mod ddl;
 mod leaks;
@@ -13,6 +16,7 @@ use super::*;
 use crate::Plan;
 use crate::input::tests::save;
 
+/// A whole schema as `GET_DDL` prints it, with much that is awkward to read.
 const DDL: &str = r#"create or replace schema SALES;
 create or replace TRANSIENT TABLE ORDERS cluster by LINEAR(to_date(ordered_at), -- the day
   region)(
@@ -25,6 +29,7 @@ create or replace TRANSIENT TABLE ORDERS cluster by LINEAR(to_date(ordered_at), 
 create or replace TABLE CUSTOMERS ( ID NUMBER(38,0), NAME VARCHAR(100) );
 CREATE PROCEDURE "P"() RETURNS VARCHAR LANGUAGE JAVASCRIPT AS ' create table x (a int); return ''a''; ';"#;
 
+/// A table with no key.
 const PLAIN: &str = "create or replace TABLE ORDERS (
 	LOADED_AT TIMESTAMP_NTZ(9), CUSTOMER_ID NUMBER(38,0), SCORE FLOAT, AMOUNT NUMBER(12,2), NOTE VARCHAR
 );";
@@ -48,12 +53,13 @@ fn sources(folder: &TempDir, ddl: &str, queries: &[&str]) -> Sources {
     }
 }
 
+/// The draft of this DDL and these queries.
 fn draft_of(ddl: &str, queries: &[&str]) -> Table {
     drafted(sources(&tempdir().unwrap(), ddl, queries)).0
 }
 
 /// The value at a path such as `layout.0.cluster_by`, without a string's quotes; or `-`.
-fn at(scenario: &Table, path: &str) -> String {
+fn value_at(scenario: &Table, path: &str) -> String {
     let root = Value::Table(scenario.clone());
     let found = path
         .split('.')
@@ -75,6 +81,7 @@ fn columns_of(scenario: &Table) -> Vec<&str> {
         .collect()
 }
 
+/// The sentences of a draft's `advice.missing`.
 fn missing_in(scenario: &Table) -> Vec<&str> {
     let sentences = scenario["advice"].get("missing").and_then(Value::as_array);
     sentences
@@ -89,21 +96,31 @@ fn drafted(sources: Sources) -> (Table, Vec<String>) {
     let Drafted { text, notes, .. } = sources.draft().unwrap();
     let lines: Vec<&str> = text.lines().collect();
     let is_marked = |line: &str| line.contains("# measured: ") || line.contains("# assumed: ");
-    for pair in lines
-        .windows(2)
-        .filter(|pair| pair[1].contains(" = ") && !pair[1].starts_with('#'))
-    {
-        assert!(
-            pair[1].starts_with("name =")
-                || is_marked(pair[1])
-                || (pair[0].starts_with('#') && is_marked(pair[0])),
-            "{}",
-            pair[1]
-        );
+
+    for (above, line) in lines.iter().zip(&lines[1..]) {
+        let is_setting = line.contains(" = ") && !line.starts_with('#');
+        if is_setting && !line.starts_with("name =") {
+            let is_marked_above = above.starts_with('#') && is_marked(above);
+            assert!(is_marked(line) || is_marked_above, "{line}");
+        }
     }
     (text.parse().unwrap(), notes)
 }
 
+/// The message with which drafting fails.
+fn refusal_of(sources: Sources) -> String {
+    sources.draft().unwrap_err().to_string()
+}
+
+/// Checks the values at some paths of a draft.
+#[track_caller]
+fn assert_values(scenario: &Table, expected: &[(&str, &str)]) {
+    for (path, value) in expected {
+        assert_eq!(value_at(scenario, path), *value, "{path} in {scenario}");
+    }
+}
+
+/// The table ORDERS, out of the DDL of a whole schema.
 fn orders(folder: &TempDir) -> Sources {
     Sources {
         ddl: Some(save(folder, "schema.sql", DDL)),
@@ -115,6 +132,7 @@ fn orders(folder: &TempDir) -> Sources {
 #[test]
 fn the_starter_and_every_shipped_scenario_are_built_in() {
     Plan::parse(&Sources::default().draft().unwrap().text, "starter", &[]).unwrap();
+
     let shipped = std::fs::read_dir("scenarios")
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
@@ -128,23 +146,15 @@ fn the_starter_and_every_shipped_scenario_are_built_in() {
 #[test]
 fn the_dml_history_gives_each_change_its_pace() {
     let folder = tempdir().unwrap();
-    let hours = (0..96)
-        .step_by(6)
-        .rev()
-        .flat_map(|hour| ["ORDERS", "ITEMS"].map(|name| (hour, name)));
-    let row = |(hour, name): (u32, &str)| {
-        format!(
-            "2026-08-0{} {:02}:00:00,{name},{},0,{}\n",
-            1 + hour / 24,
-            hour % 24,
-            name.len() * 100,
-            u32::from(hour % 24 == 0) * 50
-        )
-    };
-    let text = format!(
-        "START_TIME,TABLE_NAME,ROWS_ADDED,ROWS_UPDATED,ROWS_REMOVED\n{}",
-        hours.map(row).collect::<String>()
-    );
+    let mut text = "START_TIME,TABLE_NAME,ROWS_ADDED,ROWS_UPDATED,ROWS_REMOVED\n".to_owned();
+    // Four days of two tables, the latest first: a load every six hours, and a delete at midnight.
+    for hour in (0..96).step_by(6).rev() {
+        let time = format!("2026-08-0{} {:02}:00:00", 1 + hour / 24, hour % 24);
+        let removed = if hour % 24 == 0 { 50 } else { 0 };
+        text += &format!("{time},ORDERS,600,0,{removed}\n");
+        text += &format!("{time},ITEMS,500,0,{removed}\n");
+    }
+
     let (scenario, _) = drafted(Sources {
         dml: Some(save(&folder, "dml.csv", text)),
         ..orders(&folder)

@@ -1,3 +1,5 @@
+//! Tables and columns keep their spelling, in any case and with any quotes.
+
 use sqlparser::ast::Statement;
 use sqlparser::dialect::SnowflakeDialect;
 use sqlparser::parser::Parser;
@@ -34,11 +36,11 @@ fn a_column_keeps_its_spelling_in_every_place() {
             ddl,
             &[&format!(r#"select 1 from "orders" o where {written} > 5"#)],
         );
-        assert_eq!(at(&scenario, "table.name"), "\"orders\"");
+        assert_eq!(value_at(&scenario, "table.name"), "\"orders\"");
         assert_eq!(columns_of(&scenario), [spelled]);
-        assert_eq!(at(&scenario, "layout.1.cluster_by"), spelled);
+        assert_eq!(value_at(&scenario, "layout.1.cluster_by"), spelled);
         assert!(
-            at(&scenario, "query.0.where").starts_with(&format!("{spelled} > :")),
+            value_at(&scenario, "query.0.where").starts_with(&format!("{spelled} > :")),
             "{scenario}"
         );
     }
@@ -48,7 +50,7 @@ fn a_column_keeps_its_spelling_in_every_place() {
 fn a_date_part_is_not_taken_for_a_column() {
     let ddl = r#"create table T cluster by (date_trunc(day, "day")) ("day" TIMESTAMP);"#;
     assert_eq!(
-        at(&draft_of(ddl, &[]), "layout.0.cluster_by"),
+        value_at(&draft_of(ddl, &[]), "layout.0.cluster_by"),
         r#"date_trunc(day, "day")"#
     );
 }
@@ -80,17 +82,14 @@ fn the_ddl_spells_a_column_before_the_queries_and_they_before_the_sample() {
 fn names_that_differ_only_in_case_are_not_merged() {
     let ddl = r#"create table T (ID INT, "id" INT, V VARIANT);"#;
     for (usual, other) in [("id", "\"id\""), ("v:userId", "v:userid")] {
-        let [usual_query, other_query] =
-            [usual, other].map(|name| format!("select 1 from t where {name} = 1"));
+        let usual_query = format!("select 1 from t where {usual} = 1");
+        let other_query = format!("select 1 from t where {other} = 1");
         let scenario = draft_of(ddl, &[&other_query, &usual_query, &usual_query]);
 
         assert_eq!(columns_of(&scenario), [usual]);
-        assert_eq!(
-            [
-                at(&scenario, "query.0.per_day"),
-                at(&scenario, "query.1.where")
-            ],
-            ["2", "-"]
+        assert_values(
+            &scenario,
+            &[("query.0.per_day", "2"), ("query.1.where", "-")],
         );
         assert!(missing_in(&scenario)[0].starts_with("1 queries a day"));
     }
@@ -144,12 +143,9 @@ fn a_table_is_named_in_full_and_told_from_one_in_another_case() {
             table: Some(table.into()),
             ..sources(&folder, ddl, queries)
         });
-        assert_eq!(
-            [
-                at(&scenario, "table.name"),
-                at(&scenario, "query.0.per_day")
-            ],
-            [name, per_day]
+        assert_values(
+            &scenario,
+            &[("table.name", name), ("query.0.per_day", per_day)],
         );
     }
 }
@@ -164,8 +160,11 @@ fn a_history_gives_the_schema_as_snowflake_stores_it() {
         dml,
         ..sources(&folder, PLAIN, &[])
     });
-    assert_eq!(
-        [at(&scenario, "table.name"), at(&scenario, "load.0.rows")],
-        ["shop.\"Sales.EU\".orders", "5"]
+    assert_values(
+        &scenario,
+        &[
+            ("table.name", "shop.\"Sales.EU\".orders"),
+            ("load.0.rows", "5"),
+        ],
     );
 }

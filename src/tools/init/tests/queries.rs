@@ -1,4 +1,18 @@
+//! What a query history puts in a draft.
+
 use super::*;
+
+/// A drafted query as `where | params`.
+fn filter_and_params(query: &Value) -> String {
+    let filter = query.get("where").and_then(Value::as_str).unwrap_or("");
+    let params = query.get("params").and_then(Value::as_table);
+    let draws: Vec<String> = params
+        .into_iter()
+        .flat_map(Table::values)
+        .map(Value::to_string)
+        .collect();
+    format!("{filter} | {}", draws.join(" "))
+}
 
 #[test]
 fn filters_are_grouped_by_shape_and_their_literals_become_parameters() {
@@ -62,36 +76,21 @@ fn filters_are_grouped_by_shape_and_their_literals_become_parameters() {
             keep_strings: true,
             ..orders(&folder)
         });
+
         let [query] = &scenario["query"].as_array().unwrap()[..] else {
             panic!("{scenario}")
         };
-        let params = query
-            .get("params")
-            .and_then(|params| params.as_table())
-            .into_iter()
-            .flat_map(|params| params.values());
-        let filter = query
-            .get("where")
-            .and_then(|filter| filter.as_str())
-            .unwrap_or_default();
-        assert_eq!(
-            format!(
-                "{filter} | {}",
-                Vec::from_iter(params.map(ToString::to_string)).join(" ")
-            ),
-            expected
-        );
+        assert_eq!(filter_and_params(query), expected);
         assert_eq!(query["per_day"].as_integer(), Some(queries.len() as i64));
-        for unknown in ["udf(amount) > ", "nope = ", "region ilike "]
-            .iter()
-            .filter(|term| queries[0].contains(**term))
-        {
-            assert!(
-                notes
-                    .iter()
-                    .any(|note| note.ends_with(&format!("cannot prune: {unknown}?"))),
-                "{notes:?}"
-            );
+
+        for left_out in ["udf(amount) > ", "nope = ", "region ilike "] {
+            if queries[0].contains(left_out) {
+                let ending = format!("cannot prune: {left_out}?");
+                assert!(
+                    notes.iter().any(|note| note.ends_with(&ending)),
+                    "{notes:?}"
+                );
+            }
         }
     }
 }
@@ -112,12 +111,9 @@ fn the_history_shows_what_loads_the_table() {
     ];
     for (loads, via, sort_loads) in cases {
         let scenario = draft_of(PLAIN, &[loads, &[BY_CUSTOMER]].concat());
-        assert_eq!(
-            [
-                at(&scenario, "load.0.via"),
-                at(&scenario, "advice.sort_loads")
-            ],
-            [via, sort_loads]
+        assert_values(
+            &scenario,
+            &[("load.0.via", via), ("advice.sort_loads", sort_loads)],
         );
     }
 }

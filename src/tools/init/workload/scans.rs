@@ -1,4 +1,8 @@
 //! Finds where a statement reads the table, and the conditions that it reads it under.
+//!
+//! A subquery that only passes the table's rows on lets the conditions outside it prune too. So a
+//! scan stays *open*, and gathers conditions on its way out, until it meets a join, an aggregate, a
+//! limit or the end of the statement. Then it is *finished*.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -16,6 +20,7 @@ use crate::input::TableName;
 #[derive(Clone)]
 pub struct Condition<'a> {
     pub sql: &'a Expr,
+    /// The folded name by which the condition's SELECT knows the table.
     pub alias: Rc<str>,
     /// Whether other tables may own its unqualified columns.
     pub is_joined: bool,
@@ -24,7 +29,7 @@ pub struct Condition<'a> {
 /// One read of the table.
 #[derive(Clone, Default)]
 pub struct Scan<'a> {
-    /// As the statement spells it.
+    /// The table's name as the statement spells it.
     pub table: TableName,
     pub conditions: Vec<Condition<'a>>,
     /// Whether it keeps the first few rows in some order.
@@ -35,8 +40,9 @@ pub struct Scan<'a> {
     pub is_left_joined: bool,
 }
 
+/// What a walk over some statements found of the table.
 #[derive(Default)]
-pub struct Found<'a> {
+pub struct FoundScans<'a> {
     pub scans: Vec<Scan<'a>>,
     /// How many relations with the table's name were reached, including common table expressions.
     pub mentions: usize,
@@ -44,40 +50,47 @@ pub struct Found<'a> {
     pub reaches_table: bool,
 }
 
-/// What a FROM clause lists.
+/// One item of a FROM clause: a table, a subquery or a common table expression.
 #[derive(Clone, Default)]
 struct Source<'a> {
-    /// If it only passes the table's rows on, so that conditions outside it prune too.
-    passed: Option<Scan<'a>>,
+    /// The scan whose rows it only passes on, so that conditions outside it prune too.
+    open: Option<Scan<'a>>,
     /// Which of the finished scans are inside it.
     finished: Range<usize>,
 }
 
+/// A source under its alias, or a common table expression under its name.
+struct NamedSource<'a> {
+    /// The folded name, which is empty if it has none.
+    name: Rc<str>,
+    source: Source<'a>,
+}
+
 /// The FROM clause of one SELECT.
 #[derive(Default)]
-struct Joined<'a> {
-    /// Each with its alias.
-    sources: Vec<(Rc<str>, Source<'a>)>,
-    /// Those of its inner joins.
+struct FromClause<'a> {
+    sources: Vec<NamedSource<'a>>,
+    /// The WHERE, and the conditions of the inner joins.
     filters: Vec<&'a Expr>,
     has_left_join: bool,
-    /// Any other join whose condition is not among the filters.
+    /// Whether it has any other join whose condition is not among the filters.
     has_other_join: bool,
 }
 
+/// Walks a statement's tree, and collects the scans of one table.
 struct Finder<'a> {
     table: &'a TableName,
-    /// Common table expressions.
-    named: Vec<(String, Source<'a>)>,
-    found: Found<'a>,
+    /// The common table expressions that are in scope, the innermost last.
+    ctes: Vec<NamedSource<'a>>,
+    found: FoundScans<'a>,
 }
 
-/// The reads of any table whose name differs from this one's at most in case.
-pub fn scans<'a>(statements: &'a [Statement], table: &'a TableName) -> Found<'a> {
+/// Finds the reads of any table whose name differs from this one's at most in case.
+pub fn scans<'a>(statements: &'a [Statement], table: &'a TableName) -> FoundScans<'a> {
     let mut finder = Finder {
         table,
-        named: Vec::new(),
-        found: Found::default(),
+        ctes: Vec::new(),
+        found: FoundScans::default(),
     };
     for statement in statements {
         let query = match statement {
@@ -87,7 +100,7 @@ pub fn scans<'a>(statements: &'a [Statement], table: &'a TableName) -> Found<'a>
             _ => None,
         };
         if let Some(query) = query {
-            finder.finish(query);
+            finder.whole_query(query);
         }
     }
     finder.found
@@ -95,11 +108,15 @@ pub fn scans<'a>(statements: &'a [Statement], table: &'a TableName) -> Found<'a>
 
 /// The operands of a chain of one operator, with brackets taken off.
 pub fn operands<'a>(sql: &'a Expr, operator: &BinaryOperator) -> Vec<&'a Expr> {
-    let (mut found, mut open) = (Vec::new(), vec![sql]);
-    while let Some(sql) = open.pop() {
+    let mut found = Vec::new();
+    let mut pending = vec![sql];
+    while let Some(sql) = pending.pop() {
         match sql {
-            Expr::BinaryOp { left, op, right } if op == operator => open.extend([&**right, left]),
-            Expr::Nested(inner) => open.push(inner),
+            Expr::BinaryOp { left, op, right } if op == operator => {
+                pending.push(right);
+                pending.push(left);
+            }
+            Expr::Nested(inner) => pending.push(inner),
             other => found.push(other),
         }
     }
@@ -118,12 +135,14 @@ fn name_of(name: &ObjectName) -> TableName {
     }))
 }
 
+/// Whether a query has a LIMIT, a TOP or a FETCH.
 fn is_limited(query: &Query) -> bool {
     let has_top = matches!(&*query.body, SetExpr::Select(select) if select.top.is_some());
     has_top || query.limit_clause.is_some() || query.fetch.is_some()
 }
 
-/// The first few by an aggregate need every row, so they do not count.
+/// Whether a query keeps the first few rows in some order. The first few by an aggregate need every
+/// row, so they do not count.
 fn is_top_k(query: &Query) -> bool {
     let Some(order) = query.order_by.as_ref().filter(|_| is_limited(query)) else {
         return false;
@@ -133,15 +152,16 @@ fn is_top_k(query: &Query) -> bool {
     };
     match (&select.group_by, &order.kind) {
         (GroupByExpr::Expressions(groups, _), OrderByKind::Expressions(terms)) => {
-            groups.is_empty()
-                || terms
-                    .first()
-                    .is_some_and(|first| groups.contains(&first.expr))
+            let is_by_group = terms
+                .first()
+                .is_some_and(|first| groups.contains(&first.expr));
+            groups.is_empty() || is_by_group
         }
         _ => false,
     }
 }
 
+/// Whether a SELECT gives its source's rows and columns as they are, with nothing computed.
 fn passes_rows_on(select: &Select) -> bool {
     let is_plain = |item: &SelectItem| {
         use SelectItem::{QualifiedWildcard, UnnamedExpr, Wildcard};
@@ -158,66 +178,79 @@ fn passes_rows_on(select: &Select) -> bool {
 }
 
 impl<'a> Finder<'a> {
-    fn finish(&mut self, query: &'a Query) {
-        let passed = self.query(query).passed;
-        self.found.scans.extend(passed);
+    /// Finishes a scan, if there is one: no more conditions reach it.
+    fn finish(&mut self, open: Option<Scan<'a>>) {
+        self.found.scans.extend(open);
     }
 
+    /// Walks a query that no outer condition reaches.
+    fn whole_query(&mut self, query: &'a Query) {
+        let open = self.query(query).open;
+        self.finish(open);
+    }
+
+    /// Walks a query with its common table expressions, and returns it as a source for another.
     fn query(&mut self, query: &'a Query) -> Source<'a> {
-        let first = self.found.scans.len();
-        let outer = self.named.len();
+        let first_scan = self.found.scans.len();
+        let outer_ctes = self.ctes.len();
         for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
             let source = self.query(&cte.query);
-            self.named.push((fold_name(&cte.alias.name.value), source));
+            let name = fold_name(&cte.alias.name.value).into();
+            self.ctes.push(NamedSource { name, source });
         }
 
-        let mut passed = self.body(&query.body);
-        self.found
-            .scans
-            .extend(passed.take_if(|_| is_limited(query)));
-        self.named.truncate(outer);
+        let mut open = self.body(&query.body);
+        self.ctes.truncate(outer_ctes);
+
+        // A filter outside a limit cannot be moved inside it.
+        if is_limited(query) {
+            self.finish(open.take());
+        }
 
         if is_top_k(query) {
-            for scan in &mut self.found.scans[first..] {
+            for scan in &mut self.found.scans[first_scan..] {
                 scan.is_top_k = true;
             }
         }
         Source {
-            passed,
-            finished: first..self.found.scans.len(),
+            open,
+            finished: first_scan..self.found.scans.len(),
         }
     }
 
+    /// Walks a SELECT, or several that set operators join, and returns the scan that stays open.
     fn body(&mut self, mut body: &'a SetExpr) -> Option<Scan<'a>> {
+        // A long chain of unions nests to the left, so a loop spares the stack.
         let mut sides = Vec::new();
         while let SetExpr::SetOperation { left, right, .. } = body {
             sides.push(&**right);
             body = left;
         }
 
-        let mut passed = match body {
+        let mut open = match body {
             SetExpr::Select(select) => self.select(select),
-            SetExpr::Query(query) => self.query(query).passed,
+            SetExpr::Query(query) => self.query(query).open,
             _ => None,
         };
         for side in sides {
             let of_side = self.body(side);
-            self.found
-                .scans
-                .extend(passed.take().into_iter().chain(of_side));
+            self.finish(open.take());
+            self.finish(of_side);
         }
-        passed
+        open
     }
 
+    /// Walks a SELECT, and gives its conditions to the open scans of its sources. It returns the
+    /// scan that stays open.
     fn select(&mut self, select: &'a Select) -> Option<Scan<'a>> {
-        let mut joined = Joined {
+        let mut clause = FromClause {
             filters: Vec::from_iter(&select.selection),
-            ..Joined::default()
+            ..FromClause::default()
         };
         for from in &select.from {
-            self.from(from, &mut joined);
+            self.add_joins(from, &mut clause);
         }
-        let filters = joined.filters.iter();
+        let filters = clause.filters.iter();
         let terms: Vec<&Expr> = filters
             .flat_map(|filter| operands(filter, &BinaryOperator::And))
             .collect();
@@ -225,93 +258,104 @@ impl<'a> Finder<'a> {
             self.subqueries(term);
         }
 
-        let is_joined = joined.sources.len() > 1;
+        let is_joined = clause.sources.len() > 1;
         let mut scans = Vec::new();
-        for (place, (alias, source)) in joined.sources.into_iter().enumerate() {
-            let is_narrowed_by_join = joined.has_other_join || (joined.has_left_join && place > 0);
+        for (place, NamedSource { name, source }) in clause.sources.into_iter().enumerate() {
+            let is_narrowed_by_join = clause.has_other_join || (clause.has_left_join && place > 0);
             // Snowflake pushes filters through much that they are not followed through here.
             for inner in &mut self.found.scans[source.finished] {
                 inner.has_hidden_filter |= is_narrowed_by_join || !terms.is_empty();
             }
 
-            let Some(mut scan) = source.passed else {
+            let Some(mut scan) = source.open else {
                 continue;
             };
             let condition = |&sql| Condition {
                 sql,
-                alias: alias.clone(),
+                alias: name.clone(),
                 is_joined,
             };
             scan.conditions.extend(terms.iter().map(condition));
             scan.has_hidden_filter |= is_narrowed_by_join;
-            scan.is_left_joined |= joined.has_left_join;
+            scan.is_left_joined |= clause.has_left_join;
             scans.push(scan);
         }
 
-        let passed = scans.pop_if(|_| !is_joined && passes_rows_on(select));
+        if !is_joined && passes_rows_on(select) {
+            return scans.pop();
+        }
         self.found.scans.extend(scans);
-        passed
+        None
     }
 
-    fn from(&mut self, from: &'a TableWithJoins, joined: &mut Joined<'a>) {
-        self.relation(&from.relation, joined);
+    /// Adds a relation and those that are joined to it to `clause`, with the joins' conditions.
+    fn add_joins(&mut self, from: &'a TableWithJoins, clause: &mut FromClause<'a>) {
+        self.add_relation(&from.relation, clause);
         for join in &from.joins {
-            self.relation(&join.relation, joined);
+            self.add_relation(&join.relation, clause);
             match &join.join_operator {
                 JoinOperator::Join(JoinConstraint::On(on))
-                | JoinOperator::Inner(JoinConstraint::On(on)) => joined.filters.push(on),
+                | JoinOperator::Inner(JoinConstraint::On(on)) => clause.filters.push(on),
                 JoinOperator::Join(JoinConstraint::None) | JoinOperator::CrossJoin(_) => {}
-                JoinOperator::Left(_) | JoinOperator::LeftOuter(_) => joined.has_left_join = true,
-                _ => joined.has_other_join = true,
+                JoinOperator::Left(_) | JoinOperator::LeftOuter(_) => clause.has_left_join = true,
+                _ => clause.has_other_join = true,
             }
         }
     }
 
-    fn relation(&mut self, relation: &'a TableFactor, joined: &mut Joined<'a>) {
+    /// Walks one relation, and adds it to the sources of `clause`.
+    fn add_relation(&mut self, relation: &'a TableFactor, clause: &mut FromClause<'a>) {
         let alias_of = |alias: &Option<TableAlias>, otherwise: &str| -> Rc<str> {
             fold_name(alias.as_ref().map_or(otherwise, |alias| &alias.name.value)).into()
         };
-        match relation {
+        let named = match relation {
             TableFactor::Table { name, alias, .. } => {
-                let name = name_of(name);
-                joined
-                    .sources
-                    .push((alias_of(alias, &name.last()), self.named_source(name)));
+                let table = name_of(name);
+                NamedSource {
+                    name: alias_of(alias, &table.last()),
+                    source: self.source_named(table),
+                }
             }
             TableFactor::Derived {
                 subquery, alias, ..
-            } => {
-                joined
-                    .sources
-                    .push((alias_of(alias, ""), self.query(subquery)));
-            }
+            } => NamedSource {
+                name: alias_of(alias, ""),
+                source: self.query(subquery),
+            },
             TableFactor::NestedJoin {
                 table_with_joins, ..
-            } => self.from(table_with_joins, joined),
-            _ => joined.sources.push(("".into(), Source::default())),
-        }
+            } => return self.add_joins(table_with_joins, clause),
+            _ => NamedSource {
+                name: "".into(),
+                source: Source::default(),
+            },
+        };
+        clause.sources.push(named);
     }
 
-    fn named_source(&mut self, name: TableName) -> Source<'a> {
+    /// The source that a name stands for: a common table expression, the table, or some other one.
+    fn source_named(&mut self, name: TableName) -> Source<'a> {
         let is_the_table = !name.parts().is_empty() && name.resembles(self.table);
         self.found.mentions += usize::from(is_the_table);
 
         if let [only] = name.parts()
-            && let Some((_, source)) = self.named.iter().rfind(|(cte, _)| *cte == only.folded())
+            && let Some(cte) = self.ctes.iter().rfind(|cte| *cte.name == only.folded())
         {
-            return source.clone();
+            return cte.source.clone();
         }
+
         self.found.reaches_table |= is_the_table;
-        let passed = is_the_table.then(|| Scan {
+        let open = is_the_table.then(|| Scan {
             table: name,
             ..Scan::default()
         });
         Source {
-            passed,
+            open,
             finished: 0..0,
         }
     }
 
+    /// Walks the subquery that a condition is, or that it has on either side.
     fn subqueries(&mut self, term: &'a Expr) {
         let sides = match term {
             Expr::BinaryOp { left, right, .. } => vec![&**left, right],
@@ -327,7 +371,7 @@ impl<'a> Finder<'a> {
                 ..
             } = side
             {
-                self.finish(query);
+                self.whole_query(query);
             }
         }
     }

@@ -8,26 +8,38 @@ use sqlparser::tokenizer::Token;
 use super::scans::{Scan, scans};
 use super::terms::{self, Term};
 use crate::input::TableName;
-use crate::tools::init::known::Known;
+use crate::tools::init::known::KnownColumns;
 use crate::tools::init::tokens::{
     is_word, relations, starts_with, table_at_start, tokenize, visible,
 };
 
 /// A longer statement is not parsed, as its tree could be too deep to drop.
-const LONGEST: usize = 100_000;
+const LONGEST_PARSED: usize = 100_000;
 
+/// How one statement reads and writes the table.
 #[derive(Default)]
 pub struct Reading {
     pub reads: Vec<Read>,
-    /// With the table's name as the statement spells it.
-    pub write: Option<(TableName, Write)>,
+    /// How it writes the table, if it does.
+    pub write: Option<WriteOpening>,
     /// Whether it seems to read the table, and could not be parsed.
     pub is_unparsed: bool,
     /// Whether it reads the table in more places than were found.
     pub has_unfound_read: bool,
+    /// Whether it reads a view of the table.
     pub reads_view: bool,
 }
 
+/// The first words of a statement that writes a table, as in `insert into sales.orders`.
+pub struct WriteOpening {
+    /// The table's name as the statement spells it.
+    pub target: TableName,
+    pub kind: Write,
+    /// How many tokens those words take.
+    length: usize,
+}
+
+/// The kinds of statement that write a table.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Write {
     Copy,
@@ -43,23 +55,21 @@ pub enum Write {
 pub struct Read {
     pub table: TableName,
     pub terms: Vec<Term>,
+    /// Whether it keeps only the first few rows in some order.
     pub is_top_k: bool,
-    /// What was left out of the terms: what cannot prune, and what was not understood.
+    /// The tests that were left out of the terms because they cannot prune.
     pub unprunable: Vec<String>,
+    /// What was left out because it was not understood.
     pub misread: Vec<String>,
 }
 
 impl Reading {
-    pub fn of(sql: &str, table: &TableName, views: &[TableName], known: &Known) -> Self {
-        // The history cuts a long statement short, perhaps inside a string.
-        let closed = |quote: &str| tokenize(&format!("{sql}{quote}")).ok();
-        let whole = closed("");
-        let mended = || ["'", "\"", "$$", "*/"].into_iter().find_map(closed);
-        let Some(tokens) = whole
-            .as_deref()
-            .map(visible)
-            .or_else(|| Some(visible(&mended()?)))
-        else {
+    /// Reads a statement. What cannot be parsed is still searched for the names of the table and
+    /// its `views`.
+    pub fn of(sql: &str, table: &TableName, views: &[TableName], known: &KnownColumns) -> Self {
+        let whole = tokenize(sql).ok();
+        let tokens = whole.as_deref().map(visible);
+        let Some(tokens) = tokens.or_else(|| visible_if_closed(sql)) else {
             return Self {
                 is_unparsed: true,
                 ..Self::default()
@@ -71,10 +81,13 @@ impl Reading {
 
         let mut reading = Self::default();
         let mut read_from = &tokens[..];
-        if let Some((target, write, length)) = write_at_start(&tokens) {
-            read_from = &tokens[length..];
-            reading.write = target.resembles(table).then_some((target, write));
+        if let Some(opening) = write_at_start(&tokens) {
+            read_from = &tokens[opening.length..];
+            if opening.target.resembles(table) {
+                reading.write = Some(opening);
+            }
         }
+
         let relations = relations(read_from);
         let mentions = relations
             .iter()
@@ -90,12 +103,13 @@ impl Reading {
                 .with_tokens(tokens)
                 .parse_statements()
         };
-        let parsed = whole.filter(|_| sql.len() <= LONGEST).map(parse);
+        let parsed = whole.filter(|_| sql.len() <= LONGEST_PARSED).map(parse);
         let Some(Ok(statements)) = parsed else {
             reading.is_unparsed = mentions > 0;
             return reading;
         };
-        if let Some((_, Write::Insert { is_sorted })) = &mut reading.write
+        if let Some(opening) = &mut reading.write
+            && let Write::Insert { is_sorted } = &mut opening.kind
             && let [Statement::Insert(insert), ..] = &statements[..]
         {
             *is_sorted = insert.source.as_deref().is_some_and(has_order);
@@ -113,14 +127,21 @@ impl Reading {
     }
 }
 
-/// A view is read when it is queried, and not when it is created.
+/// The visible tokens of a statement that the history cut short inside a string or a comment.
+fn visible_if_closed(sql: &str) -> Option<Vec<Token>> {
+    let closed = |closing: &str| tokenize(&format!("{sql}{closing}")).ok();
+    let tokens = ["'", "\"", "$$", "*/"].into_iter().find_map(closed)?;
+    Some(visible(&tokens))
+}
+
+/// Whether these visible tokens create a view, which reads nothing until it is queried.
 fn defines_view(tokens: &[Token]) -> bool {
     let mut opening = tokens.iter().take_while(|token| !is_word(token, "as"));
     starts_with(tokens, &["create"]) && opening.any(|token| is_word(token, "view"))
 }
 
-/// The table that these tokens write, how they do, and how many of them say so.
-fn write_at_start(tokens: &[Token]) -> Option<(TableName, Write, usize)> {
+/// The opening of these visible tokens, if they write a table.
+fn write_at_start(tokens: &[Token]) -> Option<WriteOpening> {
     let openings: [(&[&str], Write); 5] = [
         (&["copy", "into"], Write::Copy),
         (&["insert", "into"], Write::Insert { is_sorted: false }),
@@ -128,19 +149,25 @@ fn write_at_start(tokens: &[Token]) -> Option<(TableName, Write, usize)> {
         (&["update"], Write::Change),
         (&["delete", "from"], Write::Change),
     ];
-    let (words, write) = openings
+    let (words, kind) = openings
         .into_iter()
         .find(|(words, _)| starts_with(tokens, words))?;
     let (target, length) = table_at_start(&tokens[words.len()..])?;
-    Some((target, write, words.len() + length))
+    Some(WriteOpening {
+        target,
+        kind,
+        length: words.len() + length,
+    })
 }
 
+/// Whether a query has an ORDER BY, inside any brackets around it.
 fn has_order(query: &Query) -> bool {
     query.order_by.is_some() || matches!(&*query.body, SetExpr::Query(inner) if has_order(inner))
 }
 
 impl Read {
-    fn of(scan: Scan, known: &Known) -> Self {
+    /// Reads each condition of a scan as a term.
+    fn of(scan: Scan, known: &KnownColumns) -> Self {
         let mut read = Self {
             table: scan.table,
             terms: Vec::new(),
@@ -170,7 +197,7 @@ impl Read {
     }
 
     /// Drops the terms on a column that another holds the name of, and puts the rest in order.
-    pub fn settle(&mut self, known: &Known) {
+    pub fn settle(&mut self, known: &KnownColumns) {
         for term in std::mem::take(&mut self.terms) {
             let clash = term
                 .names
@@ -184,14 +211,14 @@ impl Read {
                 self.terms.push(term);
             }
         }
-        self.terms.sort_by(|a, b| order(a).cmp(&order(b)));
+        self.terms.sort_by(|a, b| sort_key(a).cmp(&sort_key(b)));
     }
 }
 
-/// By subject, and a lower bound before an upper one.
-fn order(term: &Term) -> (Option<&String>, bool, &String) {
+/// Terms sort by their first column, and a lower bound comes before an upper one.
+fn sort_key(term: &Term) -> (Option<&String>, bool, &String) {
     (
-        term.columns.first().map(|(name, _)| name),
+        term.columns.first().map(|column| &column.name),
         term.text.contains('<'),
         &term.text,
     )

@@ -1,29 +1,35 @@
-//! One condition of a query, with blanks in place of its literals.
+//! Reads one condition of a query as a *term*: its text, with blanks in place of its literals.
+//!
+//! A term is made of *tests*, joined by `and`, `or` and `not`. A test holds a *subject*, which is
+//! an expression of one of the table's columns, against values that are the same for every row.
+//! `Sql` is the parser's tree of an expression, and `Expr` is the simulator's.
 
 use sqlparser::ast::{self, BinaryOperator, Expr as Sql, InTarget, UnaryOperator};
 use sqlparser::tokenizer::Token;
 
 use super::scans::{Condition, operands};
+use super::words::{Words, masked};
 use crate::base::time::{self, DAY};
 use crate::expr::sql::{self, ColumnName, Datum, Expr, fold_name, respell_columns};
 use crate::input::Kind;
-use crate::tools::init::known::Known;
+use crate::tools::init::known::KnownColumns;
 use crate::tools::init::spellings::names_in;
-use crate::tools::init::tokens::tokenize;
 
 /// Stands in a term's text for each of its literals.
 pub const BLANK: char = '\u{1}';
-/// What the scenario's SQL takes for a term that cannot prune.
+/// What the scenario's SQL takes for a test that cannot prune.
 const UNPRUNABLE: &str = "(select true)";
 /// Deeper brackets than this are not followed.
 const DEEPEST: usize = 16;
 
+/// One of the conditions that `and` joins in a filter.
 #[derive(Default)]
 pub struct Term {
+    /// Its SQL, with a [`BLANK`] for each literal. It is empty if no part of it can prune.
     pub text: String,
+    /// What was in each blank, in order.
     pub literals: Vec<Literal>,
-    /// The columns that it tests, each with what it suggests of their kind.
-    pub columns: Vec<(String, Kind)>,
+    pub columns: Vec<TestedColumn>,
     /// Those columns, as it spells them.
     pub names: Vec<ColumnName>,
     /// Its parts that cannot prune, without their literals.
@@ -32,12 +38,22 @@ pub struct Term {
     pub misread: Vec<String>,
 }
 
+/// A column that a term tests.
+pub struct TestedColumn {
+    /// Its folded name.
+    pub name: String,
+    /// Its kind if that is known, and else the one that the test suggests.
+    pub kind: Kind,
+}
+
+/// A value that was taken out of a term.
 pub struct Literal {
-    /// What it is compared with, and that one's column.
+    /// The SQL of the subject that it is compared with.
     pub subject: String,
+    /// The folded name of that subject's column.
     pub column: String,
     pub role: Role,
-    /// A time is a timestamp, and a bind variable is NULL.
+    /// A time is a timestamp here. A value that is not known, such as a bind variable, is NULL.
     pub value: Datum,
 }
 
@@ -48,177 +64,128 @@ impl Literal {
     }
 }
 
+/// What a literal does in its test.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
+    /// The subject is tested for being equal to it, or unequal.
     Equal,
+    /// It is one end of a range.
     Bound,
-    /// The first of so many.
+    /// It is the first of an `in` list of so many, and stands for them all.
     List(usize),
-    /// A number in an expression of the clock.
+    /// It is a number in an expression of the clock, such as the 7 of `current_date - 7`.
     Offset,
 }
 
+/// An expression of one of the table's columns.
+struct Subject {
+    text: String,
+    /// The column's folded name.
+    column: String,
+    /// The kind of the whole expression.
+    kind: Kind,
+}
+
+/// The texts of the two sides of a comparison.
+struct Sides {
+    subject: String,
+    /// The side that is the same for every row, with blanks for its literals.
+    fixed: String,
+}
+
+/// Builds the term of one condition. Its methods return the text of a part of that, and add the
+/// part's columns and literals to `term`.
 struct Reader<'a> {
     condition: &'a Condition<'a>,
-    known: &'a Known,
+    known: &'a KnownColumns,
     term: Term,
 }
 
-/// `None` for a condition on other tables alone.
-pub fn read(condition: &Condition, known: &Known) -> Option<Term> {
+/// Reads a condition, or returns `None` if it names none of the table's columns.
+pub fn read(condition: &Condition, known: &KnownColumns) -> Option<Term> {
+    let names_no_column = sql::convert_parsed(condition.sql).is_ok_and(|expr| expr.is_fixed());
+    if names_no_column || is_on_other_tables(condition, known) {
+        return None;
+    }
+
     let mut reader = Reader {
         condition,
         known,
         term: Term::default(),
     };
-    let words = reader.words(condition.sql);
-    let may_be_ours = |name: &str| known.has(name).unwrap_or(true);
+    let text = reader.logic(condition.sql, 0);
+    let mut term = reader.term;
+    if !term.columns.is_empty() {
+        term.text = text;
+    }
+    Some(term)
+}
 
-    let names_no_column = sql::convert_parsed(condition.sql).is_ok_and(|expr| expr.is_fixed());
+/// Whether all the columns of a condition surely belong to other tables.
+fn is_on_other_tables(condition: &Condition, known: &KnownColumns) -> bool {
+    let words = Words::of(condition.sql, &condition.alias);
     let has_other_tables = condition.is_joined || words.names_others;
-    let is_on_others = has_other_tables
-        && !words.names_ours
-        && !names_in(&words.text(|_| None))
-            .iter()
-            .any(|name| may_be_ours(&name.folded()));
-    if names_no_column || is_on_others {
-        return None;
-    }
-
-    reader.term.text = reader.any(condition.sql, 0);
-    if reader.term.columns.is_empty() {
-        reader.term.text.clear();
-    }
-    Some(reader.term)
-}
-
-/// An expression with `?` for each literal, and for each quoted word that is not a known column.
-pub fn masked(sql: &str, known: &Known) -> String {
-    let mask = |token: &Token| match token {
-        Token::Word(word) if word.quote_style.is_some() => {
-            if known.has(&fold_name(&word.value)) == Some(true) {
-                token.to_string()
-            } else {
-                "?".into()
-            }
-        }
-        Token::Word(_) => token.to_string(),
-        Token::Whitespace(_) => " ".into(),
-        Token::Char(BLANK) => "?".into(),
-        // Whatever is not plain punctuation is a literal of some form.
-        _ => {
-            let text = token.to_string();
-            let is_operator = text
-                .chars()
-                .all(|letter| "()[].,:=<>!+-*/%|".contains(letter));
-            if is_operator { text } else { "?".into() }
-        }
-    };
-    tokenize(sql).unwrap_or_default().iter().map(mask).collect()
-}
-
-/// An expression without the table's alias, and in lower case wherever case means nothing.
-#[derive(Default)]
-struct Words {
-    tokens: Vec<Token>,
-    /// Whether it qualifies a column with the table's alias, and with any other.
-    names_ours: bool,
-    names_others: bool,
-}
-
-impl Words {
-    fn text(&self, mut literal: impl FnMut(&Token) -> Option<String>) -> String {
-        self.tokens
-            .iter()
-            .map(|token| literal(token).unwrap_or_else(|| token.to_string()))
-            .collect()
-    }
+    let may_be_ours = |name: &ColumnName| known.has(&name.folded()).unwrap_or(true);
+    has_other_tables && !words.names_ours && !names_in(&words.text()).iter().any(may_be_ours)
 }
 
 impl Reader<'_> {
     fn words(&self, sql: &Sql) -> Words {
-        let tokens = tokenize(&sql.to_string()).unwrap_or_default();
-        let mut words = Words::default();
-        let mut rest = &tokens[..];
-        let mut in_path = false;
-
-        while let Some(mut token) = rest.split_off_first().cloned() {
-            in_path = match token {
-                Token::Colon | Token::RBracket => true,
-                Token::Word(_) | Token::Period => in_path,
-                _ => false,
-            };
-            if !in_path && let Token::Word(word) = &mut token {
-                if word.quote_style.is_none() {
-                    word.value = word.value.to_lowercase();
-                }
-                if let [Token::Period, after @ ..] = rest {
-                    let is_schema = matches!(after, [_, Token::Period, ..]);
-                    let is_ours = fold_name(&word.value) == *self.condition.alias;
-                    words.names_ours |= is_ours;
-                    words.names_others |= !is_ours && !is_schema;
-                    if is_ours || is_schema {
-                        rest = after;
-                        continue;
-                    }
-                }
-            }
-            words.tokens.push(token);
-        }
-        words
+        Words::of(sql, &self.condition.alias)
     }
 
-    fn any(&mut self, sql: &Sql, depth: usize) -> String {
+    /// Reads tests that are joined by `and`, `or` and `not`, inside `depth` brackets.
+    fn logic(&mut self, sql: &Sql, depth: usize) -> String {
+        if depth >= DEEPEST {
+            return self.test_or_pass_over(sql);
+        }
         match sql {
-            Sql::Nested(inner) if depth < DEEPEST => self.any(inner, depth + 1),
+            Sql::Nested(inner) => self.logic(inner, depth + 1),
             Sql::UnaryOp {
                 op: UnaryOperator::Not,
                 expr,
-            } if depth < DEEPEST => {
-                format!("not ({})", self.any(expr, depth + 1))
-            }
+            } => format!("not ({})", self.logic(expr, depth + 1)),
             Sql::BinaryOp {
                 op: op @ (BinaryOperator::And | BinaryOperator::Or),
                 ..
-            } if depth < DEEPEST => {
-                let terms: Vec<String> = operands(sql, op)
+            } => {
+                let parts: Vec<String> = operands(sql, op)
                     .into_iter()
-                    .map(|term| self.any(term, depth + 1))
+                    .map(|operand| self.logic(operand, depth + 1))
                     .collect();
-                format!("({})", terms.join(&format!(" {op} ").to_lowercase()))
+                let separator = format!(" {op} ").to_lowercase();
+                format!("({})", parts.join(&separator))
             }
             _ => self.test_or_pass_over(sql),
         }
     }
 
+    /// Reads a test. If that fails, it notes why, and gives one that cannot prune in its place.
     fn test_or_pass_over(&mut self, sql: &Sql) -> String {
-        let literals = self.term.literals.len();
-        let columns = self.term.columns.len();
-        let names = self.term.names.len();
+        let literals_before = self.term.literals.len();
+        let columns_before = self.term.columns.len();
+        let names_before = self.term.names.len();
         if let Some(text) = self.test(sql) {
             return text;
         }
 
-        let shown = masked(&self.words(sql).text(|_| None), self.known);
+        let shown = masked(&self.words(sql).text(), self.known);
         if self.can_never_prune(sql) {
             self.term.unprunable.push(shown);
         } else {
             self.term.misread.push(shown);
         }
-        self.term.literals.truncate(literals);
-        self.term.columns.truncate(columns);
-        self.term.names.truncate(names);
+
+        // Take back what the attempts added.
+        self.term.literals.truncate(literals_before);
+        self.term.columns.truncate(columns_before);
+        self.term.names.truncate(names_before);
         UNPRUNABLE.to_owned()
     }
 
-    /// Whether no order would help it: a pattern with no fixed start, or two columns of one row.
+    /// Whether no order would help a test that could not be read: a pattern with no fixed start, or
+    /// a comparison of two columns of one row.
     fn can_never_prune(&mut self, sql: &Sql) -> bool {
-        let is_constant = |sql: &Sql| {
-            sql::convert_parsed(sql)
-                .ok()
-                .and_then(|expr| sql::constant(&expr))
-                .is_some()
-        };
         match sql {
             Sql::Like {
                 any: false,
@@ -233,7 +200,7 @@ impl Reader<'_> {
                 pattern,
                 escape_char: None,
                 ..
-            } => is_constant(pattern) && self.subject(expr, Some(Kind::Text)).is_some(),
+            } => constant(pattern).is_some() && self.subject(expr, Some(Kind::Text)).is_some(),
             Sql::BinaryOp { left, right, .. } => {
                 self.subject(left, None).is_some() && self.subject(right, None).is_some()
             }
@@ -241,14 +208,14 @@ impl Reader<'_> {
         }
     }
 
-    /// `None` if it cannot prune, or uses what the simulator does not know.
+    /// Reads a test, or returns `None` if it cannot prune or uses what the simulator does not know.
     fn test(&mut self, sql: &Sql) -> Option<String> {
         let not = |negated: bool| if negated { "not " } else { "" };
-        Some(match sql {
-            Sql::IsNull(subject) => format!("{} is null", self.subject(subject, None)?.0),
-            Sql::IsNotNull(subject) => format!("{} is not null", self.subject(subject, None)?.0),
+        match sql {
+            Sql::IsNull(tested) => Some(self.subject(tested, None)?.text + " is null"),
+            Sql::IsNotNull(tested) => Some(self.subject(tested, None)?.text + " is not null"),
             Sql::Identifier(_) | Sql::CompoundIdentifier(_) => {
-                self.subject(sql, Some(Kind::Boolean))?.0
+                Some(self.subject(sql, Some(Kind::Boolean))?.text)
             }
             Sql::Between {
                 expr,
@@ -256,11 +223,15 @@ impl Reader<'_> {
                 low,
                 high,
             } => {
-                let ((subject, low), (_, high)) = (
-                    self.against(expr, low, Role::Bound)?,
-                    self.against(expr, high, Role::Bound)?,
-                );
-                format!("{subject} {}between {low} and {high}", not(*negated))
+                let Sides {
+                    subject,
+                    fixed: low,
+                } = self.sides(expr, low, Role::Bound)?;
+                let high = self.sides(expr, high, Role::Bound)?.fixed;
+                Some(format!(
+                    "{subject} {}between {low} and {high}",
+                    not(*negated)
+                ))
             }
             Sql::In {
                 expr,
@@ -268,11 +239,12 @@ impl Reader<'_> {
                 negated,
                 ..
             } => {
-                let (subject, first) =
-                    self.against(expr, items.first()?, Role::List(items.len()))?;
-                first
-                    .ends_with(BLANK)
-                    .then(|| format!("{subject} {}in ({first})", not(*negated)))?
+                let role = Role::List(items.len());
+                let Sides { subject, fixed } = self.sides(expr, items.first()?, role)?;
+                if !fixed.ends_with(BLANK) {
+                    return None;
+                }
+                Some(format!("{subject} {}in ({fixed})", not(*negated)))
             }
             Sql::Like {
                 negated: false,
@@ -280,135 +252,188 @@ impl Reader<'_> {
                 expr,
                 pattern,
                 escape_char: None,
-            } => {
-                let Datum::Text(pattern) = sql::constant(&sql::convert_parsed(pattern).ok()?)?
-                else {
-                    return None;
-                };
-                let stem = pattern
-                    .split(['%', '_'])
-                    .next()
-                    .filter(|stem| !stem.is_empty())?;
-                let (subject, column, _) = self.subject(expr, Some(Kind::Text))?;
-                let subject = format!("left({subject}, {})", stem.chars().count());
-                self.term.literals.push(Literal {
-                    subject: subject.clone(),
-                    column,
-                    role: Role::Equal,
-                    value: Datum::Null,
-                });
-                format!("{subject} = {BLANK}")
-            }
-            Sql::BinaryOp { left, op, right } => {
-                use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
-                let (_, mirrored) = [
-                    (Eq, Eq),
-                    (NotEq, NotEq),
-                    (Lt, Gt),
-                    (LtEq, GtEq),
-                    (Gt, Lt),
-                    (GtEq, LtEq),
-                ]
-                .into_iter()
-                .find(|pair| pair.0 == *op)?;
-                let role = if matches!(op, Eq | NotEq) {
-                    Role::Equal
-                } else {
-                    Role::Bound
-                };
-                let straight = self
-                    .against(left, right, role)
-                    .map(|sides| (sides, op.clone()));
-                let ((subject, fixed), op) =
-                    straight.or_else(|| Some((self.against(right, left, role)?, mirrored)))?;
-                format!("{subject} {op} {fixed}")
-            }
-            _ => return None,
-        })
+            } => self.prefix_test(expr, pattern),
+            Sql::BinaryOp { left, op, right } => self.comparison(left, op, right),
+            _ => None,
+        }
     }
 
-    /// An expression of one of the table's columns: its text, its column and its kind.
-    fn subject(&mut self, sql: &Sql, suggested: Option<Kind>) -> Option<(String, String, Kind)> {
+    /// Reads `tested like 'abc%'` as a test of the first letters, which prunes the same.
+    fn prefix_test(&mut self, tested: &Sql, pattern: &Sql) -> Option<String> {
+        let Datum::Text(pattern) = constant(pattern)? else {
+            return None;
+        };
+        let is_fixed = |letter: &char| !['%', '_'].contains(letter);
+        let prefix_length = pattern.chars().take_while(is_fixed).count();
+        if prefix_length == 0 {
+            return None;
+        }
+
+        let mut subject = self.subject(tested, Some(Kind::Text))?;
+        subject.text = format!("left({}, {prefix_length})", subject.text);
+        self.add_literal(&subject, Role::Equal, Datum::Null);
+        Some(format!("{} = {BLANK}", subject.text))
+    }
+
+    /// Reads a comparison, and turns it round if its subject is on the right.
+    fn comparison(&mut self, left: &Sql, op: &BinaryOperator, right: &Sql) -> Option<String> {
+        let mirrored = mirrored(op)?;
+        let role = match op {
+            BinaryOperator::Eq | BinaryOperator::NotEq => Role::Equal,
+            _ => Role::Bound,
+        };
+        if let Some(Sides { subject, fixed }) = self.sides(left, right, role) {
+            return Some(format!("{subject} {op} {fixed}"));
+        }
+        let Sides { subject, fixed } = self.sides(right, left, role)?;
+        Some(format!("{subject} {mirrored} {fixed}"))
+    }
+
+    /// Reads an expression of exactly one of the table's columns. `suggested` is the kind of what
+    /// it is compared with.
+    fn subject(&mut self, sql: &Sql, suggested: Option<Kind>) -> Option<Subject> {
         let expr = sql::convert_parsed(sql).ok()?;
         let column = expr.columns().next()?;
         let words = self.words(sql);
-        let is_ours = self
-            .known
-            .has(column)
-            .unwrap_or(words.names_ours || !self.condition.is_joined);
+        let seems_ours = words.names_ours || !self.condition.is_joined;
+        let is_ours = self.known.has(column).unwrap_or(seems_ours);
         if !is_ours || words.names_others || expr.columns().any(|other| other != column) {
             return None;
         }
-        let (column_kind, kind) = self.known.kinds(column, &expr, suggested)?;
-        self.term.columns.push((column.to_owned(), column_kind));
 
-        let text = respell_columns(&words.text(|_| None), |name| {
+        let kinds = self.known.kinds(column, &expr, suggested)?;
+        self.term.columns.push(TestedColumn {
+            name: column.to_owned(),
+            kind: kinds.of_column,
+        });
+        let text = respell_columns(&words.text(), |name| {
             let resolved = self.known.spellings.resolve(name);
             self.term.names.push(resolved.clone());
             Some(resolved)
         });
-        Some((text, column.to_owned(), kind))
+        Some(Subject {
+            text,
+            column: column.to_owned(),
+            kind: kinds.of_result,
+        })
     }
 
-    fn against(&mut self, subject: &Sql, fixed: &Sql, role: Role) -> Option<(String, String)> {
-        let is_bound = matches!(fixed, Sql::Value(literal) if matches!(literal.value, ast::Value::Placeholder(_)));
-        let expr = if is_bound {
+    /// Reads the sides of a comparison, if `tested` is a subject and `fixed` names no column.
+    fn sides(&mut self, tested: &Sql, fixed: &Sql, role: Role) -> Option<Sides> {
+        let expr = if is_bind_variable(fixed) {
             Expr::Literal(Datum::Null)
         } else {
             sql::convert_parsed(fixed).ok().filter(Expr::is_fixed)?
         };
         if expr.reads_clock() {
-            let (subject, column, _) = self.subject(subject, Some(Kind::Timestamp))?;
-            let text = self.words(fixed).text(|token| {
-                let Token::Number(digits, _) = token else {
-                    return None;
-                };
-                let (subject, column, value) =
-                    (subject.clone(), column.clone(), Datum::number(digits)?);
-                self.term.literals.push(Literal {
-                    subject,
-                    column,
-                    role: Role::Offset,
-                    value,
-                });
-                Some(BLANK.into())
-            });
-            return Some((subject, text));
+            self.sides_with_clock(tested, fixed)
+        } else {
+            self.sides_with_value(tested, sql::constant(&expr)?, role)
         }
-        let value = sql::constant(&expr)?;
-        let time = match &value {
-            Datum::Text(text) if text.contains('-') => time::parse(text),
-            Datum::Date(day) => Some(day * DAY),
-            Datum::Timestamp(instant) => Some(*instant),
-            _ => None,
-        };
-        let suggested = match (&value, time) {
-            (_, Some(instant)) => Some(if instant % DAY == 0 && role != Role::Bound {
-                Kind::Date
+    }
+
+    /// The expression of the clock stays as it is written, with a blank for each of its numbers.
+    fn sides_with_clock(&mut self, tested: &Sql, clock: &Sql) -> Option<Sides> {
+        let subject = self.subject(tested, Some(Kind::Timestamp))?;
+        let mut fixed = String::new();
+        for token in self.words(clock).tokens {
+            if let Token::Number(digits, _) = &token
+                && let Some(number) = Datum::number(digits)
+            {
+                self.add_literal(&subject, Role::Offset, number);
+                fixed.push(BLANK);
             } else {
-                Kind::Timestamp
-            }),
-            (Datum::Number(_, scale), _) => Some(Kind::Number(*scale.min(&sql::REAL_SCALE))),
-            (Datum::Text(_), _) => Some(Kind::Text),
-            (Datum::Boolean(_), _) => Some(Kind::Boolean),
-            _ => None,
-        };
-        let (subject, column, kind) = self.subject(subject, suggested)?;
-        let value = match (value, kind) {
-            (truth @ Datum::Boolean(_), _) => return Some((subject, truth.to_string())),
-            (_, Kind::Date | Kind::Timestamp) => time.map_or(Datum::Null, Datum::Timestamp),
-            (Datum::Text(digits), Kind::Number(_)) => Datum::number(&digits)?,
-            (value @ Datum::Number(..), Kind::Number(_)) | (value @ Datum::Text(_), Kind::Text) => {
-                value
+                fixed += &token.to_string();
             }
-            _ => Datum::Null,
+        }
+        Some(Sides {
+            subject: subject.text,
+            fixed,
+        })
+    }
+
+    /// The value becomes one blank, unless it is true or false: those make shapes of their own.
+    fn sides_with_value(&mut self, tested: &Sql, value: Datum, role: Role) -> Option<Sides> {
+        let subject = self.subject(tested, suggested_kind(&value, role))?;
+        let fixed = if let Datum::Boolean(_) = value {
+            value.to_string()
+        } else {
+            self.add_literal(&subject, role, converted(value, subject.kind)?);
+            BLANK.to_string()
         };
+        Some(Sides {
+            subject: subject.text,
+            fixed,
+        })
+    }
+
+    fn add_literal(&mut self, subject: &Subject, role: Role, value: Datum) {
         self.term.literals.push(Literal {
-            subject: subject.clone(),
-            column,
+            subject: subject.text.clone(),
+            column: subject.column.clone(),
             role,
             value,
         });
-        Some((subject, BLANK.into()))
+    }
+}
+
+/// The value of an expression that depends on neither a row nor the clock.
+fn constant(sql: &Sql) -> Option<Datum> {
+    sql::constant(&sql::convert_parsed(sql).ok()?)
+}
+
+fn is_bind_variable(sql: &Sql) -> bool {
+    matches!(sql, Sql::Value(literal) if matches!(literal.value, ast::Value::Placeholder(_)))
+}
+
+/// The comparison that says the same with its sides swapped, or `None` for any other operator.
+fn mirrored(op: &BinaryOperator) -> Option<BinaryOperator> {
+    use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
+    match op {
+        Eq => Some(Eq),
+        NotEq => Some(NotEq),
+        Lt => Some(Gt),
+        LtEq => Some(GtEq),
+        Gt => Some(Lt),
+        GtEq => Some(LtEq),
+        _ => None,
+    }
+}
+
+/// The instant that a value stands for, if it is a time or a string that reads as one.
+fn instant_of(value: &Datum) -> Option<i64> {
+    match value {
+        Datum::Text(text) if text.contains('-') => time::parse(text),
+        Datum::Date(day) => Some(day * DAY),
+        Datum::Timestamp(instant) => Some(*instant),
+        _ => None,
+    }
+}
+
+/// The kind that a subject is likely to have if it is compared with this value.
+fn suggested_kind(value: &Datum, role: Role) -> Option<Kind> {
+    if let Some(instant) = instant_of(value) {
+        // Timestamps are often bounded by a midnight, but are seldom equal to one.
+        let is_date = instant % DAY == 0 && role != Role::Bound;
+        return Some(if is_date { Kind::Date } else { Kind::Timestamp });
+    }
+    match value {
+        Datum::Number(_, scale) => Some(Kind::Number(*scale.min(&sql::REAL_SCALE))),
+        Datum::Text(_) => Some(Kind::Text),
+        Datum::Boolean(_) => Some(Kind::Boolean),
+        _ => None,
+    }
+}
+
+/// A value as a subject of this kind takes it, or NULL if it is of another kind. A string that is
+/// held against a number, and is not one, gives `None`.
+fn converted(value: Datum, kind: Kind) -> Option<Datum> {
+    match (&value, kind) {
+        (_, Kind::Date | Kind::Timestamp) => {
+            Some(instant_of(&value).map_or(Datum::Null, Datum::Timestamp))
+        }
+        (Datum::Text(digits), Kind::Number(_)) => Datum::number(digits),
+        (Datum::Number(..), Kind::Number(_)) | (Datum::Text(_), Kind::Text) => Some(value),
+        _ => Some(Datum::Null),
     }
 }
