@@ -1,63 +1,96 @@
-//! A CSV with a row for each partition: its `min`, its `max` and perhaps its `rows`.
+//! Reads a CSV that has a row for each partition: its `min`, its `max` and perhaps its `rows`.
 
 use std::path::Path;
 
-use super::{Range, Term};
+use super::{PartitionRange, TermValue};
 use crate::Result;
-use crate::input::{Kind, Sheet};
+use crate::input::{Column, Kind, Sheet};
 
-pub fn read(path: &Path) -> Result<Vec<Range>> {
-    let (sheet, names) = (Sheet::read(path, &["min", "max", "rows"])?, ["min", "max"]);
-    let mut ends = [sheet.column("min", None)?, sheet.column("max", None)?];
-    for (own, other) in [(0, 1), (1, 0)] {
-        let family = |kind: Kind| {
-            (
-                kind.is_temporal(),
-                kind == Kind::Text,
-                kind == Kind::Boolean,
-            )
-        };
-        let has_values = (0..sheet.rows()).any(|row| ends[other].code(row).is_some());
-        // A slip in one cell must not turn numbers into text, which has another order.
-        if has_values
-            && ends[other].kind != Kind::Text
-            && family(ends[own].kind) != family(ends[other].kind)
-        {
-            ends[own] = sheet.column(names[own], Some(ends[other].kind))?;
-        }
-    }
-    for (name, _) in names
-        .iter()
-        .zip(&ends)
-        .filter(|(_, end)| end.kind == Kind::Text)
-    {
-        let numbers = sheet.numbers(name).unwrap_or_default();
-        if let Some(row) = numbers
-            .iter()
-            .position(|number| number.is_some_and(|size| size.abs() > 9e18))
-        {
-            return Err(sheet.fault(row, name, "does not fit a 64-bit number"));
-        }
-    }
-    let rows = if sheet.has("rows") {
-        sheet.counts("rows")?
+const MIN: &str = "min";
+const MAX: &str = "max";
+const ROWS: &str = "rows";
+
+/// A number larger than this is taken not to fit 64 bits.
+const LARGEST_NUMBER: f64 = 9e18;
+
+/// Reads the range of each partition. Without a `rows` column, they all count as equally full.
+pub fn read(path: &Path) -> Result<Vec<PartitionRange>> {
+    let sheet = Sheet::read(path, &[MIN, MAX, ROWS])?;
+
+    let mins = sheet.column(MIN, None)?;
+    let maxes = sheet.column(MAX, None)?;
+    let mins = read_like_other_end(&sheet, MIN, mins, &maxes)?;
+    let maxes = read_like_other_end(&sheet, MAX, maxes, &mins)?;
+    check_no_oversized_number(&sheet, MIN, &mins)?;
+    check_no_oversized_number(&sheet, MAX, &maxes)?;
+
+    let row_counts = if sheet.has(ROWS) {
+        sheet.counts(ROWS)?
     } else {
         vec![1.0; sheet.rows()]
     };
-    let range = |(row, rows): (usize, f64)| {
-        let ends = ends.each_ref().map(|end| vec![Term::from(end.get(row))]);
-        match ends[0] <= ends[1] {
-            true if rows > 0.0 => Ok(Range {
-                ends,
-                rows: rows as u64,
-            }),
-            true => Err(sheet.fault(row, "rows", "is not a count of at least 1")),
-            false => Err(sheet.fault(
-                row,
-                "min",
-                "comes after its MAX; an empty cell is NULL, which comes last",
-            )),
+
+    let mut partitions = Vec::with_capacity(row_counts.len());
+    for (row, row_count) in row_counts.into_iter().enumerate() {
+        let least = TermValue::from(mins.get(row));
+        let greatest = TermValue::from(maxes.get(row));
+        if least > greatest {
+            let cause = "comes after its MAX; an empty cell is NULL, which comes last";
+            return Err(sheet.fault(row, MIN, cause));
         }
+        let has_rows = row_count > 0.0;
+        if !has_rows {
+            return Err(sheet.fault(row, ROWS, "is not a count of at least 1"));
+        }
+
+        partitions.push(PartitionRange {
+            least: vec![least],
+            greatest: vec![greatest],
+            rows: row_count as u64,
+        });
+    }
+    Ok(partitions)
+}
+
+/// Gives back the column `name`, read again as the kind of the other end if the two do not compare.
+///
+/// A slip in one cell must not turn numbers into text, which has another order. Reading the column
+/// again finds that cell, and fails there.
+fn read_like_other_end(
+    sheet: &Sheet,
+    name: &str,
+    column: Column,
+    other_end: &Column,
+) -> Result<Column> {
+    let other_has_values = (0..sheet.rows()).any(|row| other_end.code(row).is_some());
+    let other_decides = other_has_values && other_end.kind != Kind::Text;
+    if other_decides && !are_comparable(column.kind, other_end.kind) {
+        return sheet.column(name, Some(other_end.kind));
+    }
+    Ok(column)
+}
+
+/// Whether values of two kinds have one order. Dates compare with timestamps, and numbers of any
+/// scale with each other.
+fn are_comparable(first: Kind, second: Kind) -> bool {
+    let are_numbers = matches!(first, Kind::Number(_)) && matches!(second, Kind::Number(_));
+    let are_times = first.is_temporal() && second.is_temporal();
+    first == second || are_numbers || are_times
+}
+
+/// Fails if a column was read as text only because one of its numbers is too large.
+fn check_no_oversized_number(sheet: &Sheet, name: &str, column: &Column) -> Result<()> {
+    if column.kind != Kind::Text {
+        return Ok(());
+    }
+    // If its cells are not all numbers, it really is text.
+    let Ok(numbers) = sheet.numbers(name) else {
+        return Ok(());
     };
-    rows.into_iter().enumerate().map(range).collect()
+
+    let is_oversized = |cell: &Option<f64>| cell.is_some_and(|size| size.abs() > LARGEST_NUMBER);
+    match numbers.iter().position(is_oversized) {
+        Some(row) => Err(sheet.fault(row, name, "does not fit a 64-bit number")),
+        None => Ok(()),
+    }
 }

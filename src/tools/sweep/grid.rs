@@ -4,18 +4,41 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::base::text::grouped;
+use crate::{Error, Plan, Result};
 
 const MAX_POINTS: usize = 10_000;
-pub const SEED: &str = "seed";
+/// The path of the setting that seeds a scenario's rows.
+pub const SEED_PATH: &str = "seed";
 
 /// A setting, and the values that it takes. It parses from `path=a,b,c`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
-    /// As `--set` takes it.
+    /// The setting's path, as `--set` takes it.
     pub path: String,
-    /// In the order that they are plotted.
+    /// Its values as they were typed, in the order that they are plotted.
     pub values: Vec<String>,
+}
+
+impl Axis {
+    /// An axis of `count` seeds, counting up from the scenario's own.
+    pub fn seeds(plan: &Plan, count: u16) -> Self {
+        let first = plan.spec.seed;
+        let seeds = (0..count).map(|step| first.wrapping_add(step.into()));
+        Self {
+            path: SEED_PATH.into(),
+            values: seeds.map(|seed| seed.to_string()).collect(),
+        }
+    }
+
+    pub(super) fn is_seed(&self) -> bool {
+        self.path == SEED_PATH
+    }
+
+    /// The override that gives the setting one of its values.
+    pub(super) fn override_at(&self, value_index: usize) -> String {
+        format!("{}={}", self.path, self.values[value_index])
+    }
 }
 
 impl FromStr for Axis {
@@ -25,122 +48,105 @@ impl FromStr for Axis {
         let (path, list) = text
             .split_once('=')
             .ok_or("expected path=values, such as prices.credit=2,3,4")?;
-        let (mut depth, mut quote) = (0, None);
-        // A comma in brackets or quotes is part of a value.
-        let separates = |letter: char| {
-            match (quote, letter) {
-                (Some(open), _) if letter == open => quote = None,
-                (None, '\'' | '"') => quote = Some(letter),
-                (None, '(' | '[' | '{') => depth += 1,
-                (None, ')' | ']' | '}') => depth -= 1,
-                _ => {}
-            }
-            letter == ',' && depth == 0 && quote.is_none()
-        };
-        let values: Vec<String> = list
-            .split(separates)
-            .map(|value| value.trim().into())
-            .collect();
-        match (depth, quote) {
-            (0, None) if values.contains(&String::new()) => {
-                Err("a value is missing; write an empty one as \"\"".into())
-            }
-            (0, None) => Ok(Self {
-                path: path.trim().into(),
-                values,
-            }),
-            _ => Err("a bracket or a quote is not closed".into()),
+        let values = split_values(list).ok_or("a bracket or a quote is not closed")?;
+        if values.contains(&"") {
+            return Err("a value is missing; write an empty one as \"\"".into());
         }
+
+        Ok(Self {
+            path: path.trim().into(),
+            values: values.into_iter().map(String::from).collect(),
+        })
     }
 }
 
-impl Axis {
-    /// So many seeds, counting up from `first`.
-    pub fn seeds(first: i64, count: u16) -> Self {
-        let seeds = (0..count).map(|step| first.wrapping_add(step.into()).to_string());
-        Self {
-            path: SEED.into(),
-            values: seeds.collect(),
+/// Splits a list at its commas, and trims each value. A comma in brackets or quotes is part of a
+/// value. Gives `None` if the brackets or the quotes do not pair up.
+fn split_values(list: &str) -> Option<Vec<&str>> {
+    let mut values = Vec::new();
+    let mut value_start = 0;
+    let mut bracket_depth = 0;
+    let mut open_quote = None;
+
+    for (offset, letter) in list.char_indices() {
+        if let Some(quote) = open_quote {
+            if letter == quote {
+                open_quote = None;
+            }
+            continue;
+        }
+        match letter {
+            '\'' | '"' => open_quote = Some(letter),
+            '(' | '[' | '{' => bracket_depth += 1,
+            ')' | ']' | '}' => bracket_depth -= 1,
+            ',' if bracket_depth == 0 => {
+                values.push(list[value_start..offset].trim());
+                value_start = offset + 1;
+            }
+            _ => {}
         }
     }
+    values.push(list[value_start..].trim());
 
-    pub(super) fn setting(&self, value: usize) -> String {
-        format!("{}={}", self.path, self.values[value])
-    }
+    let is_balanced = bracket_depth == 0 && open_quote.is_none();
+    is_balanced.then_some(values)
 }
 
-/// For each axis, the index of its value.
+/// A point of the grid. It holds, for each axis, the index of that axis's value.
 pub type Point = Vec<usize>;
 
-/// The last axis varies fastest.
+/// Lists every point of the grid, with the last axis varying fastest.
 pub fn points(axes: &[Axis]) -> Result<Vec<Point>> {
-    let refuse = |cause: String| Err(Error::Refused(cause));
-    for (at, Axis { path, values }) in axes.iter().enumerate() {
-        if axes[..at]
-            .iter()
-            .any(|other| other.path.eq_ignore_ascii_case(path))
-        {
-            return refuse(format!(
-                "`{path}` is varied twice; list all its values in one --vary"
-            ));
+    check_axes(axes)?;
+
+    let mut points = vec![Point::new()];
+    for axis in axes {
+        let mut extended = Vec::with_capacity(points.len() * axis.values.len());
+        for point in &points {
+            for value_index in 0..axis.values.len() {
+                extended.push([point.as_slice(), &[value_index]].concat());
+            }
         }
-        if values.is_empty() {
-            return refuse(format!("`{path}` has no values"));
+        points = extended;
+    }
+    Ok(points)
+}
+
+/// Refuses a setting that is varied twice, an axis with no values, and a grid that is too large.
+fn check_axes(axes: &[Axis]) -> Result<()> {
+    for (index, axis) in axes.iter().enumerate() {
+        let path = &axis.path;
+        let has_same_path = |earlier: &Axis| earlier.path.eq_ignore_ascii_case(path);
+        if axes[..index].iter().any(has_same_path) {
+            return Err(Error::Refused(format!(
+                "`{path}` is varied twice; list all its values in one --vary"
+            )));
+        }
+        if axis.values.is_empty() {
+            return Err(Error::Refused(format!("`{path}` has no values")));
         }
     }
+
+    // The product can overflow an integer.
     let count: f64 = axes.iter().map(|axis| axis.values.len() as f64).product();
     if count > MAX_POINTS as f64 {
-        return refuse(format!(
-            "a sweep is limited to 10,000 points, and this one has {count}"
-        ));
+        return Err(Error::Refused(format!(
+            "a sweep is limited to {} points, and this one has {count}",
+            grouped(MAX_POINTS as u64)
+        )));
     }
-    let extend = |points: Vec<Point>, axis: &Axis| {
-        let each =
-            |point: Point| (0..axis.values.len()).map(move |value| [&point[..], &[value]].concat());
-        points.into_iter().flat_map(each).collect()
-    };
-    Ok(axes.iter().fold(vec![Point::new()], extend))
-}
-
-/// One of so many even shares of a sweep's simulations. It parses from `I/N`, and counts from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shard {
-    number: usize,
-    of: usize,
-}
-
-impl Shard {
-    /// The whole sweep.
-    pub const ALL: Self = Self { number: 1, of: 1 };
-
-    pub(super) fn holding(simulation: usize, of: usize) -> usize {
-        simulation % of + 1
-    }
-
-    pub(super) fn holds(self, simulation: usize) -> bool {
-        Self::holding(simulation, self.of) == self.number
-    }
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = text.split_once('/').and_then(|(number, of)| {
-            Some(Self {
-                number: number.parse().ok()?,
-                of: of.parse().ok()?,
-            })
-        });
-        parsed
-            .filter(|shard| (1..=shard.of).contains(&shard.number))
-            .ok_or("expected I/N, with I from 1 to N")
-    }
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// An axis whose values count up from zero.
+    fn axis(path: &str, count: u16) -> Axis {
+        let values: Vec<String> = (0..count).map(|value| value.to_string()).collect();
+        format!("{path}={}", values.join(",")).parse().unwrap()
+    }
 
     #[test]
     fn only_commas_outside_brackets_and_quotes_separate_values() {
@@ -151,36 +157,32 @@ mod tests {
             axis.values,
             ["a", "(a, to_date(b))", "['a', 'b']", "\"x,(\"", "''"]
         );
+
         for bad in ["a", "a=", "a=1,,2", "a=(1,2", "a='1"] {
             assert!(bad.parse::<Axis>().is_err(), "{bad}");
         }
     }
 
     #[test]
-    fn a_grid_has_each_combination_once_up_to_its_limit() {
-        let axis = |path: &str, count| Axis {
-            path: path.into(),
-            ..Axis::seeds(0, count)
-        };
-        let small = points(&[axis("a", 2), axis("b", 3)]).unwrap();
-        assert_eq!(small, [[0, 0], [0, 1], [0, 2], [1, 0], [1, 1], [1, 2]]);
-        assert_eq!(
-            points(&[axis("a", 100), axis("b", 100)]).unwrap().len(),
-            MAX_POINTS
-        );
-        assert!(points(&[axis("a", 73), axis("b", 137)]).is_err());
-        assert!(points(&["a", "b", "c", "d", "e"].map(|path| axis(path, u16::MAX))).is_err());
-        assert!(points(&[axis("a", 2), axis("A", 2)]).is_err());
+    fn a_grid_has_each_combination_once() {
+        let grid = points(&[axis("a", 2), axis("b", 3)]).unwrap();
+        assert_eq!(grid, [[0, 0], [0, 1], [0, 2], [1, 0], [1, 1], [1, 2]]);
     }
 
     #[test]
-    fn each_simulation_is_in_one_shard() {
-        let shards = ["1/3", "2/3", "3/3"].map(|text| text.parse::<Shard>().unwrap());
-        assert!((0..10).all(|at| shards.iter().filter(|shard| shard.holds(at)).count() == 1));
-        assert!(
-            ["0/3", "4/3", "1/0", "1"]
-                .iter()
-                .all(|text| text.parse::<Shard>().is_err())
-        );
+    fn a_grid_is_limited_in_size() {
+        let largest = points(&[axis("a", 100), axis("b", 100)]).unwrap();
+        assert_eq!(largest.len(), MAX_POINTS);
+
+        let one_too_many = [axis("a", 73), axis("b", 137)];
+        assert!(points(&one_too_many).is_err());
+
+        let overflowing = ["a", "b", "c", "d", "e"].map(|path| axis(path, u16::MAX));
+        assert!(points(&overflowing).is_err());
+    }
+
+    #[test]
+    fn a_setting_is_varied_only_once() {
+        assert!(points(&[axis("a", 2), axis("A", 2)]).is_err());
     }
 }

@@ -7,7 +7,8 @@ use std::{fmt, fs};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Shard, Survey, Sweep};
+use super::simulation::Simulation;
+use super::{Shard, Sweep};
 use crate::base::memory::{HOST_SHARE, free_memory};
 use crate::engine::Chosen;
 use crate::run::forecast::CARD_SHARE;
@@ -15,7 +16,7 @@ use crate::run::run_on;
 use crate::{Device, Error, Options, Result};
 
 /// A GPU that fails this many times in a row leaves the rest to the others.
-const MOST_FAULTS: usize = 2;
+const MAX_FAULTS_IN_A_ROW: usize = 2;
 
 /// How to run a sweep on one machine.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +24,8 @@ pub struct Workers {
     /// The options of each run. Their `threads` and `memory` are shared out among the workers, and
     /// `out`, `resume`, `bracket` and `seeds` are not used.
     pub options: Options,
-    /// With none, that of the options. `Auto` and `Gpu` stand for every GPU that is like the best.
+    /// The devices to use; if there are none, that of the options. `Auto` and `Gpu` stand for every
+    /// GPU that is like the best.
     pub devices: Vec<Device>,
     /// How many simulations run at once. By default, one for each device.
     pub jobs: Option<usize>,
@@ -32,98 +34,138 @@ pub struct Workers {
 /// What one process did of a sweep.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Tally {
-    /// The simulations that each device finished.
+    /// How many simulations each device finished.
     pub simulated: IndexMap<String, usize>,
-    /// Those that had been finished before.
+    /// How many had been finished before.
     pub reused: usize,
-    /// Those that failed.
+    /// How many failed, or had settings that make no valid scenario.
     pub failed: usize,
 }
 
 impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let each = self
-            .simulated
-            .iter()
-            .map(|(device, count)| format!("{count} run on {device}"));
-        let others = [(self.reused, "finished earlier"), (self.failed, "failed")];
-        let others = others
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, what)| format!("{count} {what}"));
-        let parts: Vec<String> = each.chain(others).collect();
-        write!(
-            f,
-            "Simulations: {}.",
-            if parts.is_empty() {
-                "none".into()
-            } else {
-                parts.join(", ")
-            }
-        )
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut parts = Vec::new();
+        for (device, count) in &self.simulated {
+            parts.push(format!("{count} run on {device}"));
+        }
+        if self.reused > 0 {
+            parts.push(format!("{} finished earlier", self.reused));
+        }
+        if self.failed > 0 {
+            parts.push(format!("{} failed", self.failed));
+        }
+
+        if parts.is_empty() {
+            write!(out, "Simulations: none.")
+        } else {
+            write!(out, "Simulations: {}.", parts.join(", "))
+        }
     }
 }
 
-/// A device, and its share of the machine.
+/// A thread's device, and its share of the machine. It runs one simulation at a time.
 struct Worker {
-    name: Device,
+    /// The device as the user would name it, such as `gpu:1`.
+    device_name: Device,
     device: Chosen,
     options: Options,
     /// How many simulations in a row its device has failed.
-    faults: usize,
+    faults_in_a_row: usize,
 }
 
+/// The simulations that workers take one by one.
+struct Queue<'a> {
+    /// The indexes of the simulations, in the order that they are taken.
+    simulations: &'a [usize],
+    /// The place in `simulations` of the next to take.
+    next: AtomicUsize,
+    /// How many workers have not reached [`MAX_FAULTS_IN_A_ROW`].
+    sound_workers: AtomicUsize,
+}
+
+impl Queue<'_> {
+    fn take(&self) -> Option<usize> {
+        let place = self.next.fetch_add(1, Relaxed);
+        self.simulations.get(place).copied()
+    }
+
+    /// Counts a worker as failing, and says whether it may leave. The last one has to stay.
+    fn retire_worker(&self) -> bool {
+        self.sound_workers.fetch_sub(1, Relaxed) > 1
+    }
+}
+
+/// By the index of each simulation that was tried: the device that finished it, or why it failed.
+type Attempts = IndexMap<usize, Result<Device>>;
+
 impl Workers {
-    fn hire(&self, simulations: usize) -> Result<Vec<Worker>> {
-        let (options, mut devices) = (&self.options, IndexMap::new());
-        for device in if self.devices.is_empty() {
-            std::slice::from_ref(&options.device)
+    /// Makes the workers for so many simulations, and shares the machine out among them.
+    fn prepare(&self, simulation_count: usize) -> Result<Vec<Worker>> {
+        let devices = self.choose_devices()?;
+        let jobs = self.jobs.unwrap_or(devices.len());
+        let worker_count = jobs.min(simulation_count).max(1);
+        let workers_per_device = worker_count.div_ceil(devices.len());
+
+        let all_threads = self.options.threads;
+        let all_threads = all_threads.unwrap_or_else(rayon::current_num_threads);
+        let shared_options = Options {
+            threads: Some(all_threads.div_ceil(worker_count)),
+            ram: Some(self.ram_for_all() / worker_count as u64),
+            resume: true,
+            bracket: false,
+            seeds: 1,
+            ..self.options.clone()
+        };
+
+        let mut workers = Vec::new();
+        for (&device_name, device) in devices.iter().cycle().take(worker_count) {
+            workers.push(Worker {
+                device_name,
+                device: device.clone(),
+                options: Options {
+                    memory: self.memory_for_one(device, workers_per_device),
+                    ..shared_options.clone()
+                },
+                faults_in_a_row: 0,
+            });
+        }
+        Ok(workers)
+    }
+
+    /// Finds each device that was asked for, once, under its exact name.
+    fn choose_devices(&self) -> Result<IndexMap<Device, Chosen>> {
+        let asked_for = if self.devices.is_empty() {
+            std::slice::from_ref(&self.options.device)
         } else {
             &self.devices
-        } {
+        };
+
+        let mut devices = IndexMap::new();
+        for device in asked_for {
             devices.extend(device.choose_all()?);
         }
-        let count = self.jobs.unwrap_or(devices.len()).min(simulations).max(1);
-        let limits = [
-            Some((free_memory() as f64 * HOST_SHARE) as u64),
-            options.memory,
-            options.ram,
-        ];
-        let ram = limits
-            .into_iter()
-            .flatten()
-            .min()
-            .map(|all| all / count as u64);
-        let threads = options
-            .threads
-            .unwrap_or_else(rayon::current_num_threads)
-            .div_ceil(count);
-        let worker = |(&name, device): (&Device, &Chosen)| {
-            let card = device
-                .card_bytes()
-                .map(|bytes| (bytes as f64 * CARD_SHARE) as u64);
-            let memory = [card, options.memory].into_iter().flatten().min();
-            let options = Options {
-                // A limit on a card is one on RAM too, so a card's only worker gets none.
-                memory: match count.div_ceil(devices.len()) as u64 {
-                    1 => options.memory,
-                    sharers => memory.map(|all| all / sharers),
-                },
-                threads: Some(threads),
-                resume: true,
-                bracket: false,
-                seeds: 1,
-                ram,
-                ..options.clone()
-            };
-            Worker {
-                name,
-                device: device.clone(),
-                options,
-                faults: 0,
-            }
-        };
-        Ok(devices.iter().cycle().take(count).map(worker).collect())
+        Ok(devices)
+    }
+
+    /// The bytes of RAM that the workers may take together.
+    fn ram_for_all(&self) -> u64 {
+        let available = (free_memory() as f64 * HOST_SHARE) as u64;
+        let limits = [self.options.memory, self.options.ram];
+        limits.into_iter().flatten().fold(available, u64::min)
+    }
+
+    /// The limit on the memory of each of the `sharers` of a device.
+    fn memory_for_one(&self, device: &Chosen, sharers: usize) -> Option<u64> {
+        // A limit on a card is one on RAM too, so a card's only worker gets none but the user's.
+        if sharers == 1 {
+            return self.options.memory;
+        }
+
+        let card_bytes = device.card_bytes();
+        let card_limit = card_bytes.map(|bytes| (bytes as f64 * CARD_SHARE) as u64);
+        let limits = [card_limit, self.options.memory];
+        let tightest = limits.into_iter().flatten().min()?;
+        Some(tightest / sharers as u64)
     }
 }
 
@@ -133,129 +175,150 @@ impl Sweep {
     pub fn run(&self, shard: Shard, workers: &Workers) -> Result<Tally> {
         if let Some(stored) = self.complete_stored_runs() {
             return Ok(Tally {
-                reused: stored.finished(shard),
+                reused: stored.count_finished(shard),
                 ..Tally::default()
             });
         }
 
         let progress = &workers.options.progress;
-        let Survey {
-            left,
-            finished,
-            invalid,
-        } = self.survey(shard);
-        let mut hired = workers.hire(left.len())?;
+        let survey = self.survey(shard);
+        let prepared = workers.prepare(survey.pending.len())?;
         if let Some(note) = self.save()? {
             progress.note(note);
         }
-        for (index, error) in &invalid {
-            progress.note(self.warning(*index, error));
+        for warning in &survey.invalid {
+            progress.note(warning.clone());
         }
-        progress.expect_more(left.len() as u64);
-        let mut ends = self.share_out(&left, &mut hired);
 
-        // What a GPU failed gets a second try, from its checkpoint, on one that is sound.
-        let lost = ends
-            .iter()
-            .filter(|(_, end)| matches!(end, Err(Error::Device(_))));
-        let lost: Vec<usize> = lost.map(|(&index, _)| index).collect();
-        hired.retain(|worker| worker.faults == 0);
-        ends.extend(self.share_out(&lost, &mut hired));
+        progress.expect_more(survey.pending.len() as u64);
+        let attempts = self.attempt_with_retry(&survey.pending, prepared);
+        let unattempted = survey.pending.len() - attempts.len();
+        if unattempted > 0 {
+            return Err(Error::Stopped(format!(
+                "stopped with {unattempted} of {} simulations left; the same command goes on \
+                 from there",
+                survey.total()
+            )));
+        }
 
         let mut tally = Tally {
-            reused: finished,
-            failed: invalid.len(),
-            ..Tally::default()
+            simulated: IndexMap::new(),
+            reused: survey.finished,
+            failed: survey.invalid.len(),
         };
-        for end in ends.values() {
-            match end {
+        for attempt in attempts.values() {
+            match attempt {
                 Ok(device) => *tally.simulated.entry(device.to_string()).or_default() += 1,
                 Err(_) => tally.failed += 1,
             }
         }
         tally.simulated.sort_keys();
-        match left.len() - ends.len() {
-            0 => Ok(tally),
-            count => Err(Error::Stopped(format!(
-                "stopped with {count} of {} simulations left; the same command goes on from there",
-                left.len() + finished + invalid.len()
-            ))),
-        }
+        Ok(tally)
     }
 
-    /// Gives the device that finished each, or why it failed. Those that were stopped are left out.
-    fn share_out(
-        &self,
-        simulations: &[usize],
-        workers: &mut [Worker],
-    ) -> IndexMap<usize, Result<Device>> {
-        let (next, working) = (AtomicUsize::new(0), AtomicUsize::new(workers.len()));
-        let work = |worker: &mut Worker| {
-            let (progress, mut ends) = (&worker.options.progress, Vec::new());
-            while !progress.is_stopping()
-                && let Some(&index) = simulations.get(next.fetch_add(1, Relaxed))
-            {
-                progress.set_stage(&self.simulations.keys()[index].join(" "));
-                let end = self.simulate(index, worker).map(|()| worker.name);
-                match &end {
-                    Err(Error::Stopped(_) | Error::Interrupted) => break,
-                    Err(error) => progress.note(self.warning(index, error)),
-                    Ok(_) => _ = progress.advance(1),
-                }
-                worker.faults = if matches!(end, Err(Error::Device(_))) {
-                    worker.faults + 1
-                } else {
-                    0
-                };
-                ends.push((index, end));
-                if worker.faults == MOST_FAULTS && working.fetch_sub(1, Relaxed) > 1 {
-                    progress.note(format!(
-                        "warning: {} keeps failing, and gets no more work",
-                        worker.name
-                    ));
-                    break;
-                }
-            }
-            ends
+    /// Tries each simulation. What a GPU failed gets a second try, from its checkpoint, on a device
+    /// that is sound.
+    fn attempt_with_retry(&self, simulations: &[usize], mut workers: Vec<Worker>) -> Attempts {
+        let mut attempts = self.attempt_all(simulations, &mut workers);
+
+        let failed_by_device: Vec<usize> = attempts
+            .iter()
+            .filter(|(_, attempt)| matches!(attempt, Err(Error::Device(_))))
+            .map(|(&index, _)| index)
+            .collect();
+        workers.retain(|worker| worker.faults_in_a_row == 0);
+        attempts.extend(self.attempt_all(&failed_by_device, &mut workers));
+        attempts
+    }
+
+    /// Tries each simulation once, with a thread for each worker. Those that were stopped, or never
+    /// started, are left out of the result.
+    fn attempt_all(&self, simulations: &[usize], workers: &mut [Worker]) -> Attempts {
+        let queue = Queue {
+            simulations,
+            next: AtomicUsize::new(0),
+            sound_workers: AtomicUsize::new(workers.len()),
         };
+
         std::thread::scope(|scope| {
             let threads: Vec<_> = workers
                 .iter_mut()
-                .map(|own| scope.spawn(|| work(own)))
+                .map(|worker| scope.spawn(|| self.work_through(&queue, worker)))
                 .collect();
-            threads
-                .into_iter()
-                .flat_map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-                .collect()
+
+            let mut attempts = Attempts::new();
+            for thread in threads {
+                attempts.extend(thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            }
+            attempts
         })
     }
 
-    fn simulate(&self, index: usize, worker: &Worker) -> Result<()> {
-        let simulation = self.simulation(index)?;
+    /// Takes simulations until none is left, the sweep is stopped, or the worker's GPU keeps failing.
+    fn work_through(&self, queue: &Queue, worker: &mut Worker) -> Attempts {
+        let progress = &worker.options.progress;
+        let mut attempts = Attempts::new();
+
+        while !progress.is_stopping()
+            && let Some(index) = queue.take()
+        {
+            let simulation = &self.simulations[index];
+            progress.set_stage(&simulation.label());
+            let result = self.simulate(simulation, worker);
+            match &result {
+                Ok(()) => _ = progress.advance(1),
+                Err(error) if is_stop(error) => break,
+                Err(error) => progress.note(simulation.warning(error)),
+            }
+
+            if matches!(result, Err(Error::Device(_))) {
+                worker.faults_in_a_row += 1;
+            } else {
+                worker.faults_in_a_row = 0;
+            }
+            attempts.insert(index, result.map(|()| worker.device_name));
+
+            if worker.faults_in_a_row == MAX_FAULTS_IN_A_ROW && queue.retire_worker() {
+                progress.note(format!(
+                    "warning: {} keeps failing, and gets no more work",
+                    worker.device_name
+                ));
+                break;
+            }
+        }
+        attempts
+    }
+
+    /// Runs one simulation into its folder. If it fails, a file beside that folder says why.
+    fn simulate(&self, simulation: &Simulation, worker: &Worker) -> Result<()> {
+        let plan = self.compile(&simulation.overrides)?;
+        let run = self.run_folder(&plan);
         // Another process may have got to it since the survey.
-        if simulation.is_finished() {
+        if run.is_finished() {
             return Ok(());
         }
-        _ = fs::remove_file(self.folder.join(simulation.failure()));
-        let (out, progress) = (
-            Some(simulation.folder.clone()),
-            worker.options.progress.branch(),
-        );
+        _ = fs::remove_file(self.folder.join(run.failure_file()));
+
         let options = Options {
-            out,
-            progress,
+            out: Some(run.path.clone()),
+            progress: worker.options.progress.branch(),
             ..worker.options.clone()
         };
         // A driver that loses its device can panic.
-        let run = || run_on(&worker.device, &simulation.scenario, &options, &|_| {});
-        match catch_unwind(AssertUnwindSafe(run))
-            .unwrap_or_else(|_| Err(Error::Sweep("it crashed".into())))
+        let run_plan = AssertUnwindSafe(|| run_on(&worker.device, &plan, &options, &|_| {}));
+        let result =
+            catch_unwind(run_plan).unwrap_or_else(|_| Err(Error::Sweep("it crashed".into())));
+
+        if let Err(error) = &result
+            && !is_stop(error)
         {
-            Ok(_) => Ok(()),
-            Err(stop @ (Error::Stopped(_) | Error::Interrupted)) => Err(stop),
-            Err(error) => self
-                .write_text(&simulation.failure(), &error.to_string())
-                .and(Err(error)),
+            self.write_text(&run.failure_file(), &error.to_string())?;
         }
+        result.map(drop)
     }
+}
+
+/// Whether a run ended because it was asked to, which is no failure.
+fn is_stop(error: &Error) -> bool {
+    matches!(error, Error::Stopped(_) | Error::Interrupted)
 }
