@@ -21,12 +21,12 @@ fn main() -> ExitCode {
     }
 }
 
-/// With no desktop, Mesa's adapter-sorting layer prints an "error" about Wayland on every start.
+/// Turns off Mesa's adapter-sorting layer if there is no desktop, where it prints an "error" about
+/// Wayland on every start. It stays on for a user who chooses an adapter through it.
 fn quieten_mesa() {
-    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT"]
-        .iter()
-        .all(|name| std::env::var_os(name).is_none())
-    {
+    let has_desktop = std::env::var_os("XDG_RUNTIME_DIR").is_some();
+    let is_layer_wanted = std::env::var_os("MESA_VK_DEVICE_SELECT").is_some();
+    if !has_desktop && !is_layer_wanted {
         // SAFETY: no other thread has started yet.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }

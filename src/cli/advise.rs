@@ -1,3 +1,5 @@
+//! `clustersim advise` searches for the best layout. It takes the options of `run`.
+
 use clap::Args;
 use clustersim::Result;
 

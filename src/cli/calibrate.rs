@@ -1,11 +1,13 @@
+//! `clustersim calibrate` fits a scenario's rates to the histories that an account exported.
+
 use std::path::PathBuf;
 
 use clap::Args;
 use clustersim::calibrate::{Histories, write_history};
 use clustersim::{Device, Options, Result};
 
-use super::running::with_bar;
-use super::{ScenarioArgs, print};
+use super::scenario::ScenarioArgs;
+use super::terminal::{print_json_or_text, with_progress_bar};
 
 #[derive(Args)]
 pub struct Calibrate {
@@ -26,26 +28,22 @@ pub struct Calibrate {
 
 impl Calibrate {
     pub fn execute(self) -> Result<()> {
-        let (scenario, options) = (
-            self.scenario.read()?,
-            Options {
-                device: self.device,
-                ..self.scenario.options()
-            },
-        );
+        let plan = self.scenario.compile()?;
+        let options = Options {
+            device: self.device,
+            ..self.scenario.options()
+        };
+
         if let Some(folder) = &self.write_history {
-            let paths = with_bar(&options.progress, || {
-                write_history(&scenario, &options, folder)
-            })?;
-            return print(
-                self.json,
-                &paths,
-                format_args!("Wrote {} and {}", paths[0].display(), paths[1].display()),
-            );
+            let paths =
+                with_progress_bar(&options.progress, || write_history(&plan, &options, folder))?;
+            let text = format!("Wrote {} and {}", paths[0].display(), paths[1].display());
+            return print_json_or_text(self.json, &paths, text);
         }
-        let found = with_bar(&options.progress, || {
-            self.histories.calibrate(&scenario, &options)
+
+        let calibration = with_progress_bar(&options.progress, || {
+            self.histories.calibrate(&plan, &options)
         })?;
-        print(self.json, &found, found.to_string().trim_end())
+        print_json_or_text(self.json, &calibration, calibration.to_string().trim_end())
     }
 }

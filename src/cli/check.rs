@@ -1,7 +1,10 @@
+//! `clustersim check` forecasts what a run would take, and fails if the run would be refused.
+
 use clap::Args;
 use clustersim::{Error, Result};
 
-use super::{ScenarioArgs, print};
+use super::scenario::ScenarioArgs;
+use super::terminal::print_json_or_text;
 
 #[derive(Args)]
 pub struct Check {
@@ -14,10 +17,13 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result<()> {
-        let forecast = self.scenario.read()?.forecast(&self.scenario.options());
-        print(self.json, &forecast, &forecast)?;
-        forecast
-            .refusal
-            .map_or(Ok(()), |cause| Err(Error::Refused(cause)))
+        let plan = self.scenario.compile()?;
+        let forecast = plan.forecast(&self.scenario.options());
+        print_json_or_text(self.json, &forecast, &forecast)?;
+
+        match forecast.refusal {
+            Some(cause) => Err(Error::Refused(cause)),
+            None => Ok(()),
+        }
     }
 }

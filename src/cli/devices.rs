@@ -1,7 +1,9 @@
+//! `clustersim devices` lists what `--device` can name, and what `auto` would take.
+
 use clap::Args;
 use clustersim::{Adapter, Result};
 
-use super::print;
+use super::terminal::print_json_or_text;
 
 #[derive(Args)]
 pub struct Devices {
@@ -13,27 +15,32 @@ pub struct Devices {
 impl Devices {
     pub fn execute(self) -> Result<()> {
         let adapters = clustersim::adapters();
-        let line = |(index, adapter): (usize, &Adapter)| {
-            let note = match adapter {
-                Adapter { usable: false, .. } => "; unusable, as it has no 64-bit integers",
-                Adapter { software: true, .. } => "; software",
-                _ => "",
-            };
-            format!(
-                "gpu:{index}  {} ({}, {}{note})\n",
-                adapter.name, adapter.backend, adapter.driver
-            )
-        };
-        let gpus: String = adapters.iter().enumerate().map(line).collect();
-        let auto = adapters
-            .iter()
-            .position(Adapter::suits_auto)
-            .map_or("cpu".into(), |index| format!("gpu:{index}"));
-        let threads = rayon::current_num_threads();
-        print(
-            self.json,
-            &adapters,
-            format!("{gpus}cpu    {threads} threads\nauto takes {auto}"),
-        )
+
+        let mut lines = Vec::new();
+        for (index, adapter) in adapters.iter().enumerate() {
+            lines.push(format!("gpu:{index}  {}", describe(adapter)));
+        }
+        lines.push(format!("cpu    {} threads", rayon::current_num_threads()));
+        lines.push(match adapters.iter().position(Adapter::suits_auto) {
+            Some(index) => format!("auto takes gpu:{index}"),
+            None => "auto takes cpu".into(),
+        });
+
+        print_json_or_text(self.json, &adapters, lines.join("\n"))
     }
+}
+
+/// Names an adapter, its backend and its driver, and says if it is no real choice.
+fn describe(adapter: &Adapter) -> String {
+    let caveat = if !adapter.usable {
+        "; unusable, as it has no 64-bit integers"
+    } else if adapter.software {
+        "; software"
+    } else {
+        ""
+    };
+    format!(
+        "{} ({}, {}{caveat})",
+        adapter.name, adapter.backend, adapter.driver
+    )
 }

@@ -75,36 +75,42 @@ mod tests {
 
     use crate::cli::Command;
 
+    /// Splits an example into words as a shell would, less its comment or its redirection.
+    fn shell_words(line: &str) -> Vec<&str> {
+        let command = line.split(['#', '>']).next().unwrap();
+
+        let mut words = Vec::new();
+        for (index, part) in command.split('\'').enumerate() {
+            let is_quoted = index % 2 == 1;
+            if is_quoted {
+                words.push(part);
+            } else {
+                words.extend(part.split_whitespace());
+            }
+        }
+        words
+    }
+
     #[test]
     fn every_command_has_examples_that_it_accepts() {
-        let all = Command::command();
-        for command in all.get_subcommands() {
-            let help = command
-                .get_after_help()
-                .map(ToString::to_string)
-                .unwrap_or_default();
-            let lines: Vec<&str> = help
+        let parser = Command::command();
+        for command in parser.get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string);
+            let help = help.unwrap_or_default();
+            let examples: Vec<&str> = help
                 .lines()
                 .filter(|line| line.starts_with("  clustersim "))
                 .collect();
-            assert!(!lines.is_empty(), "{} has no examples", command.get_name());
-            for line in lines {
-                let parts = line
-                    .split(['#', '>'])
-                    .next()
-                    .unwrap()
-                    .split('\'')
-                    .enumerate();
-                let words = parts.flat_map(|(at, part)| {
-                    if at % 2 == 1 {
-                        vec![part]
-                    } else {
-                        part.split_whitespace().collect()
-                    }
-                });
-                all.clone()
-                    .try_get_matches_from(words)
-                    .unwrap_or_else(|error| panic!("{line}\n{error}"));
+            assert!(
+                !examples.is_empty(),
+                "{} has no examples",
+                command.get_name()
+            );
+
+            for example in examples {
+                if let Err(error) = parser.clone().try_get_matches_from(shell_words(example)) {
+                    panic!("{example}\n{error}");
+                }
             }
         }
     }

@@ -1,9 +1,11 @@
+//! `clustersim inspect` prints how well real files are clustered.
+
 use std::path::PathBuf;
 
 use clap::Args;
 use clustersim::{Grain, Result};
 
-use super::print;
+use super::terminal::print_json_or_text;
 
 #[derive(Args)]
 pub struct Inspect {
@@ -22,7 +24,7 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn execute(self) -> Result<()> {
-        let found = clustersim::inspect(&self.path, self.key.as_deref(), self.by)?;
-        print(self.json, &found.information, &found)
+        let inspection = clustersim::inspect(&self.path, self.key.as_deref(), self.by)?;
+        print_json_or_text(self.json, &inspection.information, &inspection)
     }
 }

@@ -1,4 +1,7 @@
-//! The commands, a file each.
+//! The commands, a file each, and what they share.
+//!
+//! Each command is a struct of its arguments, with an `execute` that calls the library and prints
+//! the result. The doc comments on those arguments are the text of `--help`.
 
 mod advise;
 mod calibrate;
@@ -11,18 +14,14 @@ mod inspect;
 mod report;
 mod run;
 mod running;
+mod scenario;
 mod signals;
 mod sweep;
+mod terminal;
 
-use std::fmt::Display;
-use std::io::{ErrorKind, Write};
-use std::num::NonZeroU64;
-use std::path::PathBuf;
-
-use bytesize::ByteSize;
-use clap::{Args, Parser};
-use clustersim::{Error, Options, Result, Scenario};
-use serde::Serialize;
+use clap::Parser;
+use clustersim::Result;
+use clustersim::files::IfExists;
 
 pub use self::signals::survive_file_size_limit;
 
@@ -79,60 +78,12 @@ impl Command {
     }
 }
 
-#[derive(Args)]
-struct ScenarioArgs {
-    /// A scenario file; docs/scenarios.md describes the format
-    scenario: PathBuf,
-    /// Override a field, as in existing.rows=2B or load.0.writers=4; may be repeated
-    #[arg(long, value_name = "PATH=VALUE")]
-    set: Vec<String>,
-    /// Keep only this layout; may be repeated
-    #[arg(long, value_name = "LAYOUT")]
-    only: Vec<String>,
-    /// Simulate one row in N, and scale the results back
-    #[arg(long, value_name = "N", default_value = "1", hide_default_value = true)]
-    sample: NonZeroU64,
-    /// The most RAM, and card memory, to take, as in 8GiB [default: most of what is free]
-    #[arg(long, value_name = "SIZE")]
-    memory: Option<ByteSize>,
-    /// Where rows that do not fit in memory are kept [default: TMPDIR, or /var/tmp]
-    #[arg(long, value_name = "DIR")]
-    spill_dir: Option<PathBuf>,
-}
-
-impl ScenarioArgs {
-    fn read(&self) -> Result<Scenario> {
-        let scenario = Scenario::read(&self.scenario, &self.set)?;
-        let scenario = if self.only.is_empty() {
-            scenario
-        } else {
-            scenario.only(&self.only)?
-        };
-        scenario.sample(self.sample.get())
-    }
-
-    fn options(&self) -> Options {
-        let memory = self.memory.map(|size| size.as_u64());
-        Options {
-            memory,
-            spill_dir: self.spill_dir.clone(),
-            ..Options::default()
-        }
-    }
-}
-
-/// Prints `text`, or with `json`, `data`. A reader that stops early is no failure.
-fn print(json: bool, data: &impl Serialize, text: impl Display) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    let printed = match json {
-        true => serde_json::to_writer_pretty(&mut stdout, data).map_err(Into::into),
-        false => write!(stdout, "{text}"),
-    };
-    match printed.and_then(|()| writeln!(stdout)) {
-        Err(source) if source.kind() != ErrorKind::BrokenPipe => Err(Error::Write {
-            path: "standard output".into(),
-            source,
-        }),
-        _ => Ok(()),
+/// What a command does about a file that is in its way: it replaces it with `--force`, and else
+/// refuses, with this advice.
+fn if_exists(force: bool, advice: &'static str) -> IfExists {
+    if force {
+        IfExists::Replace
+    } else {
+        IfExists::Refuse { advice }
     }
 }

@@ -1,11 +1,13 @@
+//! `clustersim report` shows a stored result again, in any format and perhaps at other prices.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use clustersim::files::{self, IfExists};
-use clustersim::{Error, Outcome, Result};
+use clustersim::{Error, Outcome, Result, files};
 
-use super::print;
+use super::if_exists;
+use super::terminal::print_json_or_text;
 
 #[derive(Args)]
 pub struct Report {
@@ -40,10 +42,12 @@ impl Report {
             None if self.markdown => outcome.to_markdown(false),
             None => outcome.to_string(),
         };
-        print(self.json, &outcome.summary, text.trim_end())?;
+
+        print_json_or_text(self.json, &outcome.summary, text.trim_end())?;
         outcome.check_budgets()
     }
 
+    /// Writes the report's pages and charts to the folder `out`, and says what it wrote.
     fn export(&self, outcome: &Outcome, out: &Path) -> Result<String> {
         // A later run replaces a result only if it holds nothing else.
         if is_within(out, &self.folder) {
@@ -52,34 +56,25 @@ impl Report {
             ));
         }
 
-        let mut files = vec![
+        let mut texts = vec![
             (out.join("report.html"), outcome.to_html()),
             (out.join("report.md"), outcome.to_markdown(true)),
         ];
-        let pages = files.len();
-        files.extend(
-            outcome
-                .charts()
-                .into_iter()
-                .map(|(name, svg)| (out.join(name), svg)),
-        );
+        let charts = outcome.charts();
+        let chart_count = charts.len();
+        for (name, svg) in charts {
+            texts.push((out.join(name), svg));
+        }
 
-        let if_exists = if self.force {
-            IfExists::Replace
-        } else {
-            IfExists::Refuse {
-                advice: "choose another --out, or add --force",
-            }
-        };
         fs::create_dir_all(out).map_err(|source| Error::Write {
             path: out.to_owned(),
             source,
         })?;
-        files::write_texts(&files, if_exists)?;
+        let advice = "choose another --out, or add --force";
+        files::write_texts(&texts, if_exists(self.force, advice))?;
 
-        let charts = files.len() - pages;
         Ok(format!(
-            "Wrote report.html, report.md and {charts} charts to {}",
+            "Wrote report.html, report.md and {chart_count} charts to {}",
             out.display()
         ))
     }
@@ -90,8 +85,8 @@ fn is_within(path: &Path, folder: &Path) -> bool {
     let Ok(folder) = folder.canonicalize() else {
         return false;
     };
-    let nearest = path
+    let nearest_existing = path
         .ancestors()
         .find_map(|ancestor| ancestor.canonicalize().ok());
-    nearest.is_some_and(|nearest| nearest.starts_with(folder))
+    nearest_existing.is_some_and(|ancestor| ancestor.starts_with(folder))
 }

@@ -1,3 +1,5 @@
+//! `clustersim run` simulates each layout of a scenario, and writes the result folder.
+
 use clap::Args;
 use clustersim::Result;
 

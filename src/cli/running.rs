@@ -1,69 +1,86 @@
-//! What the commands that simulate share: their options, the progress bar and the result folder.
+//! What the commands that simulate share: their options, and where their results go.
 
-use std::io::Write;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use clap::Args;
-use clustersim::{Device, Options, Outcome, Progress, Result, Scenario};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use clustersim::{Device, Options, Outcome, Plan, Result};
 
-use super::{ScenarioArgs, print, signals};
+use super::scenario::ScenarioArgs;
+use super::signals;
+use super::terminal::{print_json_or_text, with_progress_bar};
 
-/// Of the memory that Slurm allots, the share that a run plans for.
+/// A run plans for this share of the memory that Slurm allots to its job.
 const ALLOTTED_SHARE: f64 = 0.9;
+const MEBIBYTE: f64 = 1024.0 * 1024.0;
 
+/// The arguments that say how a simulation is carried out. They change no result.
 #[derive(Args)]
 pub struct EngineArgs {
     /// Threads for the CPU engine [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroU16>,
     /// Take checkpoints this often, whatever they cost [default: paced to 3% of the run]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub checkpoint_every: Option<Duration>,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("expected a number of seconds")
-}
-
-pub fn count(given: Option<NonZeroU16>) -> Option<usize> {
-    given.map(|count| count.get().into())
-}
-
 impl EngineArgs {
-    /// From here on, a signal stops whatever runs with these options.
-    pub fn options(&self, scenario: &ScenarioArgs) -> Result<Options> {
+    /// Makes the options of a run, within what Slurm has allotted if this is one of its jobs. From
+    /// here on, a signal stops whatever runs with these options.
+    pub fn stoppable_options(&self, scenario: &ScenarioArgs) -> Result<Options> {
         // Not every cluster enforces a job's share, and some enforce it only by killing the job.
-        let allotted = |name: &str| {
-            std::env::var(name)
-                .ok()?
-                .parse::<usize>()
-                .ok()
-                .filter(|&count| count > 0)
-        };
-        let cores = allotted("SLURM_CPUS_ON_NODE");
-        let mebibytes = allotted("SLURM_MEM_PER_NODE")
-            .or_else(|| allotted("SLURM_MEM_PER_CPU")?.checked_mul(cores?))
-            .or_else(|| {
-                allotted("SLURM_MEM_PER_GPU")?.checked_mul(allotted("SLURM_GPUS_ON_NODE")?)
-            });
+        let ram = allotted_mebibytes().map(|size| (size as f64 * MEBIBYTE * ALLOTTED_SHARE) as u64);
         let options = Options {
-            threads: count(self.threads).or(cores),
-            ram: mebibytes.map(|mebibytes| (mebibytes as f64 * 1048576.0 * ALLOTTED_SHARE) as u64),
+            threads: as_count(self.threads).or_else(allotted_cores),
+            ram,
             checkpoint_every: self.checkpoint_every,
             ..scenario.options()
         };
-        signals::stop_on_signals(&options.progress).map(|()| options)
+
+        signals::stop_on_signals(&options.progress)?;
+        Ok(options)
     }
 }
 
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    const EXPECTED: &str = "expected a number of seconds";
+
+    let seconds: f64 = text.parse().map_err(|_| EXPECTED)?;
+    Duration::try_from_secs_f64(seconds).map_err(|_| EXPECTED)
+}
+
+/// Widens an optional count from the command line to the type that the library takes.
+pub fn as_count(given: Option<NonZeroU16>) -> Option<usize> {
+    given.map(|count| count.get().into())
+}
+
+/// Reads one of the amounts that Slurm puts in a job's environment. Zero means that there is no limit.
+fn slurm_amount(variable: &str) -> Option<usize> {
+    let amount: usize = std::env::var(variable).ok()?.parse().ok()?;
+    (amount > 0).then_some(amount)
+}
+
+/// The cores that Slurm has allotted to this job on this node.
+fn allotted_cores() -> Option<usize> {
+    slurm_amount("SLURM_CPUS_ON_NODE")
+}
+
+/// The RAM that Slurm has allotted to this job on this node. A job may ask for it by the node, by the
+/// core or by the GPU.
+fn allotted_mebibytes() -> Option<usize> {
+    let by_core = || slurm_amount("SLURM_MEM_PER_CPU")?.checked_mul(allotted_cores()?);
+    let by_gpu = || {
+        let gpus = slurm_amount("SLURM_GPUS_ON_NODE")?;
+        slurm_amount("SLURM_MEM_PER_GPU")?.checked_mul(gpus)
+    };
+    slurm_amount("SLURM_MEM_PER_NODE")
+        .or_else(by_core)
+        .or_else(by_gpu)
+}
+
+/// The arguments of `run` and `advise`.
 #[derive(Args)]
 pub struct RunArgs {
     #[command(flatten)]
@@ -97,9 +114,11 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn perform(self, job: impl FnOnce(&Scenario, &Options) -> Result<Outcome>) -> Result<()> {
-        let scenario = self.scenario.read()?;
-        let out = self.out.unwrap_or_else(|| default_folder(scenario.name()));
+    /// Gives the scenario to `job`, shows its progress and prints its outcome. Fails after that if a
+    /// layout is over a budget.
+    pub fn perform(self, job: impl FnOnce(&Plan, &Options) -> Result<Outcome>) -> Result<()> {
+        let plan = self.scenario.compile()?;
+        let out = self.out.unwrap_or_else(|| default_folder(plan.name()));
         let options = Options {
             device: self.device,
             resume: self.resume,
@@ -108,10 +127,12 @@ impl RunArgs {
             profile: self.profile,
             bracket: self.bracket,
             seeds: self.seeds.get(),
-            ..self.engine.options(&self.scenario)?
+            ..self.engine.stoppable_options(&self.scenario)?
         };
-        let outcome = with_bar(&options.progress, || job(&scenario, &options))?;
-        print(
+
+        let outcome = with_progress_bar(&options.progress, || job(&plan, &options))?;
+
+        print_json_or_text(
             self.json,
             &outcome.summary,
             format_args!("{outcome}\nWrote {}", out.display()),
@@ -120,57 +141,15 @@ impl RunArgs {
     }
 }
 
-/// A scenario's name is text, and must not lead out of `results`.
+/// The folder `results/NAME`. A scenario's name can be any text, and must not lead out of `results`.
 pub fn default_folder(name: &str) -> PathBuf {
-    let name = name.replace(
-        |letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter),
-        "-",
-    );
-    Path::new("results").join(if name.trim_matches(['.', ' ']).is_empty() {
-        "unnamed"
+    let is_unsafe = |letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter);
+    let safe_name = name.replace(is_unsafe, "-");
+
+    let is_only_dots_and_spaces = safe_name.trim_matches(['.', ' ']).is_empty();
+    if is_only_dots_and_spaces {
+        Path::new("results").join("unnamed")
     } else {
-        &name
-    })
-}
-
-/// A note can hold users' text, which a terminal must not obey.
-pub fn tell(note: &str) {
-    let shown = note.replace(|letter: char| letter.is_control() && letter != '\n', " ");
-    // A note that cannot be shown is no reason to stop a run.
-    _ = writeln!(std::io::stderr(), "{shown}");
-}
-
-/// indicatif draws only on a terminal.
-pub fn with_bar<T>(progress: &Progress, job: impl FnOnce() -> T) -> T {
-    let style =
-        ProgressStyle::with_template("{bar:30} {percent:>3}%  about {eta} left  {wide_msg}");
-    let bar = ProgressBar::no_length()
-        .with_style(style.expect("the template is valid"))
-        .with_finish(ProgressFinish::AndClear);
-    let (running, finished) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let mut is_running = true;
-            while is_running {
-                is_running = finished.recv_timeout(Duration::from_millis(100))
-                    == Err(RecvTimeoutError::Timeout);
-                progress
-                    .take_notes()
-                    .iter()
-                    .for_each(|note| bar.suspend(|| tell(note)));
-                bar.set_length(progress.rows_expected());
-                bar.set_position(progress.rows_done());
-                let stopping = if progress.is_stopping() {
-                    "stopping (Ctrl-C again not to wait): "
-                } else {
-                    ""
-                };
-                bar.set_message(
-                    stopping.to_owned() + &progress.stage().replace(char::is_control, " "),
-                );
-            }
-        });
-        let _running = running;
-        job()
-    })
+        Path::new("results").join(safe_name)
+    }
 }

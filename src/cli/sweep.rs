@@ -1,12 +1,19 @@
+//! `clustersim sweep` runs a grid of settings: all of it here, one shard of it, or on Slurm.
+
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use clustersim::sweep::{self, Axis, Shard, Slurm, Submission, Workers};
+use clustersim::sweep::{self, Axis, Shard, Slurm, Submission, Tally, Workers};
 use clustersim::{Device, Error, Result};
 
-use super::running::{EngineArgs, count, default_folder, tell, with_bar};
-use super::{ScenarioArgs, print, signals};
+use super::running::{EngineArgs, as_count, default_folder};
+use super::scenario::ScenarioArgs;
+use super::signals;
+use super::terminal::{print_json_or_text, show_note, with_progress_bar};
+
+/// The heading in `--help` of the options for clusters.
+const CLUSTERS: &str = "On a cluster";
 
 #[derive(Args)]
 #[command(mut_arg("scenario", |arg| arg.index(1).help("A scenario file, or the folder of a sweep to go on with")))]
@@ -64,147 +71,163 @@ pub struct Sweep {
     sbatch: Vec<String>,
 }
 
-const CLUSTERS: &str = "On a cluster";
-
 impl Sweep {
     pub fn execute(self) -> Result<()> {
-        let (sweep, folder) = self.plan()?;
+        let sweep = if self.scenario.scenario.is_dir() {
+            self.open_folder()?
+        } else {
+            self.plan_from_file()?
+        };
+
         if self.slurm {
-            return self.submit(&sweep, &folder);
+            self.submit_to_slurm(&sweep)
+        } else if let Some(shard) = self.shard {
+            self.run_shard(&sweep, shard)
+        } else if self.merge {
+            self.merge_and_print(&sweep, None)
+        } else {
+            let tally = self.simulate(&sweep, Shard::ALL)?;
+            self.merge_and_print(&sweep, Some(tally))
         }
-        let mut text = String::new();
-        if !self.merge {
-            let options = self.engine.options(&self.scenario)?;
-            let workers = Workers {
-                options,
-                devices: self.device.clone(),
-                jobs: count(self.jobs),
-            };
-            let ran = with_bar(&workers.options.progress, || {
-                sweep.run(self.shard.unwrap_or(Shard::ALL), &workers)
-            });
-            if self.requeue && signals::was_warned() && matches!(ran, Err(Error::Stopped(_))) {
-                Slurm::requeue_this_task()?;
-            }
-            let tally = ran?;
-            if self.shard.is_some() {
-                print(self.json, &tally, &tally)?;
-                return if tally.failed == 0 {
-                    Ok(())
-                } else {
-                    Err(Error::Sweep("not every simulation has a result".into()))
-                };
-            }
-            text = format!("{tally}\n");
+    }
+
+    /// Whether the arguments give the sweep any axis.
+    fn has_grid(&self) -> bool {
+        !self.vary.is_empty() || self.seeds.is_some()
+    }
+
+    /// Takes up the sweep in the folder that was named in place of a scenario file.
+    fn open_folder(&self) -> Result<sweep::Sweep> {
+        if self.has_grid() || self.scenario.adjusts_scenario() || self.out.is_some() {
+            return Err(Error::Refused(
+                "a sweep's folder has its own grid and settings; to change them, name the \
+                 scenario file"
+                    .into(),
+            ));
         }
+        sweep::Sweep::open(&self.scenario.scenario)
+    }
+
+    /// Plans a sweep of the scenario file, along `--vary` and `--seeds`.
+    fn plan_from_file(&self) -> Result<sweep::Sweep> {
+        // If the path is wrong, that is the more useful thing to say, and reading it says so.
+        if !self.has_grid() && self.scenario.scenario.exists() {
+            return Err(Error::Refused(
+                "nothing varies; give --vary PATH=VALUES, or --seeds N".into(),
+            ));
+        }
+        let plan = self.scenario.compile()?;
+
+        let mut axes = self.vary.clone();
+        if let Some(seeds) = self.seeds {
+            axes.push(Axis::seeds(&plan, seeds.get()));
+        }
+        let folder = match &self.out {
+            Some(out) => out.clone(),
+            None => default_folder(&format!("{}-sweep", plan.name())),
+        };
+        sweep::Sweep::new(&plan, axes, folder)
+    }
+
+    /// Runs a shard's unfinished simulations on this machine.
+    fn simulate(&self, sweep: &sweep::Sweep, shard: Shard) -> Result<Tally> {
+        let workers = Workers {
+            options: self.engine.stoppable_options(&self.scenario)?,
+            devices: self.device.clone(),
+            jobs: as_count(self.jobs),
+        };
+        with_progress_bar(&workers.options.progress, || sweep.run(shard, &workers))
+    }
+
+    /// Runs one shard, and leaves the merge to another process.
+    fn run_shard(&self, sweep: &sweep::Sweep, shard: Shard) -> Result<()> {
+        let result = self.simulate(sweep, shard);
+        let ran_out_of_time =
+            matches!(result, Err(Error::Stopped(_))) && signals::was_warned_of_time_limit();
+        if self.requeue && ran_out_of_time {
+            Slurm::requeue_this_task()?;
+        }
+
+        let tally = result?;
+        print_json_or_text(self.json, &tally, &tally)?;
+        if tally.failed > 0 {
+            return Err(Error::Sweep("not every simulation has a result".into()));
+        }
+        Ok(())
+    }
+
+    /// Writes the table and the plots, and prints what the sweep found, with the `tally` of what this
+    /// process simulated. Fails after that if any point has no result.
+    fn merge_and_print(&self, sweep: &sweep::Sweep, tally: Option<Tally>) -> Result<()> {
         let merged = sweep.merge()?;
+
+        let mut text = format!("{merged}\n\n");
+        if let Some(tally) = tally {
+            text += &format!("{tally}\n");
+        }
         let files = merged.files.join(", ");
-        print(
-            self.json,
-            &merged,
-            format_args!("{merged}\n\n{text}Wrote {}: {files}", folder.display()),
-        )?;
+        text += &format!("Wrote {}: {files}", sweep.folder().display());
+
+        print_json_or_text(self.json, &merged, text)?;
         merged.check_complete()
     }
 
-    fn plan(&self) -> Result<(sweep::Sweep, PathBuf)> {
-        let ScenarioArgs {
-            scenario: path,
-            set,
-            only,
-            sample,
-            ..
-        } = &self.scenario;
-        let has_grid = !self.vary.is_empty() || self.seeds.is_some();
-        let has_more =
-            !set.is_empty() || !only.is_empty() || sample.get() > 1 || self.out.is_some();
-        match (path.is_dir(), has_grid) {
-            (true, false) if !has_more => return Ok((sweep::Sweep::open(path)?, path.clone())),
-            (true, _) => return Err(Error::Refused("a sweep's folder has its own grid and settings; to change them, name the scenario file".into())),
-            (false, false) if path.exists() => return Err(Error::Refused("nothing varies; give --vary PATH=VALUES, or --seeds N".into())),
-            _ => {}
-        }
-        let scenario = self.scenario.read()?;
-        let seeds = self
-            .seeds
-            .map(|seeds| Axis::seeds(scenario.seed(), seeds.get()));
-        let folder = self
-            .out
-            .clone()
-            .unwrap_or_else(|| default_folder(&format!("{}-sweep", scenario.name())));
-        Ok((
-            sweep::Sweep::new(
-                &scenario,
-                self.vary.iter().cloned().chain(seeds).collect(),
-                &folder,
-            )?,
-            folder,
-        ))
-    }
-
-    fn submit(&self, sweep: &sweep::Sweep, folder: &Path) -> Result<()> {
-        let devices: Vec<String> = self.device.iter().map(Device::to_string).collect();
-        let passed = [
-            ("device", Some(devices.join(","))),
-            (
-                "threads",
-                self.engine.threads.map(|threads| threads.to_string()),
-            ),
-            (
-                "checkpoint-every",
-                self.engine
-                    .checkpoint_every
-                    .map(|every| every.as_secs_f64().to_string()),
-            ),
-            (
-                "memory",
-                self.scenario.memory.map(|size| size.as_u64().to_string()),
-            ),
-            (
-                "spill-dir",
-                self.scenario
-                    .spill_dir
-                    .as_ref()
-                    .map(|folder| folder.display().to_string()),
-            ),
-        ];
+    fn submit_to_slurm(&self, sweep: &sweep::Sweep) -> Result<()> {
+        let program = std::env::current_exe()
+            .map_err(|cause| Error::Refused(format!("cannot find this program: {cause}")))?;
+        let is_gpu = |device: &Device| matches!(device, Device::Gpu | Device::GpuAt(_));
         let slurm = Slurm {
-            program: std::env::current_exe()
-                .map_err(|cause| Error::Refused(format!("cannot find this program: {cause}")))?,
-            task_arguments: passed
-                .into_iter()
-                .filter_map(|(name, value)| Some(format!("--{name}={}", value?)))
-                .collect(),
+            program,
+            task_arguments: self.task_arguments(),
             options: self.sbatch.clone(),
-            needs_gpu: self
-                .device
-                .iter()
-                .any(|device| matches!(device, Device::Gpu | Device::GpuAt(_))),
-            tasks: count(self.tasks),
-            jobs: count(self.jobs),
+            needs_gpu: self.device.iter().any(is_gpu),
+            tasks: as_count(self.tasks),
+            jobs: as_count(self.jobs),
             dry_run: self.dry_run,
         };
+
         let submission = sweep.submit(&slurm)?;
-        let (
-            Submission {
-                tasks,
-                array,
-                merge,
-                commands,
-                warnings,
-            },
-            folder,
-        ) = (&submission, folder.display());
-        warnings.iter().for_each(|warning| tell(warning));
-        let text = match (array, merge) {
-            (Some(array), Some(merge)) => format!(
-                "Submitted job {array}, an array of {tasks}, and job {merge} to merge it into {folder}"
-            ),
-            (None, Some(merge)) => {
-                format!("Nothing is left to simulate. Submitted job {merge} to merge {folder}")
-            }
-            _ => commands.join("\n"),
-        };
-        print(self.json, &submission, text)
+
+        for warning in &submission.warnings {
+            show_note(warning);
+        }
+        let text = describe_submission(&submission, sweep.folder());
+        print_json_or_text(self.json, &submission, text)
+    }
+
+    /// The arguments that each Slurm task is given again, since the sweep's folder does not hold them.
+    fn task_arguments(&self) -> Vec<String> {
+        let devices: Vec<String> = self.device.iter().map(Device::to_string).collect();
+        let mut arguments = vec![format!("--device={}", devices.join(","))];
+
+        if let Some(threads) = self.engine.threads {
+            arguments.push(format!("--threads={threads}"));
+        }
+        if let Some(period) = self.engine.checkpoint_every {
+            arguments.push(format!("--checkpoint-every={}", period.as_secs_f64()));
+        }
+        if let Some(size) = self.scenario.memory {
+            arguments.push(format!("--memory={}", size.as_u64()));
+        }
+        if let Some(folder) = &self.scenario.spill_dir {
+            arguments.push(format!("--spill-dir={}", folder.display()));
+        }
+        arguments
+    }
+}
+
+/// Says which jobs were submitted for the sweep in `folder`, or after a dry run, how they would be.
+fn describe_submission(submission: &Submission, folder: &Path) -> String {
+    let Some(merge) = &submission.merge else {
+        return submission.commands.join("\n");
+    };
+
+    let folder = folder.display();
+    match &submission.array {
+        Some(array) => format!(
+            "Submitted job {array}, an array of {}, and job {merge} to merge it into {folder}",
+            submission.tasks
+        ),
+        None => format!("Nothing is left to simulate. Submitted job {merge} to merge {folder}"),
     }
 }
