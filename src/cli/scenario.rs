@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use clap::Args;
-use clustersim::{Options, Plan, Result};
+use clustersim::spec::Override;
+use clustersim::{Options, Plan, Result, Spec};
 
 #[derive(Args)]
 pub struct ScenarioArgs {
@@ -31,7 +32,11 @@ pub struct ScenarioArgs {
 impl ScenarioArgs {
     /// Reads the scenario file, and applies `--set`, `--only` and `--sample` to it.
     pub fn compile(&self) -> Result<Plan> {
-        let mut plan = Plan::read(&self.scenario, &self.set)?;
+        // These are parsed here, and not by clap, so that every mistake in one is worded alike.
+        let overrides = Override::parse_all(&self.set)?;
+        let spec = Spec::read(&self.scenario, &overrides)?;
+
+        let mut plan = Plan::compile(spec)?;
         if !self.only.is_empty() {
             plan = plan.only(&self.only)?;
         }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::THIS_RELEASE;
 use super::grid::{Axis, Point};
-use crate::{Plan, Replayed, Result};
+use crate::output::results::only_prices;
+use crate::spec::Override;
+use crate::{Plan, Replayed, Result, Spec};
 
 pub const DEFINITION_FILE: &str = "sweep.json";
 
@@ -22,7 +24,7 @@ pub struct Definition {
     /// The scenario's text, so that a queued job sees no later edit.
     pub text: String,
     /// The overrides that apply at every point.
-    pub overrides: Vec<String>,
+    pub overrides: Vec<Override>,
     /// The names of the layouts to simulate, or `None` for all of them.
     pub only: Option<Vec<String>>,
     /// One row in this many is simulated.
@@ -38,16 +40,16 @@ fn first_release() -> String {
 impl Definition {
     /// Defines a sweep of `plan` along `axes`, by this release.
     pub fn new(plan: &Plan, axes: Vec<Axis>) -> Self {
-        let source = &plan.source;
+        let spec = plan.to_spec();
+        let source = spec.source();
         // A job may start in another working folder.
         let path = match std::path::absolute(&source.path) {
             Ok(absolute) => absolute.display().to_string(),
             Err(_) => source.path.clone(),
         };
 
-        let layouts = plan.layouts.iter();
-        let layout_names: Vec<String> = layouts.map(|layout| layout.name.clone()).collect();
-        let omits_layouts = layout_names.len() < plan.spec.layout.len();
+        let layout_names = plan.layout_names();
+        let omits_layouts = layout_names.len() < spec.layout.len();
 
         Self {
             version: THIS_RELEASE.into(),
@@ -71,18 +73,34 @@ impl Definition {
         format!("{:#}\n", serde_json::json!(self))
     }
 
-    /// Compiles the scenario with no axis applied. Given a run's record of the files that it
-    /// `replayed`, this reads no files, and the plan can be priced but not run.
-    pub fn compile_base(&self, replayed: Option<Replayed>) -> Result<Plan> {
-        Plan::remembered(&self.text, &self.path, &self.overrides, replayed)
+    /// Compiles the scenario with no axis applied.
+    pub fn compile_base(&self) -> Result<Plan> {
+        Plan::compile(Spec::parse(&self.text, &self.path, &self.overrides)?)
+    }
+
+    /// Compiles the scenario with no axis applied, from a run's record of the files that it
+    /// `replayed`. This reads no files, and the plan can be priced but not run.
+    pub fn compile_base_without_files(&self, replayed: Replayed) -> Result<Plan> {
+        let overrides = as_recorded(&self.overrides);
+        Plan::remembered(&self.text, &self.path, &overrides, Some(replayed))
     }
 
     /// The overrides that make one point's scenario: those of the whole sweep, then one for each axis.
-    pub fn overrides_at(&self, point: &Point) -> Vec<String> {
+    pub fn overrides_at(&self, point: &Point) -> Vec<Override> {
         let mut overrides = self.overrides.clone();
         for (axis, &value_index) in self.axes.iter().zip(point) {
             overrides.push(axis.override_at(value_index));
         }
         overrides
     }
+}
+
+/// Whether an override changes only what things cost, and so needs no simulation of its own.
+pub fn is_price(setting: &Override) -> bool {
+    only_prices(setting.as_str())
+}
+
+/// Spells overrides as they were typed, which is how a result records them.
+pub fn as_recorded(overrides: &[Override]) -> Vec<String> {
+    overrides.iter().map(Override::to_string).collect()
 }

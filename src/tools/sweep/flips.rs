@@ -8,7 +8,9 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::definition::as_recorded;
 use super::grid::{Axis, Point};
+use crate::spec::Override;
 use crate::{Estimate, Summary};
 
 /// A step of one setting that changes the cheapest layout, by the mean over seeds.
@@ -60,8 +62,8 @@ pub struct View<'a> {
 
 /// The points that differ only in the view's axis, and in their seeds.
 pub struct Slice {
-    /// The values of the other settings that vary, each as `path=value`.
-    pub other_settings: Vec<String>,
+    /// The values of the other settings that vary.
+    pub other_settings: Vec<Override>,
     /// One for each value of the axis that has a result, in the axis's order.
     pub contests: Vec<Contest>,
 }
@@ -138,7 +140,7 @@ impl View<'_> {
         let mut cases = IndexMap::<WinnerChange, Vec<Vec<String>>>::new();
         for slice in &self.slices {
             for change in slice.winner_changes() {
-                let other_settings = slice.other_settings.clone();
+                let other_settings = as_recorded(&slice.other_settings);
                 cases.entry(change).or_default().push(other_settings);
             }
         }
@@ -203,7 +205,7 @@ fn slices_along(
     summaries: &[Option<&Summary>],
 ) -> Vec<Slice> {
     // For each slice, and in it each value of the axis, the summaries of its seeds.
-    let mut grouped = IndexMap::<Vec<String>, Vec<Vec<&Summary>>>::new();
+    let mut grouped = IndexMap::<Vec<Override>, Vec<Vec<&Summary>>>::new();
     for (point, summary) in points.iter().zip(summaries) {
         let other_settings = viewed_axes
             .iter()

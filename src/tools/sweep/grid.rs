@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::grouped;
+use crate::spec::Override;
 use crate::{Error, Plan, Result};
 
 const MAX_POINTS: usize = 10_000;
@@ -36,8 +37,8 @@ impl Axis {
     }
 
     /// The override that gives the setting one of its values.
-    pub(super) fn override_at(&self, value_index: usize) -> String {
-        format!("{}={}", self.path, self.values[value_index])
+    pub(super) fn override_at(&self, value_index: usize) -> Override {
+        Override::new(&self.path, &self.values[value_index])
     }
 }
 

@@ -43,7 +43,8 @@ use self::simulation::Simulation;
 pub use self::slurm::{Slurm, Submission};
 use self::stored::{ReplayedRows, StoredRuns};
 pub use self::workers::{Tally, Workers};
-use crate::{Error, Plan, Result};
+use crate::spec::Override;
+use crate::{Error, Plan, Result, Spec};
 
 /// The folder, within a sweep's, that holds the result folder of each simulation.
 const RUNS_FOLDER: &str = "runs";
@@ -87,7 +88,7 @@ impl Sweep {
                 folder.join(DEFINITION_FILE).display()
             ))
         })?;
-        let base = match definition.compile_base(None) {
+        let base = match definition.compile_base() {
             Ok(base) => base,
             Err(error) => return Self::open_without_files(definition, folder).ok_or(error),
         };
@@ -109,7 +110,7 @@ impl Sweep {
     /// those files cannot be read. Gives `None` if any simulation has no run.
     fn open_without_files(definition: Definition, folder: &Path) -> Option<Self> {
         let replayed = stored::replayed_files(folder, &definition)?;
-        let base = definition.compile_base(Some(replayed)).ok()?;
+        let base = definition.compile_base_without_files(replayed).ok()?;
         let mut sweep = Self::from_definition(definition, base, folder).ok()?;
 
         let stored = StoredRuns::find(&sweep, &sweep.definition.version, ReplayedRows::Ignored);
@@ -146,9 +147,11 @@ impl Sweep {
     }
 
     /// Compiles the scenario under these overrides, with the sweep's layouts and at its sample.
-    fn compile(&self, overrides: &[String]) -> Result<Plan> {
-        let text = self.definition.text.clone();
-        let mut plan = self.base.rewritten(text, overrides.to_vec())?;
+    fn compile(&self, overrides: &[Override]) -> Result<Plan> {
+        // The base's own spec will not do to start from, as it has the sweep's prices in it.
+        let spec = Spec::parse(&self.definition.text, &self.base.source.path, overrides)?;
+
+        let mut plan = self.base.recompile(spec)?;
         if let Some(layout_names) = &self.definition.only {
             plan = plan.only(layout_names)?;
         }

@@ -270,7 +270,7 @@ fn draw_panel(panel: &Area, view: &View, slice: &Slice) -> Drawn {
 
     let mut rest = panel.margin(MARGIN, 0, 0, 0);
     for setting in &slice.other_settings {
-        let title = shortened(setting, width_of(&rest) / LETTER_WIDTH);
+        let title = shortened(setting.as_str(), width_of(&rest) / LETTER_WIDTH);
         rest = rest.titled(&title, (FONT, CAPTION_FONT_SIZE))?;
     }
 

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::definition::Definition;
+use super::definition::{Definition, as_recorded, is_price};
 use super::grid::Point;
 use super::{RUNS_FOLDER, Shard, Sweep};
 use crate::output::results::folder::MANIFEST;
-use crate::output::results::only_prices;
+use crate::spec::Override;
 use crate::{Error, Plan, Result};
 
 /// How many hexadecimal digits of a plan's hash name the folder of its run.
@@ -20,7 +20,7 @@ const RUN_NAME_DIGITS: usize = 16;
 #[derive(Debug)]
 pub struct Simulation {
     /// The overrides that bear on what is simulated. Those that only set prices are left out.
-    pub overrides: Vec<String>,
+    pub overrides: Vec<Override>,
     /// The indexes of its points in the grid.
     pub points: Vec<usize>,
 }
@@ -28,7 +28,7 @@ pub struct Simulation {
 impl Simulation {
     /// Names the simulation to the user, by its overrides.
     pub fn label(&self) -> String {
-        self.overrides.join(" ")
+        as_recorded(&self.overrides).join(" ")
     }
 
     /// Tells the user that the simulation is invalid, or has failed.
@@ -39,10 +39,10 @@ impl Simulation {
 
 /// Groups the points of a grid into simulations, in the order of their first points.
 pub fn group_points(definition: &Definition, points: &[Point]) -> Vec<Simulation> {
-    let mut groups = IndexMap::<Vec<String>, Vec<usize>>::new();
+    let mut groups = IndexMap::<Vec<Override>, Vec<usize>>::new();
     for (index, point) in points.iter().enumerate() {
         let mut overrides = definition.overrides_at(point);
-        overrides.retain(|setting| !only_prices(setting));
+        overrides.retain(|setting| !is_price(setting));
         groups.entry(overrides).or_default().push(index);
     }
 

@@ -82,7 +82,11 @@ impl StoredRuns {
 pub fn replayed_files(folder: &Path, definition: &Definition) -> Option<Replayed> {
     finished_runs(folder, &definition.version)
         .filter_map(|run| run.outcome.manifest.replayed)
-        .find_first(|replayed| definition.compile_base(Some(replayed.clone())).is_ok())
+        .find_first(|replayed| {
+            definition
+                .compile_base_without_files(replayed.clone())
+                .is_ok()
+        })
 }
 
 /// Names the runs that one release left in a sweep's folder, under the [`identity`] of each.
