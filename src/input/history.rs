@@ -3,155 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Sheet, fault};
+use super::{Sheet, TableName, fault};
 use crate::Result;
-use crate::expr::sql::{Identifier, QualifiedName, fold_name};
 
+/// The columns in which a history names the table that a row is about.
 const NAME_PARTS: [&str; 3] = ["database_name", "schema_name", "table_name"];
 
-/// The most names that an error lists.
-const MOST_LISTED: usize = 12;
-
-/// A table's name, as far as it is known: `orders`, `sales.orders` or `shop.sales."Orders"`. It
-/// prints as SQL, with unquoted parts in lower case.
-#[derive(Clone, Debug, Default)]
-pub struct TableName(Vec<Identifier>);
-
-impl TableName {
-    /// From SQL, in one piece or several.
-    pub fn new<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Self {
-        let pieces = pieces
-            .into_iter()
-            .map(str::trim)
-            .filter(|piece| !piece.is_empty());
-        Self::of(pieces.flat_map(|piece| QualifiedName::read(piece).parts().to_vec()))
-    }
-
-    pub fn of(parts: impl IntoIterator<Item = Identifier>) -> Self {
-        Self(parts.into_iter().map(|part| part.lowered()).collect())
-    }
-
-    pub fn parts(&self) -> &[Identifier] {
-        &self.0
-    }
-
-    /// The table's own name, as Snowflake stores it.
-    pub fn last(&self) -> String {
-        self.0.last().map(Identifier::stored).unwrap_or_default()
-    }
-
-    /// Each part, as Snowflake stores it.
-    pub fn stored(&self) -> Vec<String> {
-        self.0.iter().map(Identifier::stored).collect()
-    }
-
-    fn agrees(&self, other: &Self, form: fn(&Identifier) -> String) -> bool {
-        let mut pairs = self.0.iter().rev().zip(other.0.iter().rev());
-        pairs.all(|(first, second)| form(first) == form(second))
-    }
-
-    /// Whether they agree as far as both go.
-    pub fn may_be(&self, other: &Self) -> bool {
-        self.agrees(other, Identifier::stored)
-    }
-
-    /// The same, apart from case.
-    pub fn resembles(&self, other: &Self) -> bool {
-        self.agrees(other, Identifier::folded)
-    }
-
-    /// With the schema and the database of `other`, where it lacks its own.
-    pub fn completed_by(mut self, other: &Self) -> Self {
-        if self.resembles(other) {
-            let lacking = other.0.len().saturating_sub(self.0.len());
-            self.0.splice(..0, other.0[..lacking].iter().cloned());
-        }
-        self
-    }
-
-    /// The one of `found` that is `wanted`; with none wanted, the only one. A shell takes quotes
-    /// off, so case counts only where it tells two names apart.
-    pub fn choose<'a>(
-        wanted: Option<&Self>,
-        found: impl IntoIterator<Item = &'a Self>,
-        path: &Path,
-    ) -> Result<&'a Self> {
-        let found: BTreeMap<_, _> = found
-            .into_iter()
-            .map(|name| (name.stored(), name))
-            .collect();
-        let found: Vec<&Self> = found.into_values().collect();
-
-        let mut matches = found.clone();
-        if let Some(wanted) = wanted {
-            matches.retain(|name| name.resembles(wanted));
-            if matches.iter().any(|name| name.may_be(wanted)) {
-                matches.retain(|name| name.may_be(wanted));
-            }
-        }
-
-        let list = |names: &[&Self]| {
-            let shown: Vec<_> = names
-                .iter()
-                .take(MOST_LISTED)
-                .map(ToString::to_string)
-                .collect();
-            shown.join(", ")
-                + if names.len() > shown.len() {
-                    ", ..."
-                } else {
-                    ""
-                }
-        };
-        match (&matches[..], wanted) {
-            ([only], _) => Ok(only),
-            ([], Some(wanted)) if !found.is_empty() => Err(fault(
-                path,
-                format!("it has nothing on {wanted}, only on {}", list(&found)),
-            )),
-            ([], _) => Err(fault(path, "it names no table")),
-            (many, _) => Err(fault(
-                path,
-                format!("it covers {}; choose one with --table", list(many)),
-            )),
-        }
-    }
-
-    /// From a history's cells, which hold each part as Snowflake stores it.
-    fn of_cells(cells: &[&str]) -> Self {
-        let filled: Vec<&str> = cells
-            .iter()
-            .copied()
-            .filter(|cell| !cell.is_empty())
-            .collect();
-        // TABLE_NAME is sometimes the whole name already.
-        let is_whole = match filled[..] {
-            [.., schema, table] => fold_name(table).contains(&format!("{}.", fold_name(schema))),
-            [table] => table.contains('.'),
-            [] => false,
-        };
-        if is_whole {
-            return Self::new(filled.last().copied());
-        }
-        Self::of(filled.into_iter().map(Identifier::exact))
-    }
-}
-
-impl PartialEq for TableName {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.len() == other.0.len() && self.may_be(other)
-    }
-}
-
-impl std::fmt::Display for TableName {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let parts: Vec<String> = self.0.iter().map(Identifier::to_string).collect();
-        out.write_str(&parts.join("."))
-    }
-}
-
 impl Sheet {
-    /// The rows of one table, and its name. An export that names no tables is taken whole.
+    /// Reads these `columns` of an export, keeps the rows about one table, and gives its name. With
+    /// no `table` asked for, the export must be about only one. One that names no tables is taken
+    /// whole.
     pub fn history(
         path: &Path,
         columns: &[&str],
@@ -161,62 +22,94 @@ impl Sheet {
         if !sheet.has("table_name") {
             return Ok((sheet, None));
         }
-        let parts = NAME_PARTS
-            .iter()
-            .filter(|part| sheet.has(part))
-            .map(|part| sheet.cells(part));
-        let parts: Vec<_> = parts.collect::<Result<_>>()?;
 
-        let mut rows_by_cells = BTreeMap::<Vec<&str>, Vec<usize>>::new();
-        for row in 0..sheet.rows() {
-            let cells: Vec<&str> = parts.iter().map(|column| &column[row]).collect();
-            if cells.last() == Some(&"") {
-                return Err(sheet.fault(row, "table_name", "is not a table's name"));
-            }
-            rows_by_cells.entry(cells).or_default().push(row);
-        }
-        let tables: Vec<(TableName, Vec<usize>)> = rows_by_cells
-            .into_iter()
-            .map(|(cells, rows)| (TableName::of_cells(&cells), rows))
-            .collect();
+        let tables = sheet.rows_by_table()?;
+        let chosen = TableName::choose(table, tables.iter().map(|table| &table.name), path)?;
 
-        let chosen = TableName::choose(table, tables.iter().map(|(name, _)| name), path)?;
-        let of_chosen = tables.iter().filter(|(name, _)| name == chosen);
-        let mut rows: Vec<usize> = of_chosen.flat_map(|(_, rows)| rows).copied().collect();
+        let of_chosen = tables.iter().filter(|table| table.name == *chosen);
+        let mut rows: Vec<usize> = of_chosen.flat_map(|table| &table.rows).copied().collect();
         rows.sort_unstable();
         sheet.keep(&rows);
         Ok((sheet, Some(chosen.clone())))
     }
+
+    /// Groups the rows by the cells that name their table. A table that is spelled in two ways has
+    /// two groups.
+    fn rows_by_table(&self) -> Result<Vec<TableRows>> {
+        let present = NAME_PARTS.iter().filter(|part| self.has(part));
+        let columns: Vec<_> = present
+            .map(|part| self.cells(part))
+            .collect::<Result<_>>()?;
+
+        let mut rows_by_cells = BTreeMap::<Vec<&str>, Vec<usize>>::new();
+        for row in 0..self.rows() {
+            let cells: Vec<&str> = columns.iter().map(|column| &column[row]).collect();
+            if cells.last() == Some(&"") {
+                return Err(self.fault(row, "table_name", "is not a table's name"));
+            }
+            rows_by_cells.entry(cells).or_default().push(row);
+        }
+
+        let tables = rows_by_cells.into_iter().map(|(cells, rows)| TableRows {
+            name: TableName::of_cells(&cells),
+            rows,
+        });
+        Ok(tables.collect())
+    }
 }
 
-/// `TABLE_QUERY_PRUNING_HISTORY`, which has a row for each hour and query.
+/// The rows of an export that are about one table.
+struct TableRows {
+    name: TableName,
+    rows: Vec<usize>,
+}
+
+/// An export of `TABLE_QUERY_PRUNING_HISTORY`, which has a row for each hour and form of query.
+/// Each list here has an item for each row of the sheet.
 pub struct Pruning {
     pub sheet: Sheet,
+    /// The table that the rows are about, if the export names it.
     pub table: Option<TableName>,
+    /// When the hour began.
     pub times: Vec<i64>,
+    /// How many queries ran.
     pub queries: Vec<f64>,
+    /// The partitions that those queries scanned between them.
     pub scanned: Vec<f64>,
+    /// The partitions that they skipped.
     pub pruned: Vec<f64>,
 }
 
 impl Pruning {
+    // The sheet keeps these columns too, if the export has them.
     pub const MILLISECONDS: &str = "aggregate_query_execution_time";
     pub const ROWS: &str = "rows_scanned";
     pub const HASH: &str = "query_parameterized_hash";
 
+    /// Reads the rows about one table, which is chosen as [`Sheet::history`] does.
     pub fn read(path: &Path, table: Option<&TableName>) -> Result<Self> {
-        let counts = ["num_queries", "partitions_scanned", "partitions_pruned"];
-        let others = [
+        let columns = [
+            "num_queries",
+            "partitions_scanned",
+            "partitions_pruned",
             "interval_start_time",
             "start_time",
             Self::MILLISECONDS,
             Self::ROWS,
             Self::HASH,
         ];
-        let (sheet, table) = Sheet::history(path, &[&counts[..], &others].concat(), table)?;
-        let [queries, scanned, pruned] = counts.map(|name| sheet.counts(name));
-        let (queries, scanned, pruned) = (queries?, scanned?, pruned?);
-        let times = sheet.times(others[usize::from(sheet.has("start_time"))])?;
+        let (sheet, table) = Sheet::history(path, &columns, table)?;
+
+        let queries = sheet.counts("num_queries")?;
+        let scanned = sheet.counts("partitions_scanned")?;
+        let pruned = sheet.counts("partitions_pruned")?;
+        let time_column = if sheet.has("start_time") {
+            "start_time"
+        } else {
+            "interval_start_time"
+        };
+        let times = sheet.times(time_column)?;
+
         if queries.iter().all(|&count| count == 0.0) {
             return Err(fault(path, "NUM_QUERIES is 0 in every row"));
         }

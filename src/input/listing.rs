@@ -20,6 +20,7 @@ pub fn parquet_files(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// Adds the Parquet files under a folder to `found`, in no particular order.
 fn collect(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     if let Some(format) = table_format(folder) {
         return Err(table_refusal(folder, &format!("it is {format}")));
@@ -28,7 +29,7 @@ fn collect(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     for entry in fs::read_dir(folder).map_err(|cause| fault(folder, cause))? {
         let entry = entry.map_err(|cause| fault(folder, cause))?;
         let path = entry.path();
-        // Spark, Hive and file managers keep their own things under such names.
+        // Spark, Hive and file managers keep their bookkeeping under such names.
         let is_hidden = entry.file_name().to_string_lossy().starts_with(['.', '_']);
         if is_hidden || !Files::is_parquet(&path) {
             continue;
@@ -46,7 +47,8 @@ fn collect(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-/// A partition's folder, or Iceberg's `data`, has no mark of its own. Only the table's root has.
+/// Refuses a folder that lies inside a Delta Lake, Hudi or Iceberg table. Only a table's root is
+/// marked, so every folder above this one is looked at.
 fn refuse_table_around(folder: &Path) -> Result<()> {
     let resolved = folder
         .canonicalize()
@@ -62,6 +64,7 @@ fn refuse_table_around(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Makes the error for a folder that is, or is inside, a table with a log. `finding` says which.
 fn table_refusal(folder: &Path, finding: &str) -> crate::Error {
     let cause = format!(
         "{finding}. Such a table keeps files and rows that have been removed from it, and only its \
@@ -86,8 +89,9 @@ fn table_format(folder: &Path) -> Option<&'static str> {
         .then_some("an Iceberg table")
 }
 
-/// Any folder may be called `metadata`. Iceberg's holds numbered versions of the table, such as
-/// `v3.metadata.json` or `00003-UUID.metadata.json`, and a `snap-ID.avro` for each snapshot.
+/// Tells whether a file's name is one that Iceberg gives, since any folder may be called
+/// `metadata`. Iceberg's holds numbered versions of the table, such as `v3.metadata.json` or
+/// `00003-UUID.metadata.json`, and a `snap-ID.avro` for each snapshot.
 fn is_iceberg_metadata(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     let is_numbered = name
@@ -102,16 +106,14 @@ fn is_iceberg_metadata(name: &OsStr) -> bool {
 fn natural_order(name: &str) -> Vec<u8> {
     const PADDED_DIGITS: usize = 24;
 
-    let mut key = Vec::new();
-    for run in name
+    let runs = name
         .as_bytes()
-        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
-    {
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let mut key = Vec::new();
+    for run in runs {
         if run[0].is_ascii_digit() {
-            key.extend(std::iter::repeat_n(
-                b'0',
-                PADDED_DIGITS.saturating_sub(run.len()),
-            ));
+            let padding = PADDED_DIGITS.saturating_sub(run.len());
+            key.extend(std::iter::repeat_n(b'0', padding));
         }
         key.extend(run);
     }
