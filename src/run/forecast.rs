@@ -1,4 +1,7 @@
 //! Fits a run to a machine before it starts: where its rows will lie, and whether there is room.
+//!
+//! Stored rows lie in three *tiers*. They are *resident* when ready for use, on the card or else in
+//! RAM. Those that do not fit there are *packed* into RAM, and the rest are *spilled* to disk.
 
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
@@ -13,11 +16,18 @@ use crate::{Error, Options, Plan, Result};
 
 /// The share of a card's free memory that a run takes by default.
 pub const CARD_SHARE: f64 = 0.8;
-/// Of the memory for rows, the share that is left once packing has its buffers.
-const USABLE: f64 = 0.94;
-/// Rows are sorted in memory that holds at least this share of the largest job, and this much.
-const LEAST_OF_JOB: u64 = 16;
-const LEAST_BYTES: u64 = 4 << 20;
+/// The share of the memory for rows that is left once packing has its buffers.
+const USABLE_SHARE: f64 = 0.94;
+/// Resident memory must hold one part in this many of the largest job.
+const MOST_PARTS_OF_JOB: u64 = 16;
+/// Resident memory is never less than this.
+const LEAST_RESIDENT_BYTES: u64 = 4 << 20;
+/// The share of resident memory that rows are expected to fill, at most.
+const RESIDENT_FILL: f64 = 0.85;
+/// A refusal asks for this many times the least resident memory, since not all of it is usable.
+const ASKING_MARGIN: f64 = 1.1;
+/// A refusal suggests a sample of one row in 1, 2 or 5 followed by at most this many zeros.
+const MOST_SAMPLE_ZEROS: u32 = 12;
 /// What a graphics driver and its compiler take, as measured of lavapipe.
 const DRIVER_BYTES: u64 = 130 << 20;
 
@@ -48,168 +58,205 @@ pub struct Forecast {
     pub disk_bytes: u64,
     /// Why it would be refused.
     pub refusal: Option<String>,
-    /// As [`Plan::warnings`].
+    /// What [`Plan::warnings`] gives.
     pub warnings: Vec<String>,
 }
 
-/// What a run may use.
+/// The memory and disk that a run may use.
 pub struct Machine {
-    memory: u64,
-    driver: u64,
-    card: Option<u64>,
-    folder: PathBuf,
-    disk: std::io::Result<u64>,
+    /// The budget for RAM.
+    memory_bytes: u64,
+    /// The part of that which a graphics driver will take.
+    driver_bytes: u64,
+    /// The budget for the card, if it has memory apart from RAM.
+    card_bytes: Option<u64>,
+    spill_folder: PathBuf,
+    /// The space that is free in that folder.
+    free_disk_bytes: std::io::Result<u64>,
 }
 
-pub struct Fit {
-    pub tiers: Tiers,
+/// How a run would use a machine.
+struct Fit {
+    tiers: Tiers,
+    /// An estimate of its peak in RAM.
     memory_bytes: u64,
+    /// The most that it spills.
     disk_bytes: u64,
-    /// What it lacks.
+    /// What it lacks, if anything, in words that follow "this run needs at least".
     shortage: Option<String>,
 }
 
-fn share(bytes: u64, share: f64) -> u64 {
+fn share_of(bytes: u64, share: f64) -> u64 {
     (bytes as f64 * share) as u64
 }
 
+/// Gives the folder to spill to when the user names none.
+fn default_spill_folder() -> PathBuf {
+    // /tmp is often RAM itself.
+    if cfg!(unix) && std::env::var_os("TMPDIR").is_none() {
+        "/var/tmp".into()
+    } else {
+        std::env::temp_dir()
+    }
+}
+
 impl Machine {
+    /// Looks at what is free now, on the host and on `device`, and caps that as the options say.
     pub fn new(options: &Options, device: &Chosen) -> Self {
-        let within_budget = |bytes: u64| bytes.min(options.memory.unwrap_or(u64::MAX));
-        // /tmp is often RAM itself.
-        let folder =
-            options
-                .spill_dir
-                .clone()
-                .unwrap_or_else(|| match std::env::var_os("TMPDIR") {
-                    None if cfg!(unix) => "/var/tmp".into(),
-                    _ => std::env::temp_dir(),
-                });
+        let budget = options.memory.unwrap_or(u64::MAX);
+        let ram_budget = budget.min(options.ram.unwrap_or(u64::MAX));
+        let card_bytes = device
+            .card_bytes()
+            .map(|free| share_of(free, CARD_SHARE).min(budget));
+        let spill_folder = options
+            .spill_dir
+            .clone()
+            .unwrap_or_else(default_spill_folder);
+
         Self {
-            memory: within_budget(share(free_memory(), HOST_SHARE))
-                .min(options.ram.unwrap_or(u64::MAX)),
-            driver: if device.is_gpu() { DRIVER_BYTES } else { 0 },
-            card: device
-                .card_bytes()
-                .map(|bytes| within_budget(share(bytes, CARD_SHARE))),
-            disk: fs4::available_space(&folder),
-            folder,
+            memory_bytes: share_of(free_memory(), HOST_SHARE).min(ram_budget),
+            driver_bytes: if device.is_gpu() { DRIVER_BYTES } else { 0 },
+            card_bytes,
+            free_disk_bytes: fs4::available_space(&spill_folder),
+            spill_folder,
         }
     }
 
+    /// Divides the machine's memory among the tiers for a run, or refuses one that would not fit.
+    pub fn tiers(&self, plan: &Plan) -> Result<Tiers> {
+        let needs = needs_of(plan);
+        let fit = self.fit(needs);
+        match fit.shortage {
+            Some(shortage) => Err(Error::Refused(self.refusal(plan, needs, &shortage))),
+            None => Ok(fit.tiers),
+        }
+    }
+
+    /// Works out where the rows of a run with these needs would lie.
     fn fit(&self, needs: Needs) -> Fit {
-        let needs = Needs {
-            fixed_bytes: needs.fixed_bytes + self.driver,
-            ..needs
+        let fixed_bytes = needs.fixed_bytes + self.driver_bytes;
+        let ram_for_rows = share_of(self.memory_bytes.saturating_sub(fixed_bytes), USABLE_SHARE);
+        let least_resident = LEAST_RESIDENT_BYTES.max(needs.largest_job_bytes / MOST_PARTS_OF_JOB);
+
+        // Packing costs time, so it gets RAM only if the rows would not fit there as they are.
+        let resident_in_ram = match self.card_bytes {
+            Some(_) => 0,
+            None if needs.row_bytes <= ram_for_rows => ram_for_rows,
+            None => least_resident.max(ram_for_rows / 2).min(ram_for_rows),
         };
-        let room = share(self.memory.saturating_sub(needs.fixed_bytes), USABLE);
-        let least = LEAST_BYTES.max(needs.largest_job_bytes / LEAST_OF_JOB);
-        // Packing costs time, so it gets memory only if the rows would not fit as they are.
-        let (resident_bytes, packed_bytes) = match self.card {
-            Some(card) => (card, room),
-            None if needs.row_bytes <= room => (room, 0),
-            None => (
-                least.max(room / 2).min(room),
-                room.saturating_sub(least.max(room / 2)),
-            ),
-        };
-        let spilled = if needs.row_bytes > resident_bytes {
+        let resident_bytes = self.card_bytes.unwrap_or(resident_in_ram);
+        let packed_bytes = ram_for_rows - resident_in_ram;
+
+        // If any rows must be packed, all may be at once.
+        let to_pack = if needs.row_bytes > resident_bytes {
             needs.packed_bytes
         } else {
             0
         };
-        let in_pages = if self.card.is_some() {
-            0
-        } else {
-            needs.row_bytes.min(share(resident_bytes, 0.85))
-        };
-        let disk_bytes = spilled.saturating_sub(packed_bytes);
-        let shortage = match &self.disk {
-            _ if room == 0 || resident_bytes < least.min(needs.row_bytes) => Some(format!(
+        let peak_resident_in_ram = needs
+            .row_bytes
+            .min(share_of(resident_in_ram, RESIDENT_FILL));
+        let peak_packed_in_ram = to_pack.min(packed_bytes);
+        let disk_bytes = to_pack - peak_packed_in_ram;
+
+        let resident_needed = least_resident.min(needs.row_bytes);
+        let shortage = if ram_for_rows == 0 || resident_bytes < resident_needed {
+            let needed = fixed_bytes + share_of(resident_needed, ASKING_MARGIN);
+            let allowed = match self.card_bytes {
+                Some(card_bytes) if ram_for_rows > 0 => card_bytes,
+                _ => self.memory_bytes,
+            };
+            Some(format!(
                 "{} of memory, and may take {}",
-                size(needs.fixed_bytes + share(least.min(needs.row_bytes), 1.1)),
-                size(self.card.filter(|_| room > 0).unwrap_or(self.memory)),
-            )),
-            _ if disk_bytes == 0 => None,
-            Ok(free) if *free >= disk_bytes => None,
-            free => Some(format!(
-                "{} of disk besides its {} of memory, and the --spill-dir {} has {}",
-                size(disk_bytes),
-                size(self.memory),
-                self.folder.display(),
-                free.as_ref().map_or_else(
-                    |cause| format!("none: {cause}"),
-                    |&free| size(free).to_string()
-                ),
-            )),
+                size(needed),
+                size(allowed)
+            ))
+        } else {
+            self.disk_shortage(disk_bytes)
         };
+
         Fit {
             tiers: Tiers {
-                resident_bytes: resident_bytes.max(LEAST_BYTES),
+                resident_bytes: resident_bytes.max(LEAST_RESIDENT_BYTES),
                 packed_bytes,
-                folder: self.folder.clone(),
+                folder: self.spill_folder.clone(),
             },
-            memory_bytes: needs.fixed_bytes + in_pages + spilled.min(packed_bytes),
+            memory_bytes: fixed_bytes + peak_resident_in_ram + peak_packed_in_ram,
             disk_bytes,
             shortage,
         }
     }
 
-    /// The fit of a run; and if it has a shortage, a message that says which sample would not.
-    fn judge(&self, scenario: &Plan) -> (Fit, Option<String>) {
-        let (mut needs, whole) = (scenario.needs(), scenario.whole());
-        needs.fixed_bytes += scenario.replayed_bytes();
-        let fit = self.fit(needs);
-        let refusal = fit.shortage.as_ref().map(|shortage| {
-            let round = (0..13).flat_map(|zeros| [1, 2, 5].map(|digit| digit * 10u64.pow(zeros)));
-            let most = whole.sparsest_sample();
-            let fits = |&one_in: &u64| {
-                self.fit(needs.thinned(one_in as f64 / scenario.sample.weight()))
-                    .shortage
-                    .is_none()
-            };
-            let remedy = round
-                .take_while(|&one_in| one_in <= most)
-                .find(fits)
-                .map_or(
-                    "No --sample would fit; use a larger --memory or partition_size".to_owned(),
-                    |one_in| format!("It would fit with --sample {one_in}"),
-                );
-            format!("this run needs at least {shortage}. {remedy}")
-        });
-        (fit, refusal)
+    /// Says what is lacking, if the spill folder cannot take this many bytes.
+    fn disk_shortage(&self, needed: u64) -> Option<String> {
+        if needed == 0 {
+            return None;
+        }
+
+        let free = match &self.free_disk_bytes {
+            Ok(free) if *free >= needed => return None,
+            Ok(free) => size(*free),
+            Err(cause) => format!("none: {cause}"),
+        };
+        Some(format!(
+            "{} of disk besides its {} of memory, and the --spill-dir {} has {free}",
+            size(needed),
+            size(self.memory_bytes),
+            self.spill_folder.display(),
+        ))
     }
 
-    pub fn tiers(&self, scenario: &Plan) -> Result<Tiers> {
-        let (fit, refusal) = self.judge(scenario);
-        refusal.map_or(Ok(fit.tiers), |cause| Err(Error::Refused(cause)))
+    /// Words the refusal of a run that has this shortage, with the densest sample that would fit.
+    fn refusal(&self, plan: &Plan, needs: Needs, shortage: &str) -> String {
+        let round_numbers = (0..=MOST_SAMPLE_ZEROS)
+            .flat_map(|zeros| [1, 2, 5].map(|digit| digit * 10u64.pow(zeros)));
+        let sparsest = plan.whole().sparsest_sample();
+        let mut samples = round_numbers.take_while(|&one_in| one_in <= sparsest);
+
+        // The plan may be a sample already, and `--sample` counts from the whole.
+        let fits = |&one_in: &u64| {
+            let thinned = needs.thinned(one_in as f64 / plan.sample.weight());
+            self.fit(thinned).shortage.is_none()
+        };
+        let remedy = match samples.find(fits) {
+            Some(one_in) => format!("It would fit with --sample {one_in}"),
+            None => "No --sample would fit; use a larger --memory or partition_size".to_owned(),
+        };
+        format!("this run needs at least {shortage}. {remedy}")
     }
+}
+
+/// Gives the needs of a simulation, with those of the columns that it replays from files.
+fn needs_of(plan: &Plan) -> Needs {
+    let mut needs = plan.needs();
+    needs.fixed_bytes += plan.replayed_bytes();
+    needs
 }
 
 impl Plan {
     /// Sizes the run under these options' `memory` and `spill_dir`, at once and with no GPU.
     pub fn forecast(&self, options: &Options) -> Forecast {
-        let (machine, whole) = (Machine::new(options, &Chosen::CPU), self.whole());
-        let (fit, refusal) = machine.judge(self);
+        let machine = Machine::new(options, &Chosen::CPU);
+        let needs = needs_of(self);
+        let fit = machine.fit(needs);
+        let refusal = fit
+            .shortage
+            .map(|shortage| machine.refusal(self, needs, &shortage));
+
+        let whole = self.whole();
+        let fed_loads = whole.loads.iter().filter(|load| load.feed.is_some());
+        let layout_names = self.layouts.iter().map(|layout| layout.name.clone());
         Forecast {
             scenario: self.name().to_owned(),
             rows: whole.rows_loaded(),
             rows_simulated: self.rows_loaded(),
             bytes: whole.storage.bytes(whole.rows_loaded()).round() as u64,
-            loads: whole
-                .loads
-                .iter()
-                .filter(|load| load.feed.is_some())
-                .count() as u64,
+            loads: fed_loads.count() as u64,
             partitions: whole.partitions_loaded(),
             rows_per_partition: whole.storage.capacity,
-            layouts: self
-                .layouts
-                .iter()
-                .map(|layout| layout.name.clone())
-                .collect(),
+            layouts: layout_names.collect(),
             memory_bytes: fit.memory_bytes,
-            budget_bytes: machine.memory,
+            budget_bytes: machine.memory_bytes,
             disk_bytes: fit.disk_bytes,
             refusal,
             warnings: self.warnings(),
@@ -218,33 +265,34 @@ impl Plan {
 }
 
 impl Display for Forecast {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        writeln!(f, "{} is valid", plain(&self.scenario))?;
-        writeln!(
-            f,
-            "  rows        {} ({})",
-            grouped(self.rows),
-            text::size(self.bytes)
-        )?;
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        writeln!(out, "{} is valid", plain(&self.scenario))?;
+
+        let rows = grouped(self.rows);
+        writeln!(out, "  rows        {rows} ({})", text::size(self.bytes))?;
         if self.rows_simulated < self.rows {
-            writeln!(f, "  sampled     {}", grouped(self.rows_simulated))?;
+            writeln!(out, "  sampled     {}", grouped(self.rows_simulated))?;
         }
-        writeln!(f, "  loads       {}", grouped(self.loads))?;
+        writeln!(out, "  loads       {}", grouped(self.loads))?;
+
+        let partitions = grouped(self.partitions);
+        let capacity = grouped(self.rows_per_partition);
         writeln!(
-            f,
-            "  partitions  {} as loaded, of up to {} rows",
-            grouped(self.partitions),
-            grouped(self.rows_per_partition)
+            out,
+            "  partitions  {partitions} as loaded, of up to {capacity} rows"
         )?;
-        writeln!(f, "  layouts     {}", plain(&self.layouts.join("; ")))?;
-        let [memory, budget, disk] =
-            [self.memory_bytes, self.budget_bytes, self.disk_bytes].map(size);
-        write!(f, "  memory      about {memory}, of a budget of {budget}")?;
+        writeln!(out, "  layouts     {}", plain(&self.layouts.join("; ")))?;
+
+        let memory = size(self.memory_bytes);
+        let budget = size(self.budget_bytes);
+        write!(out, "  memory      about {memory}, of a budget of {budget}")?;
         if self.disk_bytes > 0 {
-            write!(f, "\n  disk        up to {disk}")?;
+            write!(out, "\n  disk        up to {}", size(self.disk_bytes))?;
         }
-        self.warnings
-            .iter()
-            .try_for_each(|warning| write!(f, "\nwarning: {}", plain(warning)))
+
+        for warning in &self.warnings {
+            write!(out, "\nwarning: {}", plain(warning))?;
+        }
+        Ok(())
     }
 }

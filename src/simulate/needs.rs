@@ -1,138 +1,193 @@
 //! The memory that a run will take, worked out without running it.
+//!
+//! A freshly loaded partition is only a range of ids. Rows are *stored*, and so take memory, once
+//! something has sorted or rewritten them.
 
 use crate::engine::share_set_aside;
-use crate::plan::{Layout, Load, Plan, Write};
+use crate::plan::{Layout, Load, Plan, Query, Write};
 
-/// The program, its libraries and its buffers.
+/// The memory of the program itself, with its libraries and its buffers.
 const BASE_BYTES: u64 = 18 << 20;
-/// Besides its records, what a partition takes: once loaded, while it lives, and if it is ever rewritten.
-const LOADED_BYTES: u64 = 40;
-const LIVE_BYTES: u64 = 220;
-const REWRITTEN_BYTES: u64 = 600;
+/// What a partition takes from when it is loaded, besides one record of its bounds.
+const LOADED_PARTITION_BYTES: u64 = 40;
+/// What it takes on top of that while it is in the table, besides two more records.
+const LIVE_PARTITION_BYTES: u64 = 220;
+/// What it takes on top of that if it is ever rewritten.
+const REWRITTEN_PARTITION_BYTES: u64 = 600;
 const LOAD_BYTES: u64 = 250;
+/// What one draw of a query takes, and what it adds for each parameter's word and each layout.
 const DRAW_BYTES: u64 = 280;
+const DRAW_ITEM_BYTES: u64 = 24;
+/// A table has at most this many times the partitions that would hold its rows if they were full.
+/// Packing leaves them at least half full, but a running service gets to them first.
+const MOST_FRAGMENTATION: u64 = 4;
+/// Unless a statement has stored them already, a job takes at most one in this many of the rows
+/// that are rewritten. Fresh rows take no room as they go in.
+const LEAST_JOBS: u64 = 4;
 
+/// The memory that a run needs, at the peak of its most demanding layout.
 #[derive(Clone, Copy)]
 pub struct Needs {
-    /// For all but rows. It cannot be spilled.
+    /// The memory for everything but rows. It cannot be spilled.
     pub fixed_bytes: u64,
-    /// For the rows at their peak: as they are, and at most when packed.
+    /// The memory for the stored rows, when they are ready for use.
     pub row_bytes: u64,
+    /// The most that the same rows take when they are packed.
     pub packed_bytes: u64,
+    /// The memory for the most rows that are sorted together.
     pub largest_job_bytes: u64,
 }
 
 impl Needs {
+    /// Gives the needs of a sample that keeps one row in `one_in`, and as many partitions.
     pub fn thinned(self, one_in: f64) -> Self {
-        let [row_bytes, packed_bytes, largest_job_bytes] =
-            [self.row_bytes, self.packed_bytes, self.largest_job_bytes]
-                .map(|bytes| (bytes as f64 / one_in) as u64);
+        let thin = |bytes: u64| (bytes as f64 / one_in) as u64;
         Self {
-            row_bytes,
-            packed_bytes,
-            largest_job_bytes,
-            ..self
+            fixed_bytes: self.fixed_bytes,
+            row_bytes: thin(self.row_bytes),
+            packed_bytes: thin(self.packed_bytes),
+            largest_job_bytes: thin(self.largest_job_bytes),
         }
     }
 }
 
+/// The most rows that a layout holds at once.
+struct PeakRows {
+    stored: u64,
+    largest_job: u64,
+}
+
+/// Gives the extra rows that a sort sets aside, as it cuts `rows` into partitions of `capacity`.
+fn rows_set_aside(rows: u64, capacity: u64) -> u64 {
+    (rows as f64 * share_set_aside(rows / capacity)) as u64
+}
+
 impl Plan {
+    /// Estimates the memory that a run needs. Only one layout holds rows at a time.
     pub(crate) fn needs(&self) -> Needs {
-        let changed = self.chances_changed();
-        let peaks = self.layouts.iter().enumerate().map(|(index, layout)| {
-            self.peak_stored_rows(layout, &changed, index + 1 == self.layouts.len())
-        });
-        let (rows, job) = peaks.fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
-        let key_words: usize = self
-            .layouts
+        let chances_changed = self.chances_changed();
+
+        let mut stored_rows = 0;
+        let mut job_rows = 0;
+        for (index, layout) in self.layouts.iter().enumerate() {
+            let is_last = index + 1 == self.layouts.len();
+            let peak = self.peak_rows(layout, &chances_changed, is_last);
+            stored_rows = stored_rows.max(peak.stored);
+            job_rows = job_rows.max(peak.largest_job);
+        }
+
+        let load_bytes = self.loads.len() as u64 * LOAD_BYTES;
+        let draw_bytes: u64 = self
+            .queries
             .iter()
-            .flat_map(Layout::keys)
-            .map(|key| key.tuple.len())
+            .map(|query| self.draw_bytes(query))
             .sum();
-        let record_bytes = 8 * (self.schema.measure.width() + 2 * key_words) as u64;
-        // Packing leaves partitions at least half full, but a running service gets to them first.
-        let live = self
-            .partitions_loaded()
-            .min(4 * self.rows_loaded() / self.storage.capacity);
-        let draws = self.queries.iter().map(|query| {
-            let words = query
-                .params
-                .each
-                .iter()
-                .map(|param| param.source.nodes().count() * param.count.unwrap_or(1));
-            query.draws * (DRAW_BYTES + 24 * (words.sum::<usize>() + self.layouts.len()) as u64)
-        });
         Needs {
-            fixed_bytes: BASE_BYTES
-                + self.partitions_loaded() * (LOADED_BYTES + record_bytes)
-                + live * (LIVE_BYTES + 2 * record_bytes)
-                + rows.min(self.rows_loaded()) / self.storage.capacity * REWRITTEN_BYTES
-                + self.loads.len() as u64 * LOAD_BYTES
-                + draws.sum::<u64>(),
-            row_bytes: rows * self.format.bytes(),
-            packed_bytes: (rows / 8) * self.row_bits,
-            largest_job_bytes: job * self.format.bytes(),
+            fixed_bytes: BASE_BYTES + self.metadata_bytes(stored_rows) + load_bytes + draw_bytes,
+            row_bytes: stored_rows * self.format.bytes(),
+            packed_bytes: (stored_rows / 8) * self.row_bits,
+            largest_job_bytes: job_rows * self.format.bytes(),
         }
     }
 
-    /// Rows take memory once something has rewritten them, and twice while it does. Also gives
-    /// the largest job.
-    fn peak_stored_rows(&self, layout: &Layout, changed: &[f64], is_last: bool) -> (u64, u64) {
-        let (all, existing) = (self.rows_loaded(), self.existing().map_or(0, Load::rows));
-        let sorted = if self.sorted_by.is_some() {
-            existing
-        } else {
-            0
+    /// Estimates the memory for what is known of every partition, apart from its rows.
+    fn metadata_bytes(&self, stored_rows: u64) -> u64 {
+        // A record has the bounds of the columns, and the least and greatest value of each key.
+        let keys = self.layouts.iter().flat_map(Layout::keys);
+        let key_words: usize = keys.map(|key| key.tuple.len()).sum();
+        let record_words = self.schema.measure.width() + 2 * key_words;
+        let record_bytes = (record_words * size_of::<i64>()) as u64;
+
+        let capacity = self.storage.capacity;
+        let loaded = self.partitions_loaded();
+        let live = loaded.min(MOST_FRAGMENTATION * self.rows_loaded() / capacity);
+        let rewritten = stored_rows.min(self.rows_loaded()) / capacity;
+
+        loaded * (LOADED_PARTITION_BYTES + record_bytes)
+            + live * (LIVE_PARTITION_BYTES + 2 * record_bytes)
+            + rewritten * REWRITTEN_PARTITION_BYTES
+    }
+
+    /// Estimates the memory for all the draws of a query: their parameters, and each layout's scan.
+    fn draw_bytes(&self, query: &Query) -> u64 {
+        let params = query.params.each.iter();
+        let param_words: usize = params
+            .map(|param| param.source.nodes().count() * param.count.unwrap_or(1))
+            .sum();
+
+        let items = (param_words + self.layouts.len()) as u64;
+        query.draws * (DRAW_BYTES + DRAW_ITEM_BYTES * items)
+    }
+
+    /// Estimates the most rows that a layout stores at once. Rows that are being rewritten are
+    /// stored twice, until the write commits.
+    fn peak_rows(&self, layout: &Layout, chances_changed: &[f64], is_last: bool) -> PeakRows {
+        let all = self.rows_loaded();
+        let capacity = self.storage.capacity;
+        let has_statements = !self.statements.is_empty();
+
+        // An existing table in some order is sorted once, and then kept for every layout.
+        let presorted = match self.sorted_by {
+            Some(_) => self.existing().map_or(0, Load::rows),
+            None => 0,
         };
-        let changes = !self.statements.is_empty();
-        let rebuilt = layout
-            .rebuild
-            .as_ref()
-            .is_some_and(|rebuild| changes || rebuild.order_by.is_some());
-        let rewritten = if rebuilt {
+        let while_presorting = presorted + rows_set_aside(presorted, capacity);
+
+        // A rebuild with no order, of rows that nothing has changed, leaves them as ranges of ids.
+        let rebuild = layout.rebuild.as_ref();
+        let rebuild_stores =
+            rebuild.is_some_and(|write| has_statements || write.order_by.is_some());
+        let rewritten = if rebuild_stores {
             all
         } else {
-            self.rows_rewritten(layout, changed)
+            self.rows_rewritten(layout, chances_changed)
         };
-        // The last layout frees the sorted table as it rewrites it.
-        let stored = if is_last {
-            (sorted + rewritten).min(all)
-        } else {
-            sorted + rewritten
-        };
-        let set_aside =
-            |rows: u64, capacity: u64| (rows as f64 * share_set_aside(rows / capacity)) as u64;
-        let capacity = self.storage.capacity;
 
-        // Fresh rows take no room as they go in, so only a statement makes a job of the whole table.
-        let job = (if changes && layout.clustering_keys().next().is_some() {
+        let mut at_rest = presorted + rewritten;
+        if is_last {
+            // The last layout frees the sorted table as it rewrites it.
+            at_rest = at_rest.min(all);
+        }
+
+        let service_job = self.largest_service_job(layout, rewritten);
+        let mut in_flight = service_job;
+        if rebuild_stores {
+            let old_copy = if has_statements { all } else { 0 };
+            in_flight = in_flight.max(old_copy + rows_set_aside(all, capacity));
+        }
+        for (view, write) in &layout.derived {
+            in_flight = in_flight.max(self.rows_while_deriving(*view, write));
+        }
+
+        let sorts_whole_table = rebuild_stores || !layout.derived.is_empty();
+        let largest_write = if sorts_whole_table { all } else { presorted };
+        PeakRows {
+            stored: (at_rest + in_flight).max(while_presorting),
+            largest_job: service_job.max(largest_write),
+        }
+    }
+
+    /// Estimates the rows of the largest job that the service runs, given all that are `rewritten`.
+    fn largest_service_job(&self, layout: &Layout, rewritten: u64) -> u64 {
+        let is_clustered = layout.clustering_keys().next().is_some();
+        let may_take_all = is_clustered && !self.statements.is_empty();
+        let rows = if may_take_all {
             rewritten
         } else {
-            rewritten / 4
-        })
-        .min(layout.policy.job_size.saturating_mul(capacity));
-        let rebuilding = if rebuilt {
-            set_aside(all, capacity) + if changes { all } else { 0 }
-        } else {
-            0
+            rewritten / LEAST_JOBS
         };
-        let deriving = |(view, write): &(usize, Write)| {
-            let rows = (all as f64 * self.share_in(&self.views[*view])) as u64;
-            rows + rows.min(all - rows) + set_aside(rows, write.storage.capacity)
-        };
-        let in_flight = layout
-            .derived
-            .iter()
-            .map(deriving)
-            .fold(job.max(rebuilding), u64::max);
-        let whole = if rebuilt || !layout.derived.is_empty() {
-            all
-        } else {
-            sorted
-        };
-        (
-            (stored + in_flight).max(sorted + set_aside(sorted, capacity)),
-            job.max(whole),
-        )
+
+        let limit = layout.policy.job_size.saturating_mul(self.storage.capacity);
+        rows.min(limit)
+    }
+
+    /// Estimates the rows that are stored while a derived table is written from those in a view.
+    fn rows_while_deriving(&self, view: usize, write: &Write) -> u64 {
+        let all = self.rows_loaded();
+        let derived = (all as f64 * self.share_in(&self.views[view])) as u64;
+
+        // Rows that do not match are stored too, until their batch has been filtered.
+        let while_filtering = derived.min(all - derived);
+        derived + while_filtering + rows_set_aside(derived, write.storage.capacity)
     }
 }

@@ -1,173 +1,252 @@
 //! Judges, from a few rows, what share of a table will be rewritten or copied.
+//!
+//! A *site* is one of a few partitions that are spread evenly over everything that is loaded. Some
+//! rows of each are generated and tested, and they stand for that part of the table.
 
 use super::ledger::Ledger;
 use crate::expr::program::Node;
-use crate::expr::program::lanes::{BATCH, Input, Routine};
-use crate::plan::{Effect, Key, Layout, Plan, Reach, Statement, View, uniforms};
+use crate::expr::program::lanes::{BATCH, Evaluator, Input, Routine};
+use crate::plan::{Effect, Key, Layout, Plan, Reach, View, uniforms};
 
-/// Places in the table that are looked at, and rows of the partition at each.
-const PLACES: u64 = 64;
-const ROWS: u64 = BATCH as u64 / PLACES;
-/// Of each statement.
-const FIRINGS: u64 = 128;
+const SITES: u64 = 64;
+/// So many rows are tested at each site that all of them together fill one batch.
+const ROWS_PER_SITE: usize = BATCH / SITES as usize;
+/// At most this many firings of each statement are tried, and they stand for the rest.
+const MOST_FIRINGS: u64 = 128;
+/// A site with more than this chance of being changed is counted on to be.
+const LIKELY: f64 = 0.5;
 
+/// A partition as it is loaded, which is a range of ids.
+#[derive(Clone, Copy)]
+struct Site {
+    first_id: u64,
+    rows: u64,
+}
+
+/// The least and greatest key among the rows that were tested of a partition.
+struct KeyExtent {
+    least: Vec<i64>,
+    greatest: Vec<i64>,
+}
+
+impl KeyExtent {
+    fn is_constant(&self) -> bool {
+        self.least == self.greatest
+    }
+
+    /// Tells whether this partition adds to the depth of another. A constant one never does.
+    fn deepens(&self, other: &Self) -> bool {
+        !self.is_constant() && self.least <= other.greatest && other.least <= self.greatest
+    }
+}
+
+/// Gives the mean of some values, or zero if there are none.
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len().max(1);
     values.sum::<f64>() / count as f64
 }
 
 impl Plan {
-    /// The first id of each place, and the size of the partitions that its load writes.
-    fn places(&self) -> impl ExactSizeIterator<Item = (u64, u64)> + Clone {
-        (0..if self.loads.is_empty() {
-            0
-        } else {
-            PLACES as u32
+    /// Lists the sites in order of id. There are none if nothing is loaded.
+    fn sites(&self) -> Vec<Site> {
+        if self.loads.is_empty() {
+            return Vec::new();
+        }
+
+        let site = |index: u64| {
+            let middle_id = (2 * index + 1) * self.rows_loaded() / (2 * SITES);
+            let load = &self.loads[self.loads.partition_point(|load| load.ids.end <= middle_id)];
+            let rows = load.rows() / load.partitions(self.storage.capacity);
+            let first_id = middle_id - (middle_id - load.ids.start) % rows;
+            Site { first_id, rows }
+        };
+        (0..SITES).map(site).collect()
+    }
+
+    /// Lists the ids that are tested at a site. They are evenly spaced from its first to its last.
+    fn tested_ids(&self, site: Site) -> impl Iterator<Item = i64> {
+        let last_id = self.rows_loaded() - 1;
+        let gaps = ROWS_PER_SITE as u64 - 1;
+        (0..=gaps).map(move |step| {
+            let id = site.first_id + step * (site.rows - 1) / gaps;
+            id.min(last_id) as i64
         })
-            .map(|place| {
-                let id = (2 * u64::from(place) + 1) * self.rows_loaded() / (2 * PLACES);
-                let load = &self.loads[self.loads.partition_point(|load| load.ids.end <= id)];
-                let size = load.rows() / load.partitions(self.storage.capacity);
-                (id - (id - load.ids.start) % size, size)
-            })
     }
 
-    /// Evenly spaced over `size` ids, from the first to the last.
-    fn ids_from(&self, first: u64, size: u64) -> impl Iterator<Item = i64> {
-        let last = self.rows_loaded() - 1;
-        (0..ROWS).map(move |at| (first + at * (size - 1) / (ROWS - 1)).min(last) as i64)
+    /// Tells whether a site is in the table that exists before the run starts.
+    fn is_in_existing_table(&self, site: Site) -> bool {
+        self.existing()
+            .is_some_and(|load| site.first_id < load.ids.end)
     }
 
-    /// For each place, the share of its rows that are born and pass a test.
-    fn passing(&self, test: Node, uniforms: &[i64], born: u64) -> Vec<f64> {
-        let ids: Vec<i64> = self
-            .places()
-            .flat_map(|(first, size)| self.ids_from(first, size))
-            .collect();
+    /// Gives, for each site, the share of its rows that pass a test. A row counts only if it is
+    /// among the first `rows_so_far` to be loaded.
+    fn shares_passing(&self, test: Node, uniforms: &[i64], rows_so_far: u64) -> Vec<f64> {
+        let sites = self.sites().into_iter();
+        let ids: Vec<i64> = sites.flat_map(|site| self.tested_ids(site)).collect();
         if ids.is_empty() {
             return Vec::new();
         }
-        let plan = Routine::new(&self.program, &[test]);
-        let mut evaluator = plan.evaluator(uniforms);
+
+        let routine = Routine::new(&self.program, &[test]);
+        let mut evaluator = routine.evaluator(uniforms);
         evaluator.run(&[Input::Wide(&ids)], ids.len());
-        let passes =
-            |at: usize| f64::from((ids[at] as u64) < born && evaluator.output(0).get(at) == 1);
+        let results = evaluator.output(0);
+
+        let passes = |lane: usize| (ids[lane] as u64) < rows_so_far && results.get(lane) == 1;
+        let share_from = |first: usize| {
+            let lanes = first..first + ROWS_PER_SITE;
+            mean(lanes.map(|lane| f64::from(passes(lane))))
+        };
         (0..ids.len())
-            .step_by(ROWS as usize)
-            .map(|first| mean((first..first + ROWS as usize).map(passes)))
+            .step_by(ROWS_PER_SITE)
+            .map(share_from)
             .collect()
     }
 
-    /// At the end, of the rows as they were born.
+    /// Estimates the share of all rows that a view holds when the run ends. It takes no account of
+    /// updates or deletes.
     pub(super) fn share_in(&self, view: &View) -> f64 {
-        let mut given = [0; uniforms::PARAMS];
-        given[uniforms::NOW] = self.clock.end;
-        mean(self.passing(view.matches, &given, u64::MAX).into_iter())
+        let mut at_end = [0; uniforms::PARAMS];
+        at_end[uniforms::NOW] = self.clock.end;
+        mean(
+            self.shares_passing(view.matches, &at_end, u64::MAX)
+                .into_iter(),
+        )
     }
 
-    /// For each place, the chance that a statement rewrites it while it lies as it was loaded.
+    /// Gives, for each site, the chance that an update or a delete rewrites it while it lies as it
+    /// was loaded.
     pub(super) fn chances_changed(&self) -> Vec<f64> {
-        let (ledger, mut hits) = (Ledger::without_draws(self), vec![0.0; self.places().len()]);
-        for (
-            index,
-            Statement {
-                schedule,
-                matches,
-                reach,
-                effect,
-                ..
-            },
-        ) in self.statements.iter().enumerate()
-        {
-            let looked_at = schedule.in_run.min(FIRINGS);
-            for k in (1..=looked_at).map(|at| at * schedule.in_run / looked_at) {
-                let firing = ledger.prepare(index, schedule.firing(k), k);
-                let shares = self.passing(*matches, &firing.uniforms, firing.born);
-                let fraction = match *reach {
-                    Reach::Fraction(fraction) => fraction,
-                    Reach::Rows(rows) => {
-                        let matching = mean(shares.iter().copied())
-                            * self.sample.real(self.rows_loaded()) as f64;
-                        (rows as f64 / matching.max(1.0)).min(1.0)
-                    }
-                };
-                let rows = self.sample.real(self.storage.capacity) as f64
-                    * (schedule.in_run / looked_at) as f64;
-                for (hits, share) in hits.iter_mut().zip(shares) {
+        let ledger = Ledger::without_draws(self);
+        let partition_rows = self.sample.real(self.storage.capacity) as f64;
+        let mut expected_hits = vec![0.0; self.sites().len()];
+
+        for (index, statement) in self.statements.iter().enumerate() {
+            let schedule = &statement.schedule;
+            let is_delete = matches!(statement.effect, Effect::Delete);
+            let firings_tried = schedule.in_run.min(MOST_FIRINGS);
+
+            for tried in 1..=firings_tried {
+                let occurrence = tried * schedule.in_run / firings_tried;
+                let firing = ledger.prepare(index, schedule.firing(occurrence), occurrence);
+                let shares = self.shares_passing(statement.matches, &firing.uniforms, firing.born);
+                let fraction = self.fraction_hit(statement.reach, &shares);
+
+                // The rows of a partition are at risk once in each firing that this one stands for.
+                let rows_at_risk = partition_rows * (schedule.in_run / firings_tried) as f64;
+                for (hits, share) in expected_hits.iter_mut().zip(shares) {
+                    let share_hit = share * fraction;
                     // A partition that is emptied is not written.
-                    let emptied = matches!(effect, Effect::Delete) && share * fraction == 1.0;
-                    *hits += if emptied {
-                        0.0
-                    } else {
-                        share * fraction * rows
-                    };
+                    let is_emptied = is_delete && share_hit == 1.0;
+                    if !is_emptied {
+                        *hits += share_hit * rows_at_risk;
+                    }
                 }
             }
         }
-        hits.into_iter().map(|hits| -libm::expm1(-hits)).collect()
+
+        // Hits fall at random, so the chance of at least one is 1 - e^-hits.
+        expected_hits
+            .into_iter()
+            .map(|hits| -libm::expm1(-hits))
+            .collect()
     }
 
-    /// For each place, whether enough partitions overlap it for the service to rewrite it.
-    fn piled(&self, key: &Key, layout: &Layout) -> Vec<bool> {
-        let (plan, depth) = (
-            Routine::new(&self.program, &key.tuple),
-            layout.policy.depth_threshold,
-        );
-        let mut evaluator = plan.evaluator(&[]);
-        let mut extent = |first: u64, size: u64| {
-            evaluator.run(
-                &[Input::Wide(&self.ids_from(first, size).collect::<Vec<_>>())],
-                ROWS as usize,
-            );
-            let keys = (0..ROWS as usize).map(|lane| evaluator.row(lane));
-            (keys.clone().min(), keys.max())
-        };
-        let extents: Vec<_> = self
-            .places()
-            .map(|(first, size)| (first, extent(first, size)))
-            .collect();
-        let (reach, existing) = (
-            depth.min(PLACES),
-            self.existing().map_or(0, |load| load.ids.end),
-        );
-        let far_weight = self.partitions_loaded() / PLACES;
-        let piled = |((first, size), (_, own)): ((u64, u64), &(u64, (_, _)))| {
-            if let Some(order) = self.sorted_by.as_ref().filter(|_| first < existing) {
+    /// Gives the fraction of its matching rows that a statement hits, from the share of each site
+    /// that matches.
+    fn fraction_hit(&self, reach: Reach, shares_matching: &[f64]) -> f64 {
+        match reach {
+            Reach::Fraction(fraction) => fraction,
+            Reach::Rows(rows) => {
+                let all_rows = self.sample.real(self.rows_loaded()) as f64;
+                let matching = mean(shares_matching.iter().copied()) * all_rows;
+                (rows as f64 / matching.max(1.0)).min(1.0)
+            }
+        }
+    }
+
+    /// Measures a site with an evaluator whose outputs are the words of a key.
+    fn key_extent(&self, evaluator: &mut Evaluator, site: Site) -> KeyExtent {
+        let ids: Vec<i64> = self.tested_ids(site).collect();
+        evaluator.run(&[Input::Wide(&ids)], ids.len());
+
+        let keys = (0..ids.len()).map(|lane| evaluator.row(lane));
+        KeyExtent {
+            least: keys.clone().min().expect("a site has rows"),
+            greatest: keys.max().expect("a site has rows"),
+        }
+    }
+
+    /// Lists a site, and up to `radius` partitions of its size on each side of it.
+    fn neighbourhood(&self, site: Site, radius: u64) -> impl Iterator<Item = Site> {
+        let Site { first_id, rows } = site;
+        (0..=2 * radius)
+            .filter_map(move |step| (first_id + step * rows).checked_sub(radius * rows))
+            .filter(|&first_id| first_id < self.rows_loaded())
+            .map(move |first_id| Site { first_id, rows })
+    }
+
+    /// Tells, for each site, whether so many partitions overlap it on this key that the service will
+    /// rewrite it.
+    fn sites_reclustered(&self, key: &Key, layout: &Layout) -> Vec<bool> {
+        let routine = Routine::new(&self.program, &key.tuple);
+        let mut evaluator = routine.evaluator(&[]);
+        let mut measure = |site: Site| self.key_extent(&mut evaluator, site);
+        let sites = self.sites();
+        let extents: Vec<KeyExtent> = sites.iter().map(|&site| measure(site)).collect();
+
+        let depth_threshold = layout.policy.depth_threshold;
+        let radius = depth_threshold.min(SITES);
+        let partitions_per_site = self.partitions_loaded() / SITES;
+
+        let is_reclustered = |(&site, extent): (&Site, &KeyExtent)| {
+            if let Some(order) = &self.sorted_by
+                && self.is_in_existing_table(site)
+            {
                 return !order.is(key);
             }
-            let meets = |other: &(_, _)| other.0 != other.1 && other.0 <= own.1 && own.0 <= other.1;
-            let near =
-                (0..=2 * reach).filter_map(|at| (first + at * size).checked_sub(reach * size));
-            let near = near
-                .filter(|&first| first < self.rows_loaded() && meets(&extent(first, size)))
-                .count();
-            let far = extents
-                .iter()
-                .filter(|(other, extent)| other.abs_diff(first) > reach * size && meets(extent));
-            own.0 != own.1 && near as u64 + far.count() as u64 * far_weight > depth
+
+            // Partitions nearby are measured one by one. Further off, each site stands for many.
+            let near = self
+                .neighbourhood(site, radius)
+                .filter(|&neighbour| measure(neighbour).deepens(extent));
+            let far = sites.iter().zip(&extents).filter(|(other, other_extent)| {
+                let is_far = other.first_id.abs_diff(site.first_id) > radius * site.rows;
+                is_far && other_extent.deepens(extent)
+            });
+
+            let depth = near.count() as u64 + far.count() as u64 * partitions_per_site;
+            !extent.is_constant() && depth > depth_threshold
         };
-        self.places().zip(&extents).map(piled).collect()
+        sites.iter().zip(&extents).map(is_reclustered).collect()
     }
 
-    /// The rows that have been rewritten by the end, given [`Self::chances_changed`].
-    pub(super) fn rows_rewritten(&self, layout: &Layout, changed: &[f64]) -> u64 {
-        let piles: Vec<Vec<bool>> = layout
+    /// Estimates how many rows a layout has rewritten at least once by the end, given
+    /// [`Self::chances_changed`].
+    pub(super) fn rows_rewritten(&self, layout: &Layout, chances_changed: &[f64]) -> u64 {
+        let reclustered_by_key: Vec<Vec<bool>> = layout
             .clustering_keys()
-            .map(|key| self.piled(key, layout))
+            .map(|key| self.sites_reclustered(key, layout))
             .collect();
-        let existing = self.existing().map_or(0, |load| load.ids.end);
-        // Sorting scatters the rows that a statement hits over every partition.
-        let scattered = if changed.iter().any(|&chance| chance > 0.5) {
-            1.0
-        } else {
-            0.0
+        let is_any_changed = chances_changed.iter().any(|&chance| chance > LIKELY);
+
+        let chance_rewritten = |(index, site): (usize, Site)| {
+            let is_reclustered = reclustered_by_key.iter().any(|sites| sites[index]);
+            let is_rewritten_anyway = if self.is_in_existing_table(site) {
+                // Sorting scatters the rows that a statement hits over every partition.
+                self.sorted_by.is_some() && is_any_changed
+            } else {
+                layout.sort_on_load.is_some()
+            };
+
+            if is_reclustered || is_rewritten_anyway {
+                1.0
+            } else {
+                chances_changed[index]
+            }
         };
-        let chance = |(place, (first, _)): (usize, (u64, u64))| match first < existing {
-            _ if piles.iter().any(|piled| piled[place]) => 1.0,
-            true if self.sorted_by.is_some() => changed[place].max(scattered),
-            false if layout.sort_on_load.is_some() => 1.0,
-            _ => changed[place],
-        };
-        (mean(self.places().enumerate().map(chance)) * self.rows_loaded() as f64) as u64
+        let share = mean(self.sites().into_iter().enumerate().map(chance_rewritten));
+        (share * self.rows_loaded() as f64) as u64
     }
 }

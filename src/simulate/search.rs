@@ -1,29 +1,38 @@
 //! Search optimization: a look-up scans no more partitions than it has matching rows.
 //!
-//! Those are counted exactly, for all draws in one pass over the ids, once the ledger is complete.
+//! A *draw* is one run of a query, at some time and with some parameters. Its *epoch* is the number of
+//! updates and deletes that ran before it. The rows that match each draw are counted exactly, for all
+//! draws in one pass over the ids, once the ledger holds every statement and every draw.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::ledger::Ledger;
-use crate::expr::program::lanes::{BATCH, Input, Lanes, Routine, with_lanes};
+use crate::expr::program::lanes::{BATCH, Evaluator, Input, Lanes, Routine, with_lanes};
 use crate::expr::sql::Value;
 use crate::plan::{Column, Lookup, Plan};
 use crate::table::Scan;
 use crate::{Progress, Result};
 
-/// The rows that have one value of a column at one draw.
-struct Probe {
-    draw: usize,
-    words: Vec<i64>,
-    found: u64,
+/// The most ids that are looked at before it is asked again which counts are still wanted.
+const MAX_STRETCH_IDS: u64 = 1 << 24;
+/// The same, for a column that is updated. Then every id must be listed and replayed.
+const MAX_UPDATED_STRETCH_IDS: u64 = 1 << 19;
+
+/// A term `column = value` of a filter, on a column that has search optimization.
+struct Equality<'a> {
+    column: &'a str,
+    value: &'a Value,
 }
 
-/// Each equality on a searched column, in order.
-fn equalities<'a>(lookup: &'a Lookup, searched: &[String]) -> Vec<(&'a String, &'a Value)> {
+/// Lists the equalities of a filter on the `searched` columns, in the order written.
+fn equalities<'a>(lookup: &'a Lookup, searched: &[String]) -> Vec<Equality<'a>> {
     match lookup {
-        Lookup::Equal { column, value } if searched.contains(column) => vec![(column, value)],
+        Lookup::Equal { column, value } if searched.contains(column) => {
+            vec![Equality { column, value }]
+        }
         Lookup::All(terms) | Lookup::Any(terms) => terms
             .iter()
             .flat_map(|term| equalities(term, searched))
@@ -32,125 +41,181 @@ fn equalities<'a>(lookup: &'a Lookup, searched: &[String]) -> Vec<(&'a String, &
     }
 }
 
-/// The most partitions that a filter reads, given the matches of each of its [`equalities`].
-fn limit(lookup: &Lookup, searched: &[String], matches: &mut impl Iterator<Item = u64>) -> u64 {
+/// Gives the most partitions that a filter reads, from the rows that match each of its
+/// [`equalities`] in turn. An `and` reads as few as its best term, and an `or` the sum of them all.
+fn partition_limit(
+    lookup: &Lookup,
+    searched: &[String],
+    matches: &mut impl Iterator<Item = u64>,
+) -> u64 {
     match lookup {
-        Lookup::Equal { column, .. } if searched.contains(column) => matches.next().unwrap_or(0),
+        Lookup::Equal { column, .. } if searched.contains(column) => {
+            matches.next().expect("each equality has been counted")
+        }
         Lookup::All(terms) => terms
             .iter()
-            .map(|term| limit(term, searched, matches))
+            .map(|term| partition_limit(term, searched, matches))
             .fold(u64::MAX, u64::min),
         Lookup::Any(terms) => terms
             .iter()
-            .map(|term| limit(term, searched, matches))
+            .map(|term| partition_limit(term, searched, matches))
             .fold(0, u64::saturating_add),
         _ => u64::MAX,
     }
 }
 
-/// Lowers the `scans` of the draws that `applies` to.
-pub fn narrow<'a>(
-    (scenario, ledger, progress): (&'a Plan, &Ledger, &Progress),
+/// The equalities of one query, and a routine that gives their values from a draw's parameters.
+struct QueryTerms<'a> {
+    equalities: Vec<Equality<'a>>,
+    values: Routine,
+}
+
+impl<'a> QueryTerms<'a> {
+    fn new(plan: &Plan, lookup: &'a Lookup, searched: &[String]) -> Self {
+        let equalities = equalities(lookup, searched);
+        let nodes: Vec<_> = equalities
+            .iter()
+            .flat_map(|term| term.value.nodes())
+            .collect();
+        let values = Routine::new(&plan.program, &nodes);
+        Self { equalities, values }
+    }
+}
+
+/// A count of the rows that have one value in one column, at the time of one draw.
+struct Tally {
+    /// The index of the draw in the ledger.
+    draw: usize,
+    /// The value, as the column encodes it.
+    words: Vec<i64>,
+    rows: u64,
+}
+
+/// Says where a tally is in [`Tallies`].
+struct TallyId<'a> {
+    column: &'a str,
+    index: usize,
+}
+
+/// The tallies of all draws, by column.
+#[derive(Default)]
+struct Tallies<'a> {
+    by_column: HashMap<&'a str, Vec<Tally>>,
+}
+
+impl<'a> Tallies<'a> {
+    /// Starts a tally for each equality of the draw that has this index and these uniforms. A value
+    /// that the draw repeats, or that its column cannot hold, gets none.
+    fn start(
+        &mut self,
+        plan: &Plan,
+        terms: &QueryTerms<'a>,
+        draw: usize,
+        uniforms: &[i64],
+    ) -> Vec<Option<TallyId<'a>>> {
+        let values = terms.values.evaluator(uniforms).single(&[]);
+        let mut values_left = &values[..];
+        let mut seen = HashSet::new();
+
+        let start_tally = |&Equality { column, value }: &Equality<'a>| {
+            // Each value is its words, and then a flag for NULL.
+            let (nullable, rest) = values_left.split_at(value.words.len() + 1);
+            values_left = rest;
+
+            let datum = value.ty.decode_nullable(nullable);
+            let words = plan.columns[column].value.ty.encode(&datum)?;
+            let is_new = seen.insert((column, words.clone()));
+            if !is_new {
+                return None;
+            }
+
+            let tallies = self.by_column.entry(column).or_default();
+            let index = tallies.len();
+            tallies.push(Tally {
+                draw,
+                words,
+                rows: 0,
+            });
+            Some(TallyId { column, index })
+        };
+        terms.equalities.iter().map(start_tally).collect()
+    }
+
+    /// Gives the rows that a tally counted, scaled from the plan's sample to the real table.
+    fn real_rows(&self, plan: &Plan, id: TallyId) -> u64 {
+        match self.by_column[id.column][id.index].rows {
+            0 => 0,
+            // The value was most likely taken from a row of the sample, which stands for itself alone.
+            rows => 1 + plan.sample.real(rows - 1),
+        }
+    }
+}
+
+/// Lowers each draw's scan to as many partitions as it has matching rows in the `searched` columns.
+/// `scans` has one for each draw in the ledger. `applies` tells, from its index, whether a query reads
+/// the table that has search optimization.
+pub fn narrow(
+    (plan, ledger, progress): (&Plan, &Ledger, &Progress),
     searched: &[String],
     scans: &mut [Scan],
     applies: impl Fn(usize) -> bool,
 ) -> Result<()> {
-    let terms: Vec<_> = scenario
-        .queries
-        .iter()
-        .map(|query| equalities(&query.lookup, searched))
+    let queries = plan.queries.iter();
+    let terms_by_query: Vec<QueryTerms> = queries
+        .map(|query| QueryTerms::new(plan, &query.lookup, searched))
         .collect();
-    let plans = terms.iter().map(|terms| {
-        Routine::new(
-            &scenario.program,
-            &terms
-                .iter()
-                .flat_map(|(_, value)| value.nodes())
-                .collect::<Vec<_>>(),
-        )
-    });
-    let plans: Vec<Routine> = plans.collect();
-    let mut probes: HashMap<&String, Vec<Probe>> = HashMap::new();
-    // For each draw and equality: its column and its probe. A repeated or impossible value has none.
-    let mut asked: Vec<(usize, Vec<_>)> = Vec::new();
-    for (index, draw) in ledger
-        .draws
-        .iter()
-        .enumerate()
-        .filter(|(_, draw)| applies(draw.query) && !terms[draw.query].is_empty())
-    {
-        let (values, mut seen) = (
-            plans[draw.query].evaluator(&draw.uniforms).single(&[]),
-            HashSet::new(),
-        );
-        let mut rest = &values[..];
-        let probe = |&(column, value): &(&'a String, &Value)| {
-            let datum = value
-                .ty
-                .decode_nullable(rest.split_off(..=value.words.len())?);
-            let words = scenario.columns[column]
-                .value
-                .ty
-                .encode(&datum)
-                .filter(|words| seen.insert((column, words.clone())))?;
-            let probes = probes.entry(column).or_default();
-            probes.push(Probe {
-                draw: index,
-                words,
-                found: 0,
-            });
-            Some((column, probes.len() - 1))
-        };
-        asked.push((index, terms[draw.query].iter().map(probe).collect()));
+
+    let mut tallies = Tallies::default();
+    let mut tallies_by_draw = Vec::new();
+    for (index, draw) in ledger.draws.iter().enumerate() {
+        let terms = &terms_by_query[draw.query];
+        if applies(draw.query) && !terms.equalities.is_empty() {
+            let ids = tallies.start(plan, terms, index, &draw.uniforms);
+            tallies_by_draw.push((index, ids));
+        }
     }
-    for (name, probes) in &mut probes {
-        count(
-            (scenario, ledger, progress),
-            &scenario.columns[*name],
-            probes,
-            scans,
-        )?;
+
+    for (&name, of_column) in &mut tallies.by_column {
+        let counter = Counter::new(plan, ledger, &plan.columns[name]);
+        counter.count(of_column, scans, progress)?;
     }
-    // The value was most likely taken from a row of the sample, which stands for itself alone.
-    let real = |found: u64| {
-        found
-            .checked_sub(1)
-            .map_or(0, |others| 1 + scenario.sample.real(others))
-    };
-    for (index, own) in asked {
-        let mut matches = own
+
+    for (index, ids) in tallies_by_draw {
+        let lookup = &plan.queries[ledger.draws[index].query].lookup;
+        let mut matches = ids
             .into_iter()
-            .map(|probe| probe.map_or(0, |(column, at)| real(probes[column][at].found)));
-        let (scan, most) = (
-            &mut scans[index],
-            limit(
-                &scenario.queries[ledger.draws[index].query].lookup,
-                searched,
-                &mut matches,
-            ),
-        );
-        if most < scan.partitions {
-            *scan = Scan {
-                partitions: most,
-                bytes: scan.bytes * most as f64 / scan.partitions as f64,
-                ..*scan
-            };
+            .map(|id| id.map_or(0, |id| tallies.real_rows(plan, id)));
+        let limit = partition_limit(lookup, searched, &mut matches);
+
+        let scan = &mut scans[index];
+        if limit < scan.partitions {
+            scan.bytes = scan.bytes * limit as f64 / scan.partitions as f64;
+            scan.partitions = limit;
         }
     }
     Ok(())
 }
 
-/// A quick test of whether a row's first word could be one that is wanted.
+/// A set of words that may say yes to others too. It is a quick test of a value's first word.
 struct Sieve(Vec<bool>);
 
 impl Sieve {
-    const BITS: u32 = 18;
+    const SLOT_BITS: u32 = 18;
 
-    fn slot(word: impl Into<i64>) -> usize {
-        ((word.into() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - Self::BITS))
-            as usize
+    fn new() -> Self {
+        Self(vec![false; 1 << Self::SLOT_BITS])
     }
 
+    fn slot(word: impl Into<i64>) -> usize {
+        let hash = (word.into() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (hash >> (u64::BITS - Self::SLOT_BITS)) as usize
+    }
+
+    fn insert(&mut self, word: i64) {
+        self.0[Self::slot(word)] = true;
+    }
+
+    /// Lists the lanes whose words may be in the set.
     fn passing(&self, words: Lanes) -> Vec<usize> {
         with_lanes!(words, |words| (0..words.len())
             .filter(|&lane| self.0[Self::slot(words[lane])])
@@ -158,86 +223,149 @@ impl Sieve {
     }
 }
 
-/// Counting stops for a probe once it has as many rows as its draw scans partitions.
-fn count(
-    (scenario, ledger, progress): (&Plan, &Ledger, &Progress),
-    column: &Column,
-    probes: &mut [Probe],
-    scans: &[Scan],
-) -> Result<()> {
-    let plan = Routine::new(&scenario.program, &column.value.nodes().collect::<Vec<_>>());
-    let mut start = 0;
-    loop {
-        progress.check()?;
-        let (mut open, mut sieve) = (
-            HashMap::<(&[i64], usize), Vec<usize>>::new(),
-            Sieve(vec![false; 1 << Sieve::BITS]),
-        );
-        for (at, Probe { draw, words, found }) in probes.iter().enumerate() {
-            if *found < scans[*draw].partitions && start < ledger.draws[*draw].born {
-                open.entry((words, ledger.draws[*draw].epoch))
+/// The tallies of one column that are still being counted.
+struct OpenTallies<'a> {
+    /// Their indexes, by the value and the epoch that they count.
+    by_value: HashMap<(&'a [i64], usize), Vec<usize>>,
+    /// The first words of their values.
+    sieve: Sieve,
+    epochs: BTreeSet<usize>,
+}
+
+/// Counts the rows that have given values in one column.
+struct Counter<'a> {
+    plan: &'a Plan,
+    ledger: &'a Ledger<'a>,
+    is_updated: bool,
+    /// Gives the words of a row's value in the column, and then a flag for NULL.
+    value: Routine,
+}
+
+impl<'a> Counter<'a> {
+    fn new(plan: &'a Plan, ledger: &'a Ledger<'a>, column: &Column) -> Self {
+        let nodes: Vec<_> = column.value.nodes().collect();
+        Self {
+            plan,
+            ledger,
+            is_updated: column.is_updated,
+            value: Routine::new(&plan.program, &nodes),
+        }
+    }
+
+    /// Goes through the ids a stretch at a time, and adds each row to the tallies that it matches.
+    fn count(&self, tallies: &mut [Tally], scans: &[Scan], progress: &Progress) -> Result<()> {
+        let longest_stretch = if self.is_updated {
+            MAX_UPDATED_STRETCH_IDS
+        } else {
+            MAX_STRETCH_IDS
+        };
+
+        let mut start = 0;
+        loop {
+            progress.check()?;
+            let open = self.open_tallies(tallies, scans, start);
+            if open.epochs.is_empty() {
+                return Ok(());
+            }
+
+            // Stretches double, so that common values are done with early.
+            let length = (start + BATCH as u64).min(longest_stretch);
+            let end = (start + length).min(self.plan.rows_loaded());
+
+            let candidates = self.candidates(start..end, &open.sieve);
+            let matched: Vec<usize> = candidates
+                .par_chunks(BATCH)
+                .flat_map_iter(|ids| self.tallies_matched(ids, &open, tallies))
+                .collect();
+            for index in matched {
+                tallies[index].rows += 1;
+            }
+            start = end;
+        }
+    }
+
+    /// Finds the tallies to which the ids from `start` on still matter. One is closed once it has as
+    /// many rows as its draw scans partitions, or has seen every row that was loaded before its draw.
+    fn open_tallies<'t>(
+        &self,
+        tallies: &'t [Tally],
+        scans: &[Scan],
+        start: u64,
+    ) -> OpenTallies<'t> {
+        let mut by_value: HashMap<(&[i64], usize), Vec<usize>> = HashMap::new();
+        let mut sieve = Sieve::new();
+        for (index, tally) in tallies.iter().enumerate() {
+            let draw = &self.ledger.draws[tally.draw];
+            if tally.rows < scans[tally.draw].partitions && start < draw.born {
+                by_value
+                    .entry((&tally.words, draw.epoch))
                     .or_default()
-                    .push(at);
-                sieve.0[Sieve::slot(words[0])] = true;
+                    .push(index);
+                sieve.insert(tally.words[0]);
             }
         }
-        let epochs: BTreeSet<usize> = open.keys().map(|&(_, epoch)| epoch).collect();
-        if epochs.is_empty() {
-            return Ok(());
+
+        let epochs = by_value.keys().map(|&(_, epoch)| epoch).collect();
+        OpenTallies {
+            by_value,
+            sieve,
+            epochs,
         }
-        // Stretches double, so that common values are done with early.
-        let end = (2 * start + BATCH as u64)
-            .min(start + (1 << if column.is_updated { 19 } else { 24 }))
-            .min(scenario.rows_loaded());
-        let batches = (0..(end - start).div_ceil(BATCH as u64) as usize)
+    }
+
+    /// Lists those of `ids` whose value as loaded passes the sieve. If the column is updated, a row
+    /// may come to have any value, and so all are listed.
+    fn candidates(&self, ids: Range<u64>, sieve: &Sieve) -> Vec<i64> {
+        let of_batch = |evaluator: &mut Evaluator, batch: usize| {
+            let first = ids.start + (batch * BATCH) as u64;
+            let rows = BATCH.min((ids.end - first) as usize);
+            evaluator.run_first(1, &[Input::Counting(first as i64)], rows);
+
+            let lanes = if self.is_updated {
+                (0..rows).collect()
+            } else {
+                sieve.passing(evaluator.output(0))
+            };
+            lanes
+                .into_iter()
+                .map(move |lane| first as i64 + lane as i64)
+        };
+
+        let batches = (ids.end - ids.start).div_ceil(BATCH as u64) as usize;
+        (0..batches)
             .into_par_iter()
-            .map(|batch| start + (batch * BATCH) as u64);
-        let candidates = batches.map_init(
-            || plan.evaluator(&[]),
-            |evaluator, first| {
-                let rows = BATCH.min((end - first) as usize);
-                evaluator.run_first(1, &[Input::Counting(first as i64)], rows);
-                let lanes = if column.is_updated {
-                    (0..rows).collect()
-                } else {
-                    sieve.passing(evaluator.output(0))
-                };
-                lanes
-                    .into_iter()
-                    .map(move |lane| first as i64 + lane as i64)
-            },
-        );
-        let candidates: Vec<i64> = candidates.flatten_iter().collect();
-        let matches = candidates.par_chunks(BATCH).flat_map_iter(|ids| {
-            let (mut cohort, mut evaluator, mut matches) =
-                (ledger.cohort(ids.to_vec()), plan.evaluator(&[]), Vec::new());
-            for &epoch in &epochs {
-                cohort.advance(epoch);
-                evaluator.run(&cohort.inputs(), ids.len());
-                for lane in sieve
-                    .passing(evaluator.output(0))
-                    .into_iter()
-                    .filter(|&lane| cohort.alive[lane])
-                {
-                    let row = evaluator.row(lane);
-                    let wanting = row
-                        .split_last()
-                        .filter(|(null, _)| **null == 0)
-                        .and_then(|(_, words)| open.get(&(words, epoch)).cloned());
-                    matches.extend(
-                        wanting
-                            .into_iter()
-                            .flatten()
-                            .filter(|&at| (ids[lane] as u64) < ledger.draws[probes[at].draw].born),
-                    );
+            .map_init(|| self.value.evaluator(&[]), of_batch)
+            .flatten_iter()
+            .collect()
+    }
+
+    /// Replays the statements on up to a batch of rows, epoch by epoch. Lists the index of an open
+    /// tally once for each of the rows that it should count.
+    fn tallies_matched(&self, ids: &[i64], open: &OpenTallies, tallies: &[Tally]) -> Vec<usize> {
+        let mut cohort = self.ledger.cohort(ids.to_vec());
+        let mut evaluator = self.value.evaluator(&[]);
+        let mut matched = Vec::new();
+
+        for &epoch in &open.epochs {
+            cohort.advance(epoch);
+            evaluator.run(&cohort.inputs(), ids.len());
+
+            let passing = open.sieve.passing(evaluator.output(0));
+            for lane in passing.into_iter().filter(|&lane| cohort.alive[lane]) {
+                let row = evaluator.row(lane);
+                let (&null_flag, words) = row.split_last().expect("a value ends in its flag");
+                if null_flag != 0 {
+                    continue;
+                }
+
+                for &index in open.by_value.get(&(words, epoch)).into_iter().flatten() {
+                    let loaded_by_then = self.ledger.draws[tallies[index].draw].born;
+                    if (ids[lane] as u64) < loaded_by_then {
+                        matched.push(index);
+                    }
                 }
             }
-            matches
-        });
-        matches
-            .collect::<Vec<usize>>()
-            .into_iter()
-            .for_each(|at| probes[at].found += 1);
-        start = end;
+        }
+        matched
     }
 }
