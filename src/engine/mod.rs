@@ -1,6 +1,12 @@
 //! Everything that touches rows: generating them, sorting them into pieces, and measuring those.
 //!
 //! A row is its id, with any values that updates gave it. The rest are recomputed when needed.
+//!
+//! - A row is kept as one or more integers, its *lanes*. It is *fresh* while it is only an id in a
+//!   range, and *stored* once it has been sorted or changed, and so takes memory.
+//! - A *measure* says what to find out about some rows, such as each column's least and greatest
+//!   value. A *record* is what was found.
+//! - *Uniforms* are the inputs of the program that are the same for every row, such as the time.
 
 mod allotment;
 mod backend;
@@ -40,16 +46,18 @@ pub struct Job {
 /// The one primitive that every write comes down to: order, cut, change, measure.
 #[derive(Clone, Copy)]
 pub struct Rewrite<'a> {
-    /// Its last word is the row's id or a shuffle of it, so no two rows tie.
+    /// The words that rows are sorted by. The last is the row's id or a shuffle of it, so no two
+    /// rows tie.
     pub order: &'a [Node],
     /// The lanes of each row as it is written. With none, rows stay as they are.
     pub change: &'a [Node],
-    /// Of the rows as they are written.
+    /// What to measure of each piece, after its rows have been changed.
     pub measure: &'a Measure,
     pub uniforms: &'a [i64],
 }
 
 impl<'a> Rewrite<'a> {
+    /// Makes a rewrite that orders and measures rows, and changes none.
     pub fn sort(order: &'a [Node], measure: &'a Measure) -> Self {
         Self {
             order,
@@ -65,31 +73,33 @@ impl<'a> Rewrite<'a> {
 /// A fresh row has its id in the first lane, and zero in any others.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RowFormat {
+    /// One lane of 32 bits.
     Narrow,
-    /// 1, 2, 4 or 8 lanes of 64 bits.
+    /// This many lanes of 64 bits: 1, 2, 4 or 8.
     Wide(usize),
 }
 
 impl RowFormat {
     pub const MAX_LANES: usize = 8;
 
+    /// Counts the lanes of a row.
     pub fn lanes(self) -> usize {
-        if let Self::Wide(lanes) = self {
-            lanes
-        } else {
-            1
+        match self {
+            Self::Narrow => 1,
+            Self::Wide(lanes) => lanes,
         }
     }
 
+    /// Lists the lanes of the fresh row that has this id.
     pub fn fresh(self, id: u64) -> impl Iterator<Item = i64> {
         (0..self.lanes()).map(move |lane| if lane == 0 { id as i64 } else { 0 })
     }
 
+    /// Gives the memory that a stored row takes before it is packed.
     pub fn bytes(self) -> u64 {
-        if let Self::Wide(lanes) = self {
-            8 * lanes as u64
-        } else {
-            4
+        match self {
+            Self::Narrow => 4,
+            Self::Wide(lanes) => 8 * lanes as u64,
         }
     }
 }
@@ -106,6 +116,7 @@ pub struct Piece {
 /// opening comes before any closing.
 pub type Ends = [u32; 2];
 
+/// How one interval lies among the others of its table.
 #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Overlap {
@@ -115,7 +126,7 @@ pub struct Overlap {
     pub depth: u32,
 }
 
-/// The GPU and the CPU give the same answers, bit for bit.
+/// Does all the work on rows. The GPU and the CPU give the same answers, bit for bit.
 pub trait Engine {
     /// Generates and measures each set of rows. Nothing is stored.
     fn measure(
@@ -128,9 +139,11 @@ pub trait Engine {
     /// Runs jobs of at most [`Self::max_job_rows`] rows, giving all their pieces in order.
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>>;
 
+    /// Gives the most rows that one job of [`Self::rewrite`] may have.
     fn max_job_rows(&self) -> u64;
 
-    /// The intervals of each table are in order of opening.
+    /// Finds how each interval overlaps the others of its table. The intervals of each table must
+    /// be in order of opening, and the answers are in the same order.
     fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>>;
 
     /// Fetches `rows` to the host in no particular order, with the lanes of each together.
@@ -139,40 +152,46 @@ pub trait Engine {
     /// Packs each span of stored rows, for a checkpoint.
     fn export(&mut self, spans: &[Span]) -> Result<Vec<Vec<u8>>>;
 
-    /// Stores what either engine exported, of so many rows each.
+    /// Stores spans that either engine exported. `sizes` gives the rows of each.
     fn import(&mut self, sizes: &[u64], packed: Vec<Vec<u8>>) -> Result<Vec<Rows>>;
 
+    /// Describes the engine, and the work that it has done so far.
     fn report(&self) -> EngineReport;
 }
 
-/// How much each place may hold of the stored rows.
+/// The places where stored rows lie, from the fastest to the slowest, and how much each may hold.
 #[derive(Clone, Debug)]
 pub struct Tiers {
-    /// Ready for use, with the buffers to sort them: on the card, or else in RAM.
+    /// The memory for rows that are ready for use, and for the buffers to sort them. It is on the
+    /// card, or else in RAM.
     pub resident_bytes: u64,
-    /// Packed, in RAM.
+    /// The RAM for rows that have been packed away.
     pub packed_bytes: u64,
-    /// Where the rest are spilled.
+    /// The folder that the rest are spilled to.
     pub folder: PathBuf,
 }
 
-/// What an engine is opened for.
+/// All that an engine must know when it is opened.
 #[derive(Clone)]
 pub struct Setup {
+    /// The program that every order, change and measure is a part of.
     pub program: Arc<Program>,
-    /// Ids run from 0 up to this.
+    /// How many rows there are. Ids run from 0 up to this.
     pub rows: u64,
     pub format: RowFormat,
     pub tiers: Tiers,
     /// Whether to time each kernel.
     pub profile: bool,
-    /// Caps below the device's own limits, which let tests cross them with few rows.
+    /// A cap on the rows of a page, below the device's limit, so that tests can cross it with few
+    /// rows.
     pub max_page_rows: u64,
+    /// A cap on the workgroups in one dimension of a dispatch, for the same purpose.
     pub max_workgroups: u32,
     pub progress: Progress,
 }
 
 impl Setup {
+    /// Makes a setup with no profiling and no caps.
     pub fn new(
         program: Arc<Program>,
         rows: u64,
