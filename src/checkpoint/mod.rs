@@ -40,9 +40,6 @@ macro_rules! persist {
 }
 pub(crate) use persist;
 
-/// Another name for [`Archive`].
-pub type Tape = Archive;
-
 /// The bytes that a checkpoint holds for a value.
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_allocvec(value)

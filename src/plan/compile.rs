@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::columns::Definitions;
-use super::replay::{Replay, Shelf};
+use super::replay::{FileCache, Replay};
 use super::row_state::{Domain, RowState};
 use super::{
     Clock, Column, Key, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Plan, Sample, Schedule, Schema,
@@ -39,12 +39,12 @@ pub struct Context<'a> {
 
 /// Compiles a scenario, or the given sample of it. It stops at the first mistake, so the order of
 /// the steps decides which mistake the user sees.
-pub fn compile(written: &Arc<Spec>, shelf: Shelf, sample: Sample) -> Checked<Plan> {
+pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked<Plan> {
     // The defaults are filled in, some of them from the files that are replayed.
     let mut spec = Spec::clone(written);
     spec.name.get_or_insert(Text(written.source().stem()));
     spec.policy = ServiceSettings::DEFAULT.with(spec.policy).fields();
-    let mut replay = Replay::open(&mut spec, &written.source().path, &shelf)?;
+    let mut replay = Replay::open(&mut spec, &written.source().path, &files)?;
     let clock = Clock::new(&spec)?;
     let storage = Storage::resolve(&mut spec)?;
     let seed = spec.seed as u64;
@@ -108,7 +108,7 @@ pub fn compile(written: &Arc<Spec>, shelf: Shelf, sample: Sample) -> Checked<Pla
         source: source_text(written),
         written: written.clone(),
         spec,
-        shelf,
+        files,
         clock,
         storage: storage.thinned(sample),
         program: Arc::new(rows.program),

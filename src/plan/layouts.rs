@@ -8,7 +8,7 @@ use super::queries::View;
 use super::schedule::Schedule;
 use super::{Context, Storage, staging_seconds};
 use crate::expr::sql::fold_name;
-use crate::spec::settings::{Budget, Policy, Service};
+use crate::spec::settings::{Budget, Service, ServiceSettings};
 use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
 use crate::spec::units::KeyText;
@@ -24,7 +24,7 @@ pub struct Layout {
     /// Which of Snowflake's clustering services keeps the table.
     pub service: Service,
     /// The settings of that service.
-    pub policy: Policy,
+    pub policy: ServiceSettings,
     /// The limits that the layout must keep to.
     pub budget: Budget,
     /// The clustering key at the start of the run.
@@ -67,6 +67,14 @@ pub struct Write {
 }
 
 impl Layout {
+    /// Gives the clustering key that it has at the end of the run.
+    pub fn last_key(&self) -> Option<&Key> {
+        match self.rekeys.last() {
+            Some((_, key)) => key.as_ref(),
+            None => self.cluster_by.as_ref(),
+        }
+    }
+
     /// Lists every key that the table is clustered by during the run, in time order.
     pub fn clustering_keys(&self) -> impl DoubleEndedIterator<Item = &Key> {
         let later_keys = self.rekeys.iter().flat_map(|(_, key)| key);
@@ -155,7 +163,9 @@ impl Context<'_> {
         let mut layout = Layout {
             name: layout_name(section, cluster_by.as_ref()),
             service,
-            policy: Policy::DEFAULT.with(spec.policy).with(section.policy),
+            policy: ServiceSettings::DEFAULT
+                .with(spec.policy)
+                .with(section.policy),
             budget: spec.budget.with(section.budget),
             cluster_by,
             rekeys,

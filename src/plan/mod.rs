@@ -32,7 +32,7 @@ use indexmap::IndexMap;
 
 pub(crate) use arrivals::Load;
 pub(crate) use columns::Column;
-pub(crate) use keys::Key;
+pub(crate) use keys::{CLASSIC_BYTES, Key};
 pub(crate) use layouts::{CLONE_DAYS, Layout, Write};
 pub(crate) use loading::{MINIMUM_SECONDS, staging_seconds};
 pub(crate) use params::{Params, uniforms};
@@ -47,7 +47,7 @@ pub(crate) use storage::Storage;
 pub use variants::Variant;
 
 use self::compile::Context;
-use self::replay::Shelf;
+use self::replay::FileCache;
 use crate::base::error::did_you_mean;
 use crate::engine::write::unsorted_count;
 use crate::engine::{RowFormat, Setup, Tiers};
@@ -87,7 +87,7 @@ pub struct Plan {
     /// The same, with the defaults filled in that compiling works out.
     pub(crate) spec: Spec,
     /// The Parquet files that it has read.
-    shelf: Shelf,
+    files: FileCache,
     pub(crate) clock: Clock,
     pub(crate) storage: Storage,
     /// The one program that computes every column, key and filter.
@@ -132,7 +132,7 @@ impl Plan {
     /// Reads a file and compiles it. Each override is `path=value`, as `--set` takes it.
     pub fn read(path: impl AsRef<Path>, overrides: &[String]) -> Result<Self> {
         let spec = Spec::read(path, &Override::parse_all(overrides)?)?;
-        Self::build(spec, Shelf::default(), Sample::ALL)
+        Self::build(spec, FileCache::default(), Sample::ALL)
     }
 
     /// Reads TOML text and compiles it. Errors name it as `path`, whose stem is also the default
@@ -147,20 +147,26 @@ impl Plan {
     /// that override, and a result records it. Edits that no override can say, such as removing
     /// `[existing]`, are recorded as a whole new file with `-edited` in its name.
     pub fn compile(spec: Spec) -> Result<Self> {
-        Self::build(spec.recorded()?, Shelf::default(), Sample::ALL)
+        Self::build(spec.recorded()?, FileCache::default(), Sample::ALL)
     }
 
     /// Does what [`compile`](Self::compile) does, but does not read again the Parquet files that
     /// this plan has read. It takes nothing else from this plan, so the new one has every layout of
     /// `spec` and every row. [`Override`] has an example.
     pub fn recompile(&self, spec: Spec) -> Result<Self> {
-        Self::build(spec.recorded()?, self.shelf.clone(), Sample::ALL)
+        Self::build(spec.recorded()?, self.files.clone(), Sample::ALL)
+    }
+
+    /// Does what [`recompile`](Self::recompile) does for a spec that is just as it was read, and so
+    /// has no edits to record.
+    pub(crate) fn recompile_unedited(&self, spec: Spec) -> Result<Self> {
+        Self::build(spec, self.files.clone(), Sample::ALL)
     }
 
     /// Compiles a spec that a tool has edited, as a trial whose result is never stored. Unlike
     /// [`recompile`](Self::recompile) it makes no text, so it neither checks nor records the edits.
     pub(crate) fn compile_trial(&self, spec: Spec) -> Result<Self> {
-        Ok(Self::build(spec, self.shelf.clone(), Sample::ALL)?.into_trial())
+        Ok(Self::build(spec, self.files.clone(), Sample::ALL)?.into_trial())
     }
 
     /// Gives the scenario as it was written, for editing. It has its overrides and earlier edits,
@@ -178,20 +184,14 @@ impl Plan {
         replayed: Option<Replayed>,
     ) -> Result<Self> {
         let spec = Spec::parse(text, path, &Override::parse_all(overrides)?)?;
-        let shelf = replayed.map(Shelf::Remembered).unwrap_or_default();
-        Self::build(spec, shelf, Sample::ALL)
-    }
-
-    /// Compiles another text in this one's place, sharing whatever files it has read.
-    pub(crate) fn rewritten(&self, text: String, overrides: Vec<String>) -> Result<Self> {
-        let spec = Spec::parse(&text, &self.source.path, &Override::parse_all(&overrides)?)?;
-        Self::build(spec, self.shelf.clone(), Sample::ALL)
+        let files = replayed.map(FileCache::Remembered).unwrap_or_default();
+        Self::build(spec, files, Sample::ALL)
     }
 
     /// Compiles a spec as it stands, and shows any mistake in the source that it was read from.
-    fn build(spec: Spec, shelf: Shelf, sample: Sample) -> Result<Self> {
+    fn build(spec: Spec, files: FileCache, sample: Sample) -> Result<Self> {
         let written = Arc::new(spec);
-        compile::compile(&written, shelf, sample)
+        compile::compile(&written, files, sample)
             .map_err(|problem| written.source().locate(problem))
     }
 
@@ -199,7 +199,7 @@ impl Plan {
     fn redrawn(&self, seed: i64, sample: Sample) -> Result<Self> {
         let mut spec = self.to_spec();
         spec.seed = seed;
-        Self::build(spec, self.shelf.clone(), sample)?.only(&self.layout_names())
+        Self::build(spec, self.files.clone(), sample)?.only(&self.layout_names())
     }
 
     /// Gives the name that results carry.

@@ -21,21 +21,10 @@ pub use search::{Beaten, BestRuledOut, Round, Search};
 pub use stop_loss::StopLoss;
 pub use verdict::{Flip, NARROW, NEGLIGIBLE, Recommendation, Rerun, Verdict};
 
-pub use crate::formats::snowflake::tariff::nodes;
 pub use crate::formats::tariff::{Bill, Credits, Rates};
-
-use crate::formats::tariff::tariff_of;
-use crate::plan::{Layout, Plan};
 
 /// Layouts are compared by what they cost over this many months.
 pub const MONTHS_COMPARED: f64 = 12.0;
-
-impl Plan {
-    /// Whether the scenario's tariff lets its table have this layout.
-    pub(crate) fn can_buy(&self, layout: &Layout) -> bool {
-        tariff_of(self).can_buy(self, layout)
-    }
-}
 
 /// Finds, by bisection, the point between 0 and `high` from which a test `holds`.
 fn threshold(mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {

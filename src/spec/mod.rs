@@ -60,7 +60,6 @@ pub use sections::{
     Definitions, Derived, Existing, Layout, Load, Param, Params, Query, Rebuild, Rekey, Spec,
     Statement, Suspension, Table,
 };
-pub(crate) use settings::Policy;
 pub use settings::{
     Arrival, Budget, Delay, Gain, Generation, PolicyFields, Prices, Service, ServiceSettings,
     Warehouse, WarehouseSize,

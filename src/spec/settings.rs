@@ -71,8 +71,6 @@ pub struct ServiceSettings {
     pub bytes_per_second: f64,
 }
 
-pub(crate) type Policy = ServiceSettings;
-
 impl ServiceSettings {
     /// The settings of a scenario that gives none. docs/validation.md says what each was fitted to.
     pub const DEFAULT: Self = Self {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::checkpoint::{Tape, persist};
+use crate::checkpoint::{Archive, persist};
 use crate::engine::{Measure, Record};
 use crate::expr::program::lanes::{BATCH, Evaluator, Input, Lanes, Routine};
 use crate::plan::ROWS_INPUT;
@@ -93,7 +93,7 @@ impl<'a> Bounds<'a> {
     }
 
     /// Saves the bounds to a checkpoint, or restores them from one.
-    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+    pub fn persist(&mut self, archive: &mut Archive) -> Result<()> {
         let Self {
             measure: _,
             partitions,
@@ -102,9 +102,9 @@ impl<'a> Bounds<'a> {
             open_zone,
         } = self;
         for column in partitions.0.iter_mut().chain(&mut full_zones.0) {
-            tape.value(column)?;
+            archive.value(column)?;
         }
-        persist!(tape, live_rows, open_zone)
+        persist!(archive, live_rows, open_zone)
     }
 
     /// Forgets every partition, so that places start again from zero.

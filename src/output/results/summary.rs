@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{FORMAT, Findings, LayoutSummary};
-use crate::plan::{Key, Layout, Plan};
+use crate::plan::Plan;
 use crate::pricing::{Advice, Recommendation, Verdict};
 
 const HOLDS_REAL_VALUES: &str = "rows were replayed, so this result's Parquet files and its manifest hold real \
@@ -31,16 +31,6 @@ pub struct Summary {
     /// What to do, if the result is from [`advise`](crate::advise).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advice: Option<Advice>,
-}
-
-impl Layout {
-    /// Its clustering key at the end.
-    pub(crate) fn last_key(&self) -> Option<&Key> {
-        self.rekeys
-            .last()
-            .map_or(&self.cluster_by, |(_, key)| key)
-            .as_ref()
-    }
 }
 
 impl Summary {

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use super::folder::{self, Folder};
 use super::parquet::{BATCH_ROWS, Columns, ParquetFile, counts, instants, reals, texts, typed};
-use crate::checkpoint::Tape;
+use crate::checkpoint::Archive;
 use crate::engine::Engine;
 use crate::expr::program::Node;
 use crate::expr::program::lanes::{BATCH, Input, Routine};
@@ -140,14 +140,14 @@ impl<'a> EndTables<'a> {
         std::iter::once((folder::PARTITIONS, &mut self.partitions)).chain(rows)
     }
 
-    pub fn persist(&mut self, tape: &mut Tape) -> Result<()> {
+    pub fn persist(&mut self, archive: &mut Archive) -> Result<()> {
         let folder = self.folder;
         for (name, parts) in self.tables() {
-            for at in 0..tape.pass(parts.len())? {
+            for at in 0..archive.pass(parts.len())? {
                 if at == parts.len() {
                     parts.push(folder.scratch(name)?.0);
                 }
-                tape.file(&parts[at], &folder.path_of(name))?;
+                archive.file(&parts[at], &folder.path_of(name))?;
             }
         }
         Ok(())

@@ -16,7 +16,7 @@ use crate::spec::spanned::Spanned;
 use crate::spec::units::KeyText;
 
 /// The Classic clustering service sees only this many bytes of each string.
-const CLASSIC_BYTES: usize = 5;
+pub const CLASSIC_BYTES: usize = 5;
 const MAX_KEY_WORDS: usize = 40;
 /// The functions that keep none of their argument's order.
 const SCRAMBLERS: [&str; 3] = ["hash", "md5", "mod"];

@@ -24,8 +24,6 @@ use crate::spec::spanned::Spanned;
 use crate::spec::units::{Bytes, Count, Text};
 use crate::spec::{Spec, sections};
 
-pub type Shelf = FileCache;
-
 /// The files of a scenario, while it is being compiled.
 pub struct Replay {
     cache: FileCache,

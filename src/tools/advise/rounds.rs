@@ -10,6 +10,7 @@ use super::layouts::plan_with;
 use super::proposal::Candidate;
 use super::space::Space;
 use super::standings::{Eligibility, Ranked, Selection, Standings};
+use crate::formats::tariff::tariff_of;
 use crate::plan::{ModelSize, ScaleModel};
 use crate::pricing::{Beaten, BestRuledOut, NEGLIGIBLE, Search};
 use crate::{Options, Plan, Result};
@@ -112,7 +113,10 @@ pub struct Shortlist {
 pub fn search(plan: &Plan, options: &Options) -> Result<Shortlist> {
     let started = Instant::now();
     let space = Space::new(plan);
-    let buyable = plan.layouts.iter().filter(|layout| plan.can_buy(layout));
+    let buyable = plan
+        .layouts
+        .iter()
+        .filter(|layout| tariff_of(plan).can_buy(plan, layout));
     let given: Vec<Candidate> = buyable
         .map(|layout| Candidate::Given(layout.name.clone()))
         .collect();

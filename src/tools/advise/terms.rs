@@ -6,7 +6,7 @@ use crate::base::time::{DAY, HOUR};
 use crate::expr::program::lanes::{BATCH, Input, Routine};
 use crate::expr::program::{Binary, hash64};
 use crate::expr::sql::{self, Compiler, Datum, Scope, Type};
-use crate::plan::{Key, Plan};
+use crate::plan::{CLASSIC_BYTES, Key, Plan};
 use crate::spec::Service;
 
 /// Only the columns that are filtered most often are tried.
@@ -17,8 +17,6 @@ const ROWS: usize = 2048;
 const FEW_VALUES: usize = 100;
 /// A term is nearly unique if more than this percentage of the rows judged have different values.
 const UNIQUE_PERCENT: usize = 99;
-/// The Classic service sees only this many bytes of a string.
-const CLASSIC_BYTES: usize = 5;
 /// A number is coarsened to at most this many of its leading digits.
 const MOST_DIGITS: i64 = 4;
 

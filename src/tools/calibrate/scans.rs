@@ -2,8 +2,9 @@
 
 use super::{Calibration, Export, HeldBack, rounded};
 use crate::base::time::{HOUR, SECOND};
+use crate::formats::snowflake::tariff::nodes;
 use crate::input::Pruning;
-use crate::pricing::{Rates, nodes};
+use crate::pricing::Rates;
 use crate::{Plan, Result};
 
 /// Scans must vary by this share of their mean to tell the fixed time from the rate.

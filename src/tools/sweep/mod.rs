@@ -151,7 +151,7 @@ impl Sweep {
         // The base's own spec will not do to start from, as it has the sweep's prices in it.
         let spec = Spec::parse(&self.definition.text, &self.base.source.path, overrides)?;
 
-        let mut plan = self.base.recompile(spec)?;
+        let mut plan = self.base.recompile_unedited(spec)?;
         if let Some(layout_names) = &self.definition.only {
             plan = plan.only(layout_names)?;
         }
