@@ -48,7 +48,11 @@ impl Commit {
 
     /// The commit whose first load has this index.
     fn starting_with(index: usize, plan: &Plan, layout: &Layout) -> Option<Self> {
-        let first = plan.loads.get(index)?;
+        // A trial that stops early still lists the loads after its end.
+        let first = plan
+            .loads
+            .get(index)
+            .filter(|load| load.commit <= plan.clock.end)?;
         debug_assert!(first.feed.is_some(), "the existing table is no commit");
         let mut commit = Self {
             release: Release::at(first.commit),
