@@ -457,7 +457,7 @@ proptest! {
     ) {
         let mut coverage = Coverage::default();
         for (owner, range) in ranges.iter().enumerate() {
-            coverage.add((owner, 1), (&[*range.start()], &[*range.end()]));
+            coverage.add(owner, 1, (&[*range.start()], &[*range.end()]));
         }
         let intervals = coverage.ranked();
         let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];
@@ -481,7 +481,7 @@ proptest! {
         let expected = sorted_write_by_rule(&table, rows, writers, capacity);
 
         for mut engine in both_engines(&Setup { max_page_rows: 2500, ..table.setup() }) {
-            let writes = vec![(Rows::fresh(0..rows), writers)];
+            let writes = vec![write::Request { rows: Rows::fresh(0..rows), writers }];
             let written = write::sorted(&mut *engine, writes, capacity, table.sort()).unwrap();
             let found = contents(&mut *engine, &written.concat());
             prop_assert!(found == expected, "{}", engine.report());

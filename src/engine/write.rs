@@ -103,28 +103,40 @@ pub fn rewrite(engine: &mut dyn Engine, jobs: Vec<Job>, how: Rewrite) -> Result<
         .collect())
 }
 
+/// One write that is to be carried out.
+pub struct Request {
+    pub rows: Rows,
+    /// How many streams the rows are split among.
+    pub writers: u64,
+}
+
+/// The order that a write puts its rows in.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    /// The order to sort by, if the write is sorted.
+    pub by_key: Option<&'a [Node]>,
+    /// The order of ids, which is used if it is not.
+    pub by_id: &'a [Node],
+}
+
 /// Carries out whole writes, sorted or not, and gives the partitions of each.
-///
-/// Each write is its rows and its number of writers. `orders` is the order to sort by, if the
-/// writes are sorted, and then the order of ids, which is used if they are not.
 pub fn whole(
     engine: &mut dyn Engine,
-    writes: Vec<(Rows, u64)>,
+    writes: Vec<Request>,
     capacity: u64,
-    orders: (Option<&[Node]>, &[Node]),
+    order: Order,
     measure: &Measure,
 ) -> Result<Vec<Vec<Piece>>> {
-    let (sort_order, id_order) = orders;
-    if let Some(order) = sort_order {
-        return sorted(engine, writes, capacity, Rewrite::sort(order, measure));
+    if let Some(by_key) = order.by_key {
+        return sorted(engine, writes, capacity, Rewrite::sort(by_key, measure));
     }
 
     let fresh_writes: Option<Vec<FreshWrite>> = writes
         .iter()
-        .map(|(rows, writers)| {
+        .map(|write| {
             Some(FreshWrite {
-                ids: rows.as_fresh()?,
-                writers: *writers,
+                ids: write.rows.as_fresh()?,
+                writers: write.writers,
             })
         })
         .collect();
@@ -133,16 +145,16 @@ pub fn whole(
         None => rewrite(
             engine,
             even_jobs(writes, capacity),
-            Rewrite::sort(id_order, measure),
+            Rewrite::sort(order.by_id, measure),
         ),
     }
 }
 
 /// A job for each write, which splits its rows evenly among its writers.
-fn even_jobs(writes: Vec<(Rows, u64)>, capacity: u64) -> Vec<Job> {
+fn even_jobs(writes: Vec<Request>, capacity: u64) -> Vec<Job> {
     writes
         .into_iter()
-        .map(|(rows, writers)| Job::streams(rows, writers, capacity))
+        .map(|write| Job::streams(write.rows, write.writers, capacity))
         .collect()
 }
 
@@ -189,8 +201,7 @@ pub fn measure_all(
     Ok(records)
 }
 
-/// Carries out sorted writes, and gives the partitions of each. Each write is its rows and its
-/// number of writers.
+/// Carries out sorted writes, and gives the partitions of each.
 ///
 /// A boundary between two streams moves forward until it splits no key, but where the keys change
 /// is known only after sorting. So this first guesses that no boundary moves, and cuts there. It
@@ -198,11 +209,11 @@ pub fn measure_all(
 /// fragments.
 pub fn sorted(
     engine: &mut dyn Engine,
-    writes: Vec<(Rows, u64)>,
+    writes: Vec<Request>,
     capacity: u64,
     how: Rewrite,
 ) -> Result<Vec<Vec<Piece>>> {
-    let writer_counts: Vec<u64> = writes.iter().map(|&(_, writers)| writers).collect();
+    let writer_counts: Vec<u64> = writes.iter().map(|write| write.writers).collect();
     let guess_jobs = even_jobs(writes, capacity);
     if writer_counts.iter().all(|&writers| writers == 1) {
         // A single stream has no boundary to move.

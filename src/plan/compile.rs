@@ -6,8 +6,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::columns::Definitions;
+use super::params::TableScope;
 use super::replay::{FileCache, Replay};
 use super::row_state::{Domain, RowState};
+use super::schedule::When;
 use super::{
     Clock, Column, Key, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Plan, Sample, Schedule, Schema,
     SourceText, Storage, arrivals, statements, too_many_events,
@@ -64,8 +66,12 @@ pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked
     // How a row is stored depends on what updates can do to its columns, so those compile twice.
     let mut rows = Rows::compile(&spec, &definitions, &loads, sample, IndexMap::new())?;
     let scope = rows.scope();
-    let domains =
-        statements::domains(&parsed, &rows.program, (&scope, rows.state.id, clock), seed)?;
+    let loaded = TableScope {
+        scope: &scope,
+        id: rows.state.id,
+        clock,
+    };
+    let domains = statements::domains(&parsed, &rows.program, loaded, seed)?;
     if !domains.is_empty() {
         rows = Rows::compile(&spec, &definitions, &loads, sample, domains)?;
     }
@@ -147,7 +153,12 @@ fn source_text(spec: &Spec) -> SourceText {
 fn feed_schedules(spec: &Spec, clock: Clock) -> Checked<Vec<Schedule>> {
     let mut feeds = Vec::new();
     for load in &spec.load {
-        let when = (&load.at, load.every.as_ref(), &load.from, &load.until);
+        let when = When {
+            at: load.at.as_ref(),
+            every: load.every.as_ref(),
+            from: load.from.as_ref(),
+            until: load.until.as_ref(),
+        };
         feeds.push(Schedule::new(clock, load, when)?);
     }
     Ok(feeds)
@@ -202,7 +213,7 @@ impl Rows {
 
         let origin = arrivals::Origin::new(&mut program, loads, state.id);
         let real_id = sample.real_id(&mut program, state.id);
-        let mut columns = definitions.compile(spec, &mut program, &origin, (state.id, real_id))?;
+        let mut columns = definitions.compile(spec, &mut program, &origin, state.id, real_id)?;
 
         // So far each column has the value that it was loaded with, which an update may replace.
         for (name, column) in &mut columns {

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::columns::find_column;
 use super::keys::Key;
 use super::queries::View;
-use super::schedule::Schedule;
+use super::schedule::{Schedule, When};
 use super::{Context, Storage, staging_seconds};
 use crate::expr::sql::fold_name;
 use crate::spec::settings::{Budget, Service, ServiceSettings};
@@ -29,12 +29,10 @@ pub struct Layout {
     pub budget: Budget,
     /// The clustering key at the start of the run.
     pub cluster_by: Option<Key>,
-    /// The instant of each change of clustering key, and the new key, in time order. `None` drops
-    /// the key.
-    pub rekeys: Vec<(i64, Option<Key>)>,
-    /// The instants at which clustering is paused and, if ever, resumed. These spans are in time
-    /// order, and do not overlap.
-    pub suspensions: Vec<(i64, Option<i64>)>,
+    /// The changes of clustering key, in time order.
+    pub rekeys: Vec<Rekey>,
+    /// The spans in which clustering is paused. They are in time order, and do not overlap.
+    pub suspensions: Vec<Suspension>,
     /// The key that each load is sorted by as it is written.
     pub sort_on_load: Option<Key>,
     /// When loads are committed, if they are held back and written together.
@@ -48,11 +46,36 @@ pub struct Layout {
     pub keeps_clone: bool,
     /// The folded names of the columns that have search optimization.
     pub searched: Vec<String>,
-    /// The tables that are derived from this one. Each has the index of the [`View`] that says
-    /// which rows it holds, and how it is written.
-    pub derived: Vec<(usize, Write)>,
+    /// The tables that are derived from this one.
+    pub derived: Vec<DerivedTable>,
     /// The key that clustering depth is reported on.
     pub measure: Option<Key>,
+}
+
+/// A change of clustering key during the run.
+#[derive(Clone, Debug)]
+pub struct Rekey {
+    /// The instant of the change.
+    pub time: i64,
+    /// The new key. `None` drops the key.
+    pub key: Option<Key>,
+}
+
+/// A span of time in which clustering is paused.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Suspension {
+    /// The instant at which it is paused.
+    pub from: i64,
+    /// The instant at which it resumes, if it ever does.
+    pub until: Option<i64>,
+}
+
+/// A table that a layout derives from the main one.
+#[derive(Clone, Debug)]
+pub struct DerivedTable {
+    /// The index of the [`View`] that says which rows it holds.
+    pub view: usize,
+    pub write: Write,
 }
 
 /// How a table is written whole, on a schedule. This describes a rebuild or a derived table.
@@ -70,14 +93,14 @@ impl Layout {
     /// Gives the clustering key that it has at the end of the run.
     pub fn last_key(&self) -> Option<&Key> {
         match self.rekeys.last() {
-            Some((_, key)) => key.as_ref(),
+            Some(rekey) => rekey.key.as_ref(),
             None => self.cluster_by.as_ref(),
         }
     }
 
     /// Lists every key that the table is clustered by during the run, in time order.
     pub fn clustering_keys(&self) -> impl DoubleEndedIterator<Item = &Key> {
-        let later_keys = self.rekeys.iter().flat_map(|(_, key)| key);
+        let later_keys = self.rekeys.iter().flat_map(|rekey| &rekey.key);
         self.cluster_by.iter().chain(later_keys)
     }
 
@@ -89,7 +112,7 @@ impl Layout {
 
     /// Lists its writes of a whole table: the rebuild, and then each derived table.
     pub fn writes(&self) -> impl Iterator<Item = &Write> {
-        let derived = self.derived.iter().map(|(_, write)| write);
+        let derived = self.derived.iter().map(|derived| &derived.write);
         self.rebuild.iter().chain(derived)
     }
 
@@ -205,28 +228,28 @@ impl Context<'_> {
     }
 
     /// Compiles the changes of clustering key, and puts them in time order.
-    fn rekeys(
-        &mut self,
-        sections: &[sections::Rekey],
-        service: Service,
-    ) -> Checked<Vec<(i64, Option<Key>)>> {
+    fn rekeys(&mut self, sections: &[sections::Rekey], service: Service) -> Checked<Vec<Rekey>> {
         let mut rekeys = Vec::new();
         for rekey in sections {
             let key = self.key(rekey.cluster_by.as_ref(), Some(service))?;
-            let instant = self.clock.within(&rekey.at)?;
-            if instant > self.clock.end {
+            let time = self.clock.within(&rekey.at)?;
+            if time > self.clock.end {
                 return Err(Problem::at(&rekey.at, "this is after `end`"));
             }
-            rekeys.push((instant, key));
+            rekeys.push(Rekey { time, key });
         }
-        rekeys.sort_by_key(|&(instant, _)| instant);
+        rekeys.sort_by_key(|rekey| rekey.time);
         Ok(rekeys)
     }
 
     fn rebuild(&mut self, entry: &Spanned<sections::Rebuild>, storage: Storage) -> Checked<Write> {
         let rebuild = entry.get_ref();
-        let every = rebuild.every.as_ref();
-        let when = (&rebuild.at, every, &rebuild.from, &rebuild.until);
+        let when = When {
+            at: rebuild.at.as_ref(),
+            every: rebuild.every.as_ref(),
+            from: rebuild.from.as_ref(),
+            until: rebuild.until.as_ref(),
+        };
         Ok(Write {
             schedule: Schedule::new(self.clock, entry, when)?,
             order_by: self.key(rebuild.order_by.as_ref(), None)?,
@@ -242,13 +265,13 @@ impl Context<'_> {
         entries: &[Spanned<sections::Derived>],
         storage: Storage,
         views: &[View],
-    ) -> Checked<Vec<(usize, Write)>> {
-        let mut tables = Vec::new();
+    ) -> Checked<Vec<DerivedTable>> {
+        let mut tables: Vec<DerivedTable> = Vec::new();
         for entry in entries {
             let derived = entry.get_ref();
             let name = fold_name(&derived.name.0);
             let view = View::position(views, &name).expect("every derived table has a view");
-            if tables.iter().any(|&(other, _)| other == view) {
+            if tables.iter().any(|other| other.view == view) {
                 let cause = format!("this layout derives `{}` twice", derived.name.0);
                 return Err(Problem::at(entry, cause));
             }
@@ -265,37 +288,37 @@ impl Context<'_> {
                 writers: derived.writers.0,
                 storage: derived_storage.thinned(self.sample),
             };
-            tables.push((view, write));
+            tables.push(DerivedTable { view, write });
         }
         Ok(tables)
     }
 
     /// Compiles the spans in which clustering is paused, and merges those that overlap or touch.
-    fn suspensions(
-        &self,
-        entries: &[Spanned<sections::Suspension>],
-    ) -> Checked<Vec<(i64, Option<i64>)>> {
+    fn suspensions(&self, entries: &[Spanned<sections::Suspension>]) -> Checked<Vec<Suspension>> {
         let mut spans = Vec::new();
         for entry in entries {
             let sections::Suspension { from, until } = entry.get_ref();
             let window = self.clock.window(Some(from), until.as_ref())?;
             let resumes = until.as_ref().map(|_| window.end);
-            spans.push((window.start, resumes));
+            spans.push(Suspension {
+                from: window.start,
+                until: resumes,
+            });
         }
-        spans.sort_by_key(|&(from, _)| from);
+        spans.sort_by_key(|span| span.from);
 
-        let mut merged: Vec<(i64, Option<i64>)> = Vec::new();
-        for (from, until) in spans {
-            if let Some((_, last_until)) = merged.last_mut()
-                && last_until.is_none_or(|last_end| from <= last_end)
+        let mut merged: Vec<Suspension> = Vec::new();
+        for span in spans {
+            if let Some(last) = merged.last_mut()
+                && last.until.is_none_or(|last_end| span.from <= last_end)
             {
                 // If either span never ends, the merged span never does.
-                *last_until = match (*last_until, until) {
+                last.until = match (last.until, span.until) {
                     (Some(last_end), Some(end)) => Some(last_end.max(end)),
                     _ => None,
                 };
             } else {
-                merged.push((from, until));
+                merged.push(span);
             }
         }
         Ok(merged)

@@ -33,7 +33,7 @@ use indexmap::IndexMap;
 pub(crate) use arrivals::Load;
 pub(crate) use columns::Column;
 pub(crate) use keys::{CLASSIC_BYTES, Key};
-pub(crate) use layouts::{CLONE_DAYS, Layout, Write};
+pub(crate) use layouts::{CLONE_DAYS, DerivedTable, Layout, Write};
 pub(crate) use loading::{MINIMUM_SECONDS, staging_seconds};
 pub(crate) use params::{Params, uniforms};
 pub(crate) use queries::{Lookup, Query, View};
@@ -49,7 +49,7 @@ pub use variants::Variant;
 use self::compile::Context;
 use self::replay::FileCache;
 use crate::base::error::did_you_mean;
-use crate::engine::write::unsorted_count;
+use crate::engine::write::{Order, unsorted_count};
 use crate::engine::{RowFormat, Setup, Tiers};
 use crate::expr::program::{Node, Program};
 use crate::spec::{Override, Spec};
@@ -272,8 +272,11 @@ impl Plan {
     }
 
     /// Gives what a write is ordered by: its key if it has one, and the id if not.
-    pub(crate) fn order<'a>(&'a self, key: Option<&'a Key>) -> (Option<&'a [Node]>, &'a [Node]) {
-        (key.map(|key| &key.order[..]), &self.by_id)
+    pub(crate) fn order<'a>(&'a self, key: Option<&'a Key>) -> Order<'a> {
+        Order {
+            by_key: key.map(|key| &key.order[..]),
+            by_id: &self.by_id,
+        }
     }
 
     /// Counts the partitions that the loads write, before any are packed or reclustered.

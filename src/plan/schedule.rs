@@ -87,13 +87,18 @@ fn resolve(time: &Spanned<Time>, start: i64) -> Checked<i64> {
     }
 }
 
-/// The fields that make a schedule: `at`, `every`, `from` and `until`.
-pub type When<'a> = (
-    &'a Option<Spanned<Time>>,
-    Option<&'a Spanned<Period>>,
-    &'a Option<Spanned<Time>>,
-    &'a Option<Spanned<Time>>,
-);
+/// The fields of a scenario's entry that make a schedule.
+#[derive(Clone, Copy)]
+pub struct When<'a> {
+    /// The time of its only firing. It goes with none of the others.
+    pub at: Option<&'a Spanned<Time>>,
+    /// The period between its firings.
+    pub every: Option<&'a Spanned<Period>>,
+    /// The start of the window in which it repeats.
+    pub from: Option<&'a Spanned<Time>>,
+    /// The end of that window.
+    pub until: Option<&'a Spanned<Time>>,
+}
 
 /// The instants at which something happens.
 ///
@@ -123,7 +128,12 @@ pub enum Cadence {
 impl Schedule {
     /// Checks and compiles the schedule fields of `entry`, which is blamed if it has none.
     pub fn new<T>(clock: Clock, entry: &Spanned<T>, when: When) -> Checked<Self> {
-        let (at, every, from, until) = when;
+        let When {
+            at,
+            every,
+            from,
+            until,
+        } = when;
 
         if let Some(at) = at {
             if every.is_some() || from.is_some() || until.is_some() {
@@ -139,7 +149,7 @@ impl Schedule {
             return Err(Problem::at(entry, "this has no schedule")
                 .help("add every = \"1 hour\", or at = \"start\""));
         };
-        let window = clock.window(from.as_ref(), until.as_ref())?;
+        let window = clock.window(from, until)?;
         Self::repeating(clock, window, every)
     }
 

@@ -1,5 +1,6 @@
 //! Tests of what a scenario compiles to, and of the errors and warnings that its mistakes get.
 
+use super::layouts::Suspension;
 use super::{Key, Load, Plan};
 use crate::Result;
 use crate::base::time::{self, DAY, SECOND};
@@ -282,7 +283,16 @@ fn suspensions_that_overlap_or_touch_are_merged() {
     .unwrap();
 
     let day = |number: i64| plan.clock.start + number * DAY;
-    let expected = [(day(1), Some(day(5))), (day(8), None)];
+    let expected = [
+        Suspension {
+            from: day(1),
+            until: Some(day(5)),
+        },
+        Suspension {
+            from: day(8),
+            until: None,
+        },
+    ];
     assert_eq!(plan.layouts[0].suspensions, expected);
 }
 

@@ -47,7 +47,7 @@ impl<'a> PricedRun<'a> {
     /// The change from today's layout to this one.
     pub(super) fn step_to(&self, index: usize) -> Step<'a> {
         Step {
-            scenario: self.plan,
+            plan: self.plan,
             today: self.today().layout,
             to: self.layouts[index].layout,
         }

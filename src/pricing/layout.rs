@@ -18,7 +18,7 @@ pub struct Pricing<'a> {
     pub plan: &'a Plan,
     pub layout: &'a Layout,
     /// What the simulation of the layout found.
-    pub found: &'a Quantities,
+    pub quantities: &'a Quantities,
     pub rates: Rates,
     tariff: &'static dyn Tariff,
     /// Every query runs this many times as often as the scenario says.
@@ -27,11 +27,11 @@ pub struct Pricing<'a> {
 
 impl<'a> Pricing<'a> {
     /// Prices a layout at the middle rates.
-    pub fn new(plan: &'a Plan, layout: &'a Layout, found: &'a Quantities) -> Self {
+    pub fn new(plan: &'a Plan, layout: &'a Layout, quantities: &'a Quantities) -> Self {
         Self {
             plan,
             layout,
-            found,
+            quantities,
             rates: Rates::middle(plan),
             tariff: tariff_of(plan),
             query_factor: 1.0,
@@ -44,8 +44,8 @@ impl<'a> Pricing<'a> {
     }
 
     /// Prices other quantities of the same layout.
-    pub fn with_quantities(self, found: &'a Quantities) -> Self {
-        Self { found, ..self }
+    pub fn with_quantities(self, quantities: &'a Quantities) -> Self {
+        Self { quantities, ..self }
     }
 
     /// Prices the layout as if every query ran this many times as often as the scenario says.
@@ -75,7 +75,7 @@ impl<'a> Pricing<'a> {
 
     /// The most credits that clustering could have cost in the run, if the tariff has a limit.
     pub fn clustering_ceiling(self) -> Option<f64> {
-        let billable_bytes = self.plan.storage.bytes(self.found.rows_billable);
+        let billable_bytes = self.plan.storage.bytes(self.quantities.rows_billable);
         self.tariff
             .clustering_ceiling(self.terms(), self.layout, billable_bytes)
     }
@@ -87,7 +87,7 @@ impl<'a> Pricing<'a> {
 
     /// Pairs each of the scenario's queries with what it scanned under this layout.
     pub fn queries(self) -> impl Iterator<Item = (&'a Query, &'a Scans)> {
-        self.plan.queries.iter().zip(&self.found.queries)
+        self.plan.queries.iter().zip(&self.quantities.queries)
     }
 
     /// Gives the credits of each query on a day when only some are running. `bytes_read` chooses
@@ -138,12 +138,13 @@ impl<'a> Pricing<'a> {
 
     /// The stored size of the table at the end, with its derived tables and its search index.
     pub fn live_bytes(self) -> f64 {
-        let values = self.found.values_indexed;
-        self.found.live_bytes + self.tariff.index_bytes(self.terms(), values)
+        let values = self.quantities.values_indexed;
+        self.quantities.live_bytes + self.tariff.index_bytes(self.terms(), values)
     }
 
     fn backups(self) -> Backups {
-        self.tariff.backups(self.plan, self.layout, self.found.rows)
+        self.tariff
+            .backups(self.plan, self.layout, self.quantities.rows)
     }
 
     /// Puts the dollars for some work, some queries and some storage on one bill.
@@ -167,7 +168,7 @@ impl<'a> Pricing<'a> {
             }
         }
         let byte_months = self.backups().one_off_byte_months;
-        self.bill(self.found.one_off, query_credits, byte_months)
+        self.bill(self.quantities.one_off, query_credits, byte_months)
     }
 
     /// The table is taken to stay at the size that it has at the end of the run.
@@ -175,7 +176,7 @@ impl<'a> Pricing<'a> {
         let daily = self.daily_query_credits(|query| query.recurs, |scans| scans.settled.bytes);
         let query_credits = daily.iter().sum::<f64>() * MONTH / DAY as f64;
         let stored_bytes = self.live_bytes() + self.backups().standing_bytes;
-        self.bill(self.found.monthly, query_credits, stored_bytes)
+        self.bill(self.quantities.monthly, query_credits, stored_bytes)
     }
 
     /// The one-off cost and twelve months, by cost line.

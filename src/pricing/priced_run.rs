@@ -23,13 +23,13 @@ pub struct PricedVariant<'a> {
 }
 
 impl<'a> PricedRun<'a> {
-    /// Prices what was `found` for each of the scenario's layouts.
-    pub fn new(plan: &'a Plan, found: &'a [Quantities]) -> Self {
-        let layouts = plan.layouts.iter().zip(found);
+    /// Prices the quantities of each of the scenario's layouts.
+    pub fn new(plan: &'a Plan, quantities: &'a [Quantities]) -> Self {
+        let layouts = plan.layouts.iter().zip(quantities);
         Self {
             plan,
             layouts: layouts
-                .map(|(layout, found)| Pricing::new(plan, layout, found))
+                .map(|(layout, quantities)| Pricing::new(plan, layout, quantities))
                 .collect(),
             moved_rates: Rates::variations(plan),
             variants: Vec::new(),
@@ -40,8 +40,9 @@ impl<'a> PricedRun<'a> {
     /// the others keep the quantities that they had.
     pub fn add_variant(&mut self, variant: Variant, rerun: &'a [Quantities]) {
         let reprice = |usual: &Pricing<'a>| {
-            let found = rerun.iter().find(|found| found.name == usual.found.name);
-            usual.with_quantities(found.unwrap_or(usual.found))
+            let name = &usual.quantities.name;
+            let varied = rerun.iter().find(|quantities| quantities.name == *name);
+            usual.with_quantities(varied.unwrap_or(usual.quantities))
         };
         let layouts = self.layouts.iter().map(reprice).collect();
         self.variants.push(PricedVariant { variant, layouts });

@@ -20,7 +20,7 @@ pub struct StopLoss {
 impl StopLoss {
     /// Finds the limits for a layout that is expected to save these dollars a month.
     pub(super) fn new(layout: Pricing, monthly_saving: f64) -> Self {
-        let first_month = layout.credits(layout.found.one_off + layout.found.monthly);
+        let first_month = layout.credits(layout.quantities.one_off + layout.quantities.monthly);
         let expected_credits =
             first_month.clustering + first_month.search_optimization + first_month.rebuilds;
         let credits_saved = monthly_saving / layout.rates.credit.max(f64::MIN_POSITIVE);
@@ -60,15 +60,15 @@ fn settled_share_scanned(layout: Pricing) -> f64 {
 
 /// The layout's dollars a month, if each query also read this share of the bytes that it now skips.
 fn monthly_with_less_pruning(layout: Pricing, pruning_lost: f64) -> f64 {
-    let mut found = layout.found.clone();
-    for scans in &mut found.queries {
+    let mut quantities = layout.quantities.clone();
+    for scans in &mut quantities.queries {
         let scan = &mut scans.settled;
         let full_scan_bytes = if scan.share() > 0.0 {
             scan.bytes / scan.share()
         } else {
-            layout.found.live_bytes
+            layout.quantities.live_bytes
         };
         scan.bytes += pruning_lost * (full_scan_bytes - scan.bytes);
     }
-    layout.with_quantities(&found).monthly()
+    layout.with_quantities(&quantities).monthly()
 }

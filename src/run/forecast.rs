@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::base::memory::{HOST_SHARE, free_memory};
 use crate::base::text::{self, grouped, memory_size as size, plain};
 use crate::engine::{Chosen, Tiers};
-use crate::simulate::Needs;
+use crate::simulate::{Needs, estimate_needs};
 use crate::{Error, Options, Plan, Result};
 
 /// The share of a card's free memory that a run takes by default.
@@ -228,7 +228,7 @@ impl Machine {
 
 /// Gives the needs of a simulation, with those of the columns that it replays from files.
 fn needs_of(plan: &Plan) -> Needs {
-    let mut needs = plan.needs();
+    let mut needs = estimate_needs(plan);
     needs.fixed_bytes += plan.replayed_bytes();
     needs
 }

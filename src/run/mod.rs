@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use self::checkpoints::Checkpointer;
 use self::forecast::Machine;
+pub(crate) use self::preamble::plan_identity;
 use crate::engine::{Chosen, Device, EngineReport, Setup, Tiers};
 use crate::formats::policy::Policies;
 use crate::output::results::folder::Folder;

@@ -22,26 +22,24 @@ const PRECIOUS_SECONDS: f64 = 60.0;
 /// In a label's options, this goes before the hash of any policies that were given.
 const POLICIES: &str = " policies ";
 
-impl Plan {
-    /// A hash of all that its results depend on. Comments and spelling do not count.
-    pub(crate) fn identity(&self) -> String {
-        let layouts: Vec<&String> = self.layouts.iter().map(|layout| &layout.name).collect();
-        let parts = serde_json::json!([
-            VERSION,
-            self.whole().spec,
-            layouts,
-            self.sample.asked(),
-            self.replayed
-        ]);
-        hex(&Sha256::digest(parts.to_string()))
-    }
+/// Gives a hash of all that a plan's results depend on. Comments and spelling do not count.
+pub fn plan_identity(plan: &Plan) -> String {
+    let layouts: Vec<&String> = plan.layouts.iter().map(|layout| &layout.name).collect();
+    let parts = serde_json::json!([
+        VERSION,
+        plan.whole().spec,
+        layouts,
+        plan.sample.asked(),
+        plan.replayed
+    ]);
+    hex(&Sha256::digest(parts.to_string()))
 }
 
 /// Says which run a checkpoint is of. It comes first, and later versions must be able to read it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Label {
     version: String,
-    /// The plan's [identity](Plan::identity).
+    /// The plan's [identity](plan_identity).
     scenario: String,
     /// The options that change what is written, and any policies that were given.
     options: String,
@@ -58,7 +56,7 @@ impl Label {
         }
         Ok(Self {
             version: format!("clustersim {VERSION}"),
-            scenario: plan.identity(),
+            scenario: plan_identity(plan),
             options,
         })
     }

@@ -174,13 +174,13 @@ impl<'a> Agenda<'a> {
     /// The time of a source's event of this index, if it has so many.
     fn time_of(&self, source: Source, index: usize) -> Option<i64> {
         match source {
-            Source::Rekeys => self.layout.rekeys.get(index).map(|&(time, _)| time),
+            Source::Rekeys => self.layout.rekeys.get(index).map(|rekey| rekey.time),
             Source::Suspensions => {
-                let &(from, until) = self.layout.suspensions.get(index / 2)?;
+                let suspension = self.layout.suspensions.get(index / 2)?;
                 if index.is_multiple_of(2) {
-                    Some(from)
+                    Some(suspension.from)
                 } else {
-                    until
+                    suspension.until
                 }
             }
             Source::Statement(_) | Source::Rebuilds | Source::Derived(_) => {
@@ -197,7 +197,7 @@ impl<'a> Agenda<'a> {
             Source::Rekeys | Source::Suspensions => None,
             Source::Statement(index) => Some(&self.plan.statements[index].schedule),
             Source::Rebuilds => self.layout.rebuild.as_ref().map(|write| &write.schedule),
-            Source::Derived(index) => Some(&self.layout.derived[index].1.schedule),
+            Source::Derived(index) => Some(&self.layout.derived[index].write.schedule),
         }
     }
 

@@ -5,7 +5,7 @@ use super::matching::Matcher;
 use crate::Result;
 use crate::checkpoint::Archive;
 use crate::engine::{Engine, Job, Measure, Rewrite, Rows, write};
-use crate::plan::{Key, Layout, Plan, View, uniforms};
+use crate::plan::{DerivedTable, Key, Layout, Plan, View, uniforms};
 use crate::table::Table;
 
 /// Partitions that must be filtered share a job until it has this many rows, to share its set-up.
@@ -42,7 +42,7 @@ impl<'a> DerivedTables<'a> {
 
     /// Saves or restores the tables that have been written.
     pub fn persist(&mut self, archive: &mut Archive) -> Result<()> {
-        for (view, write) in &self.layout.derived {
+        for DerivedTable { view, write } in &self.layout.derived {
             let table = &mut self.by_view[*view];
             let is_written = archive.pass(table.is_some())?;
             if is_written {
@@ -73,7 +73,10 @@ impl<'a> DerivedTables<'a> {
         inherited: Option<&Key>,
         engine: &mut dyn Engine,
     ) -> Result<WholeWrite> {
-        let (view, settings) = &self.layout.derived[index];
+        let DerivedTable {
+            view,
+            write: settings,
+        } = &self.layout.derived[index];
         let matcher = Matcher {
             plan: self.plan,
             table: source.table(),
@@ -83,7 +86,10 @@ impl<'a> DerivedTables<'a> {
 
         let mut table = Table::keyless(self.plan, settings.storage);
         let key = settings.order_by.as_ref().or(inherited);
-        let writes = vec![(rows, settings.writers)];
+        let writes = vec![write::Request {
+            rows,
+            writers: settings.writers,
+        }];
         let file_rows = source.format().file_rows(settings.storage);
         let order = self.plan.order(key);
         for piece in write::whole(engine, writes, file_rows, order, &table.measure)?.remove(0) {

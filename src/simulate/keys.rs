@@ -18,7 +18,7 @@ impl ClusteringKey {
     pub fn of(self, layout: &Layout) -> Option<&Key> {
         match self {
             Self::Initial => layout.cluster_by.as_ref(),
-            Self::Rekey(index) => layout.rekeys[index].1.as_ref(),
+            Self::Rekey(index) => layout.rekeys[index].key.as_ref(),
         }
     }
 }

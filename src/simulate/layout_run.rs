@@ -186,7 +186,9 @@ impl<'a> LayoutRun<'a> {
 
         let reads_main_table = |query: usize| self.derived.read_by(query).is_none();
         search::narrow(
-            (self.plan, &self.ledger, self.progress),
+            self.plan,
+            &self.ledger,
+            self.progress,
             &self.layout.searched,
             &mut self.queries.scans,
             reads_main_table,
@@ -400,7 +402,7 @@ impl<'a> LayoutRun<'a> {
     ) -> Result<Vec<Piece>> {
         let order = self.plan.order(key.of(self.plan, self.layout));
         let measure = &self.table.table().measure;
-        let writes = vec![(rows, writers)];
+        let writes = vec![write::Request { rows, writers }];
         Ok(write::whole(engine, writes, self.table.file_rows(), order, measure)?.remove(0))
     }
 

@@ -113,7 +113,10 @@ impl<'a> LoadWriter<'a> {
         let following = |commit: &Commit| commit.following(self.plan, self.layout);
         let writes = std::iter::successors(Some(first.clone()), following)
             .take_while(|commit| commit.ids.start - first.ids.start < LOOK_AHEAD_ROWS)
-            .map(|commit| (Rows::fresh(commit.ids), commit.writers))
+            .map(|commit| write::Request {
+                rows: Rows::fresh(commit.ids),
+                writers: commit.writers,
+            })
             .collect();
 
         let order = self.plan.order(self.layout.sort_on_load.as_ref());

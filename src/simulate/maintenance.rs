@@ -376,12 +376,12 @@ fn job_writer<'step, 'plan>(
     key: Option<&'plan Key>,
     engine: &'step mut dyn Engine,
 ) -> JobWriter<'step, 'plan> {
-    let (by_key, by_id) = plan.order(key);
+    let order = plan.order(key);
     JobWriter {
         table: &mut files.table,
         engine,
-        by_key,
-        by_id,
+        by_key: order.by_key,
+        by_id: order.by_id,
         file_rows: files.file_rows,
     }
 }

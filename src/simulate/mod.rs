@@ -35,7 +35,7 @@ mod usage;
 
 pub use history::History;
 pub use ledger::Draw;
-pub use needs::Needs;
+pub use needs::{Needs, estimate_needs};
 pub use quantities::{Quantities, Scans, StatementSummary};
 pub use state::RunState;
 pub use timeline::{Phase, Picture, Snapshot};

@@ -144,11 +144,18 @@ pub struct StatementSummary {
     pub partitions_written: u64,
 }
 
+/// What one draw of a query scanned, and when.
+#[derive(Clone, Copy)]
+pub struct TimedScan {
+    pub time: i64,
+    pub scan: Scan,
+}
+
 impl MeanScan {
-    /// Averages the scans of some draws, each of which comes with its time.
-    fn of(scans: &[(i64, Scan)]) -> Self {
+    /// Averages the scans of some draws.
+    fn of(scans: &[TimedScan]) -> Self {
         let mean = |value: fn(&Scan) -> f64| {
-            scans.iter().map(|(_, scan)| value(scan)).sum::<f64>() / scans.len() as f64
+            scans.iter().map(|timed| value(&timed.scan)).sum::<f64>() / scans.len() as f64
         };
         Self {
             partitions: mean(|scan| scan.partitions as f64),
@@ -170,14 +177,14 @@ impl MeanScan {
 impl Scans {
     /// Sums up the time and the scan of each draw. There is at least one, and they are in time
     /// order. Those from `settled_from` on count as settled, and the last few always do.
-    pub fn new(mut scans: Vec<(i64, Scan)>, settled_from: i64) -> Self {
+    pub fn new(mut scans: Vec<TimedScan>, settled_from: i64) -> Self {
         let most_early = scans.len() - scans.len().div_ceil(DRAWS_PER_SETTLED_DRAW);
-        let early = scans.partition_point(|&(time, _)| time < settled_from);
+        let early = scans.partition_point(|timed| timed.time < settled_from);
         let mean = MeanScan::of(&scans);
         let settled = MeanScan::of(&scans[early.min(most_early)..]);
 
-        scans.sort_by_key(|(_, scan)| scan.partitions);
-        let (_, at_p95) = &scans[(scans.len() * 95).div_ceil(100) - 1];
+        scans.sort_by_key(|timed| timed.scan.partitions);
+        let at_p95 = scans[(scans.len() * 95).div_ceil(100) - 1].scan;
         Self {
             mean,
             settled,

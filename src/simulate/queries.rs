@@ -2,7 +2,7 @@
 
 use super::derived::DerivedTables;
 use super::ledger::{Draw, Ledger};
-use super::quantities::Scans;
+use super::quantities::{Scans, TimedScan};
 use crate::expr::program::lanes::Routine;
 use crate::plan::{Layout, Plan, Query};
 use crate::table::{Scan, Table};
@@ -22,7 +22,7 @@ impl QueryLog {
             let is_derived = layout
                 .derived
                 .iter()
-                .any(|&(view, _)| Some(view) == query.view);
+                .any(|derived| Some(derived.view) == query.view);
             Routine::new(&plan.program, &[query.scans[usize::from(!is_derived)]])
         };
         Self {
@@ -49,7 +49,10 @@ impl QueryLog {
         assert_eq!(self.scans.len(), draws.len(), "every draw has been run");
         let mut by_query = vec![Vec::new(); self.tests.len()];
         for (draw, &scan) in draws.iter().zip(&self.scans) {
-            by_query[draw.query].push((draw.time, scan));
+            by_query[draw.query].push(TimedScan {
+                time: draw.time,
+                scan,
+            });
         }
 
         let summary = |scans| Scans::new(scans, settled_from);

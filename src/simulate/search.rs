@@ -155,7 +155,9 @@ impl<'a> Tallies<'a> {
 /// `scans` has one for each draw in the ledger. `applies` tells, from its index, whether a query reads
 /// the table that has search optimization.
 pub fn narrow(
-    (plan, ledger, progress): (&Plan, &Ledger, &Progress),
+    plan: &Plan,
+    ledger: &Ledger,
+    progress: &Progress,
     searched: &[String],
     scans: &mut [Scan],
     applies: impl Fn(usize) -> bool,

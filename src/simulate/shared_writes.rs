@@ -81,7 +81,10 @@ impl SharedWrites {
             return Ok(Vec::new());
         };
 
-        let writes = vec![(Rows::fresh(existing.ids.clone()), existing.writers)];
+        let writes = vec![write::Request {
+            rows: Rows::fresh(existing.ids.clone()),
+            writers: existing.writers,
+        }];
         let order = plan.order(plan.sorted_by.as_ref());
         Ok(write::whole(engine, writes, self.file_rows, order, &self.measure)?.remove(0))
     }

@@ -79,8 +79,9 @@ impl Spec {
 
 /// Compares two trees. Unlike `==`, it minds the order of the columns.
 fn is_same(first: &Value, second: &Value) -> bool {
-    let [first, second] = [first, second].map(Value::to_string);
-    first == second
+    let first_text = first.to_string();
+    let second_text = second.to_string();
+    first_text == second_text
 }
 
 /// Gives the overrides that turn a table or a list from `old` into `new` by setting what is within

@@ -61,7 +61,7 @@ impl<'a> MeasuredKey<'a> {
         }
         Some(
             self.unsettled
-                .add((partition.id, partition.count), (least, greatest)),
+                .add(partition.id, partition.count, (least, greatest)),
         )
     }
 

@@ -3,7 +3,7 @@
 mod format;
 mod scripts;
 pub mod service;
-mod spelling;
+pub mod spelling;
 pub mod tariff;
 pub mod vetting;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Plan;
 use crate::base::time::{SECOND, describe_period};
 use crate::expr::sql::{self, Expr, REAL_SCALE, Type, fold_name};
-use crate::plan::{Key, Layout, Write};
+use crate::plan::{DerivedTable, Key, Layout, Write};
 use crate::spec::{Edition, Loader, Materialization, TableKind};
 
 /// The functions that a clustering key may call without making `COPY INTO` fail. Snowflake allows
@@ -99,7 +99,7 @@ pub type Impossible = &'static str;
 /// The step from today's layout to another.
 #[derive(Clone, Copy)]
 pub struct Step<'a> {
-    pub scenario: &'a Plan,
+    pub plan: &'a Plan,
     pub today: &'a Layout,
     pub to: &'a Layout,
 }
@@ -151,8 +151,8 @@ impl Layout {
     pub(crate) fn derived_table(&self, view: usize) -> Option<&Write> {
         self.derived
             .iter()
-            .find(|(index, _)| *index == view)
-            .map(|(_, write)| write)
+            .find(|derived| derived.view == view)
+            .map(|derived| &derived.write)
     }
 
     /// Every key that it puts the table itself in order of.
@@ -163,43 +163,41 @@ impl Layout {
     }
 }
 
-impl Plan {
-    pub(crate) fn is_virtual(&self, column: &str) -> bool {
-        let listed = &self.spec.table.get_ref().virtual_columns;
-        let is_listed = |root: &str| listed.iter().any(|name| fold_name(&name.0) == root);
-        sql::possible_columns(column).any(is_listed)
-    }
+/// Whether the column with this folded name is virtual, or is a path within one that is.
+pub fn is_virtual(plan: &Plan, column: &str) -> bool {
+    let listed = &plan.spec.table.get_ref().virtual_columns;
+    let is_listed = |root: &str| listed.iter().any(|name| fold_name(&name.0) == root);
+    sql::possible_columns(column).any(is_listed)
+}
 
-    /// A float is simulated as a number with all the decimal places that there are.
-    pub(crate) fn can_be_searched(&self, column: &str) -> bool {
-        let floats = &self.spec.table.get_ref().float_columns;
-        let is_float = floats.iter().any(|name| fold_name(&name.0) == column)
-            || self.columns[column].value.ty == Type::Number(REAL_SCALE);
-        !is_float && !self.is_virtual(column)
-    }
+/// Whether search optimization takes this column. It takes no virtual column and no float, which is
+/// simulated as a number with all the decimal places that there are.
+pub fn can_be_searched(plan: &Plan, column: &str) -> bool {
+    let floats = &plan.spec.table.get_ref().float_columns;
+    let is_float = floats.iter().any(|name| fold_name(&name.0) == column)
+        || plan.columns[column].value.ty == Type::Number(REAL_SCALE);
+    !is_float && !is_virtual(plan, column)
+}
 
-    /// Whether any load is a `COPY`, by itself or through Snowpipe.
-    pub(crate) fn loads_by_copy(&self) -> bool {
-        self.spec
-            .load
-            .iter()
-            .any(|load| load.get_ref().via.is_some_and(Loader::needs_staging))
-    }
+/// Whether any load is a `COPY`, by itself or through Snowpipe.
+pub fn loads_by_copy(plan: &Plan) -> bool {
+    plan.spec
+        .load
+        .iter()
+        .any(|load| load.get_ref().via.is_some_and(Loader::needs_staging))
+}
 
-    /// Why the table must never be overwritten, if there is a reason.
-    pub(crate) fn why_not_overwrite(&self) -> Option<Impossible> {
-        let table = self.spec.table.get_ref();
-        if table.policies {
-            Some(
-                "an overwrite would store what the table's policies let it read, and lose the rest",
-            )
-        } else if !table.virtual_columns.is_empty() {
-            Some("a table with a virtual column cannot be overwritten with its own rows")
-        } else if table.kind != TableKind::Standard {
-            Some("this kind of table cannot be overwritten safely")
-        } else {
-            None
-        }
+/// Why the table must never be overwritten, if there is a reason.
+pub fn why_not_overwrite(plan: &Plan) -> Option<Impossible> {
+    let table = plan.spec.table.get_ref();
+    if table.policies {
+        Some("an overwrite would store what the table's policies let it read, and lose the rest")
+    } else if !table.virtual_columns.is_empty() {
+        Some("a table with a virtual column cannot be overwritten with its own rows")
+    } else if table.kind != TableKind::Standard {
+        Some("this kind of table cannot be overwritten safely")
+    } else {
+        None
     }
 }
 
@@ -209,7 +207,7 @@ impl Step<'_> {
         self.check_columns()?;
         self.check_derived_tables()?;
         self.check_dbt_table()?;
-        if !self.scenario.spec.advice.missing.is_empty() && !self.keeps_order() {
+        if !self.plan.spec.advice.missing.is_empty() && !self.keeps_order() {
             return Err("it gives up today's order, which the missing queries may depend on");
         }
 
@@ -217,12 +215,12 @@ impl Step<'_> {
         needs.extend(self.need_of_rebuild()?);
         needs.extend(self.need_of_sorted_loads()?);
         needs.extend(self.need_of_delay()?);
-        let is_enterprise = self.scenario.spec.advice.edition >= Edition::Enterprise
-            || !self.today.searched.is_empty();
+        let is_enterprise =
+            self.plan.spec.advice.edition >= Edition::Enterprise || !self.today.searched.is_empty();
         if !self.to.searched.is_empty() && !is_enterprise {
             needs.insert(Need::Enterprise);
         }
-        if self.sets_key_that_copy_refuses() && self.scenario.loads_by_copy() {
+        if self.sets_key_that_copy_refuses() && loads_by_copy(self.plan) {
             needs.insert(Need::NoCopy);
         }
         Ok(needs)
@@ -261,7 +259,7 @@ impl Step<'_> {
         let searched_today = BTreeSet::from_iter(&today.searched);
         let searched_then = BTreeSet::from_iter(&to.searched);
         points += effort::SEARCHED_COLUMN * (&searched_today ^ &searched_then).len() as u32;
-        for (view, write) in &to.derived {
+        for DerivedTable { view, write } in &to.derived {
             points += match today.derived_table(*view) {
                 None => effort::NEW_COPY,
                 Some(before) if before.is_like(write) => 0,
@@ -299,7 +297,7 @@ impl Step<'_> {
     }
 
     pub fn is_dbt_table(self) -> bool {
-        self.scenario.spec.table.get_ref().dbt == Some(Materialization::Table)
+        self.plan.spec.table.get_ref().dbt == Some(Materialization::Table)
     }
 
     pub fn changes_load_order(self) -> bool {
@@ -320,7 +318,7 @@ impl Step<'_> {
     }
 
     fn need_of_rebuild(self) -> Result<Option<Need>, Impossible> {
-        let may_overwrite = self.scenario.spec.advice.overwrite;
+        let may_overwrite = self.plan.spec.advice.overwrite;
         if let Some(job) = self.today.job().filter(|_| !self.keeps_job_schedule()) {
             if job.order_by.is_none() {
                 return Err("a rebuild that does not sort is part of the pipeline, and must stay");
@@ -332,7 +330,7 @@ impl Step<'_> {
         if !self.overwrites() {
             return Ok(None);
         }
-        match self.scenario.why_not_overwrite() {
+        match why_not_overwrite(self.plan) {
             Some(reason) => Err(reason),
             None => Ok((!may_overwrite).then_some(Need::Overwrite)),
         }
@@ -340,7 +338,7 @@ impl Step<'_> {
 
     /// Snowflake itself writes dynamic and event tables, so nobody has a load to change.
     fn check_loads_are_the_users(self) -> Result<(), Impossible> {
-        match self.scenario.spec.table.get_ref().kind {
+        match self.plan.spec.table.get_ref().kind {
             TableKind::Dynamic | TableKind::Event => {
                 Err("Snowflake decides how this table is loaded")
             }
@@ -353,9 +351,9 @@ impl Step<'_> {
             return Ok(None);
         }
         self.check_loads_are_the_users()?;
-        if self.scenario.spec.advice.sort_loads || self.today.sort_on_load.is_some() {
+        if self.plan.spec.advice.sort_loads || self.today.sort_on_load.is_some() {
             Ok(None)
-        } else if self.scenario.spec.table.get_ref().dbt.is_some() {
+        } else if self.plan.spec.table.get_ref().dbt.is_some() {
             Err("dbt does not sort an incremental write")
         } else {
             Ok(Some(Need::SortLoads))
@@ -369,12 +367,12 @@ impl Step<'_> {
         }
         self.check_loads_are_the_users()?;
         let seconds = (delay / SECOND as f64).ceil() as u64;
-        Ok((delay > self.scenario.spec.advice.max_delay.length()).then_some(Need::Delay(seconds)))
+        Ok((delay > self.plan.spec.advice.max_delay.length()).then_some(Need::Delay(seconds)))
     }
 
     fn check_columns(self) -> Result<(), Impossible> {
         let mut key_columns = self.to.clustering_keys().flat_map(|key| &key.columns);
-        if key_columns.any(|column| self.scenario.is_virtual(column)) {
+        if key_columns.any(|column| is_virtual(self.plan, column)) {
             return Err("a virtual column cannot be in a clustering key");
         }
         let mut added = self
@@ -382,7 +380,7 @@ impl Step<'_> {
             .searched
             .iter()
             .filter(|name| !self.today.searched.contains(name));
-        if added.any(|column| !self.scenario.can_be_searched(column)) {
+        if added.any(|column| !can_be_searched(self.plan, column)) {
             return Err("search optimization takes no FLOAT and no virtual column");
         }
         Ok(())
@@ -393,15 +391,15 @@ impl Step<'_> {
         if today
             .derived
             .iter()
-            .any(|(view, _)| to.derived_table(*view).is_none())
+            .any(|derived| to.derived_table(derived.view).is_none())
         {
             return Err("it drops a table that today's pipeline builds");
         }
         let adds_copy = to
             .derived
             .iter()
-            .any(|(view, _)| today.derived_table(*view).is_none());
-        if adds_copy && self.scenario.spec.table.get_ref().policies {
+            .any(|derived| today.derived_table(derived.view).is_none());
+        if adds_copy && self.plan.spec.table.get_ref().policies {
             return Err("a copy of the table would not have its policies");
         }
         Ok(())
@@ -430,11 +428,7 @@ impl Step<'_> {
     /// Whether every query that prunes today still would: each means of keeping order stays, and
     /// nothing sorts the table another way. With no key at all, today's order is that of arrival.
     fn keeps_order(self) -> bool {
-        let Self {
-            scenario,
-            today,
-            to,
-        } = self;
+        let Self { plan, today, to } = self;
         let means = [
             (today.last_key(), to.last_key()),
             (today.sort_on_load.as_ref(), to.sort_on_load.as_ref()),
@@ -444,7 +438,7 @@ impl Step<'_> {
             .iter()
             .all(|(old, new)| old.is_none_or(|old| starts_with(*new, old)));
 
-        let order = today.orders().next().or(scenario.sorted_by.as_ref());
+        let order = today.orders().next().or(plan.sorted_by.as_ref());
         let disturbs = |key: &Key| {
             let is_todays = today.orders().any(|old| old.is(key));
             !is_todays && !order.is_some_and(|order| starts_with(Some(key), order))

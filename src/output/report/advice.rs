@@ -25,7 +25,7 @@ pub fn blocks(outcome: &Outcome) -> Vec<Block> {
     if let Some(scripts) = &advice.sql
         && let Some(limits) = &advice.stop_loss
     {
-        let dollars_a_credit = Rates::middle(&outcome.scenario).credit;
+        let dollars_a_credit = Rates::middle(&outcome.plan).credit;
         blocks.extend(how_to_change(scripts, stop_loss(limits, dollars_a_credit)));
     }
     blocks

@@ -65,7 +65,7 @@ fn command(outcome: &Outcome) -> String {
     for setting in &manifest.overrides {
         lines.push(format!("--set {}", shell_word(setting)));
     }
-    if manifest.layouts.len() < outcome.scenario.spec.layout.len() {
+    if manifest.layouts.len() < outcome.plan.spec.layout.len() {
         for name in &manifest.layouts {
             lines.push(format!("--only={}", shell_word(name)));
         }

@@ -133,7 +133,7 @@ pub fn cash_and_capacity(outcome: &Outcome) -> Option<String> {
     if outcome.keeps_today() {
         return None;
     }
-    let plan = &outcome.scenario;
+    let plan = &outcome.plan;
     if tariff_of(plan).queries_cost_cash(plan) {
         return Some(
             "The warehouse serves only these queries, so all of the saving is cash.".to_owned(),
@@ -186,7 +186,7 @@ fn cautions(outcome: &Outcome) -> Vec<String> {
 
     let urgent = outcome
         .findings
-        .advice_warnings(summary.advice.as_ref(), &outcome.scenario);
+        .advice_warnings(summary.advice.as_ref(), &outcome.plan);
     for warning in &urgent {
         cautions.push(format!("Warning: {warning}."));
     }

@@ -19,7 +19,7 @@ pub fn figures(outcome: &Outcome) -> Vec<Figure> {
     }
 
     let saving = chosen.saving;
-    let plan = &outcome.scenario;
+    let plan = &outcome.plan;
     let mut figures = vec![signed_amount(
         saving.monthly_cash,
         "Cash saved a month",

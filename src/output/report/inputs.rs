@@ -103,7 +103,7 @@ impl<'a> GivenFields<'a> {
 /// Lists every field of the scenario that has a value, but for those of layouts that did not run.
 pub fn table(outcome: &Outcome, given: &GivenFields) -> Grid {
     let mut inputs = Vec::new();
-    let spec = serde_json::json!(outcome.scenario.spec);
+    let spec = serde_json::json!(outcome.plan.spec);
     collect_inputs(&spec, &mut Vec::new(), &mut inputs);
 
     let mut grid = Grid::new(&["Input", "Value", "Source"], &[]);

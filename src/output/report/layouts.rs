@@ -60,14 +60,14 @@ impl Outcome {
     /// The date that comes this many days after a layout is in place. That is when it last gets a
     /// new key or a one-off rebuild, or else the scenario's start.
     pub(super) fn date_after(&self, layout: &LayoutSummary, days: f64) -> String {
-        let mut layouts = self.scenario.layouts.iter();
+        let mut layouts = self.plan.layouts.iter();
         let compiled = layouts
             .find(|compiled| compiled.name == layout.name)
             .expect("each summary is of one of the scenario's layouts");
 
-        let mut in_place = self.scenario.clock.start;
-        for (time, _) in &compiled.rekeys {
-            in_place = in_place.max(*time);
+        let mut in_place = self.plan.clock.start;
+        for rekey in &compiled.rekeys {
+            in_place = in_place.max(rekey.time);
         }
         if let Some(rebuild) = &compiled.rebuild
             && !rebuild.schedule.recurs

@@ -57,7 +57,7 @@ pub fn blocks(outcome: &Outcome, given: &GivenFields) -> Vec<Block> {
 
 /// Finds the swing of the number of queries, and of each of the tariff's rates.
 fn swings(outcome: &Outcome, challenger: usize, given: &GivenFields) -> Vec<Swing> {
-    let plan = &outcome.scenario;
+    let plan = &outcome.plan;
     let priced =
         |index: usize| Pricing::new(plan, &plan.layouts[index], &outcome.findings.layouts[index]);
     let today = priced(0);

@@ -93,7 +93,7 @@ pub fn doubts(outcome: &Outcome) -> Vec<String> {
 
     let mut sentences = Vec::new();
     for flip in &verdict.flips {
-        sentences.push(flip_sentence(flip, &outcome.scenario));
+        sentences.push(flip_sentence(flip, &outcome.plan));
     }
     if verdict.flips.is_empty() {
         sentences.push(

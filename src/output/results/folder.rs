@@ -25,7 +25,7 @@ pub const QUERIES: &str = "queries.parquet";
 pub const PARTITIONS: &str = "partitions.parquet";
 pub const ROWS: &str = "rows.parquet";
 /// The columns that come before the scenario's in [`ROWS`].
-const ROW_LABELS: [&str; 3] = ["layout", "partition", "row_id"];
+pub const ROW_LABELS: [&str; 3] = ["layout", "partition", "row_id"];
 /// What a result may hold, with what file managers leave in any folder that is opened.
 const FILES: [&str; 11] = [
     SUMMARY,

@@ -131,11 +131,13 @@ impl LayoutSummary {
     /// Summarises the run's layout of this index.
     pub(super) fn new(run: &PricedRun, index: usize) -> Self {
         let pricing = run.layouts[index];
-        let Pricing { layout, found, .. } = pricing;
+        let Pricing {
+            layout, quantities, ..
+        } = pricing;
         let queries = QuerySummary::all_of(pricing);
         let credits = Credits {
             queries: queries.iter().fold(0.0, |sum, query| sum + query.credits),
-            ..pricing.credits(found.usage)
+            ..pricing.credits(quantities.usage)
         };
 
         Self {
@@ -143,29 +145,29 @@ impl LayoutSummary {
             cluster_by: layout.last_key().map(|key| key.sql.clone()),
             service: layout.service,
             can_be_bought: pricing.can_be_bought(),
-            rows: found.rows,
-            partitions: found.partitions,
-            rows_rewritten: found.rows_rewritten,
-            bytes_rewritten: found.usage.rewritten.round() as u64,
-            digest: found.digest.clone(),
-            clustering_information: found.clustering_information.clone(),
+            rows: quantities.rows,
+            partitions: quantities.partitions,
+            rows_rewritten: quantities.rows_rewritten,
+            bytes_rewritten: quantities.usage.rewritten.round() as u64,
+            digest: quantities.digest.clone(),
+            clustering_information: quantities.clustering_information.clone(),
             credits,
             optima_ceiling_credits: pricing.clustering_ceiling(),
             owed: Owed {
-                rows: found.rows_owed,
-                credits: pricing.credits(found.owed).total(),
+                rows: quantities.rows_owed,
+                credits: pricing.credits(quantities.owed).total(),
             },
             storage: StorageSummary {
                 live_bytes: pricing.live_bytes().round() as u64,
-                retained_bytes: found.retained_bytes.round() as u64,
+                retained_bytes: quantities.retained_bytes.round() as u64,
             },
-            days_to_settle: found.days_to_settle,
+            days_to_settle: quantities.days_to_settle,
             dollars: Dollars::new(run, index),
             twelve_months_by_line: pricing.twelve_month_bill(),
             saving: Saving::new(run, index),
             comparison: Comparison::new(run, index),
             queries,
-            statements: found.statements.clone(),
+            statements: quantities.statements.clone(),
         }
     }
 

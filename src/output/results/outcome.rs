@@ -12,7 +12,7 @@ pub struct Outcome {
     /// What went into it.
     pub manifest: Manifest,
     /// The scenario with all its rows, even if the run was of a sample.
-    pub(crate) scenario: Plan,
+    pub(crate) plan: Plan,
     /// The quantities that the summary was priced from.
     pub(crate) findings: Findings,
 }
@@ -24,7 +24,7 @@ impl Outcome {
         Self {
             summary: Summary::new(&whole, &findings),
             manifest,
-            scenario: whole,
+            plan: whole,
             findings,
         }
     }

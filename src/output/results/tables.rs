@@ -2,169 +2,218 @@
 
 use std::fs::File;
 
-use super::folder::{self, Folder};
-use super::parquet::{BATCH_ROWS, Columns, ParquetFile, counts, instants, reals, texts, typed};
+use super::folder::{self, Folder, ROW_LABELS};
+use super::parquet::{
+    BATCH_ROWS, Column, Columns, ParquetFile, counts, instants, reals, texts, typed,
+};
 use crate::checkpoint::Archive;
 use crate::engine::Engine;
 use crate::expr::program::Node;
 use crate::expr::program::lanes::{BATCH, Input, Routine};
-use crate::expr::sql::{BOUND_BYTES, Datum};
-use crate::plan::{Layout, Plan};
+use crate::expr::sql::{BOUND_BYTES, Datum, Value};
+use crate::plan::{Layout, Plan, Tracked};
 use crate::pricing::{Credits, Pricing};
-use crate::simulate::{Phase, Simulation, Snapshot};
-use crate::table::{Partition, Table};
+use crate::simulate::{Draw, Phase, Simulation, Snapshot};
+use crate::table::{Partition, Scan, Table};
 use crate::{Error, Progress, Result};
 
-/// The lanes of a stored row.
-type Row = smallvec::SmallVec<[i64; 2]>;
-
-fn layout_column(layout: &Layout, rows: usize) -> (String, arrow_array::ArrayRef) {
+/// Makes the first column of every file, which names the layout in each of so many rows.
+fn layout_column(layout: &Layout, rows: usize) -> Column {
     texts("layout", std::iter::repeat_n(layout.name.as_str(), rows))
 }
 
-pub fn write_timeline(folder: &Folder, scenario: &Plan, simulation: &Simulation) -> Result<()> {
+/// Writes the timeline, which has a row for each snapshot of each layout.
+pub fn write_timeline(folder: &Folder, plan: &Plan, simulation: &Simulation) -> Result<()> {
     let mut file = ParquetFile::create(folder, folder::TIMELINE)?;
-    for (layout, history) in scenario.layouts.iter().zip(&simulation.histories) {
-        let each = || history.quantities.timeline.iter();
-        let phase = |snapshot: &Snapshot| match snapshot.phase {
-            Phase::Start => "start",
-            Phase::Before => "before",
-            Phase::After => "after",
-            Phase::End => "end",
-        };
-        let mut columns = vec![
-            layout_column(layout, each().len()),
-            instants("time", each().map(|snapshot| snapshot.time)),
-            texts("phase", each().map(phase)),
-            counts("rows", each().map(|snapshot| snapshot.rows)),
-            counts("partitions", each().map(|snapshot| snapshot.partitions)),
-            reals(
-                "depth",
-                each().map(|snapshot| snapshot.clustering.unzip().0),
-            ),
-            reals(
-                "overlaps",
-                each().map(|snapshot| snapshot.clustering.unzip().1),
-            ),
-            counts(
-                "rows_rewritten",
-                each().map(|snapshot| snapshot.rows_rewritten),
-            ),
-        ];
-        let pricing = Pricing::new(scenario, layout, &history.quantities);
-        let lines = Credits::default()
-            .lines()
-            .into_iter()
-            .enumerate()
-            .filter(|(_, (line, _))| *line != "queries");
-        columns.extend(lines.map(|(at, (line, _))| {
-            reals(
-                &format!("{line}_credits"),
-                each().map(|snapshot| Some(pricing.credits(snapshot.usage).lines()[at].1)),
-            )
-        }));
+    for (layout, history) in plan.layouts.iter().zip(&simulation.histories) {
+        let timeline = &history.quantities.timeline;
+        let pricing = Pricing::new(plan, layout, &history.quantities);
+
+        let mut columns = snapshot_columns(layout, timeline);
+        columns.extend(credit_columns(pricing, timeline));
         file.write(columns)?;
     }
     file.finish()
 }
 
-pub fn write_queries(folder: &Folder, scenario: &Plan, simulation: &Simulation) -> Result<()> {
+/// Makes the columns that describe the table at each snapshot.
+fn snapshot_columns(layout: &Layout, timeline: &[Snapshot]) -> Columns {
+    let each = || timeline.iter();
+    let depth = |snapshot: &Snapshot| snapshot.clustering.map(|(depth, _)| depth);
+    let overlaps = |snapshot: &Snapshot| snapshot.clustering.map(|(_, overlaps)| overlaps);
+    vec![
+        layout_column(layout, timeline.len()),
+        instants("time", each().map(|snapshot| snapshot.time)),
+        texts("phase", each().map(|snapshot| phase_name(snapshot.phase))),
+        counts("rows", each().map(|snapshot| snapshot.rows)),
+        counts("partitions", each().map(|snapshot| snapshot.partitions)),
+        reals("depth", each().map(depth)),
+        reals("overlaps", each().map(overlaps)),
+        counts(
+            "rows_rewritten",
+            each().map(|snapshot| snapshot.rows_rewritten),
+        ),
+    ]
+}
+
+fn phase_name(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Start => "start",
+        Phase::Before => "before",
+        Phase::After => "after",
+        Phase::End => "end",
+    }
+}
+
+/// Makes a column for each line of the bill, with the credits used up to each snapshot.
+fn credit_columns(pricing: Pricing, timeline: &[Snapshot]) -> Columns {
+    let mut columns = Vec::new();
+    for (index, (line, _)) in Credits::default().lines().into_iter().enumerate() {
+        // Queries are priced from their draws, so a snapshot's usage has none.
+        if line == "queries" {
+            continue;
+        }
+        let credits_so_far = |snapshot: &Snapshot| {
+            let (_, credits) = pricing.credits(snapshot.usage).lines()[index];
+            Some(credits)
+        };
+        let name = format!("{line}_credits");
+        columns.push(reals(&name, timeline.iter().map(credits_so_far)));
+    }
+    columns
+}
+
+/// One draw of a query, and what it scanned under one layout.
+struct ScannedDraw<'a> {
+    draw: &'a Draw,
+    scan: &'a Scan,
+}
+
+/// Writes a row for each draw of a query under each layout.
+pub fn write_queries(folder: &Folder, plan: &Plan, simulation: &Simulation) -> Result<()> {
     let mut file = ParquetFile::create(folder, folder::QUERIES)?;
-    for (layout, history) in scenario.layouts.iter().zip(&simulation.histories) {
-        let draws: Vec<_> = simulation.draws.iter().zip(&history.scans).collect();
-        file.write_all(&draws, |draws| {
-            vec![
-                layout_column(layout, draws.len()),
-                texts(
-                    "query",
-                    draws
-                        .iter()
-                        .map(|(draw, _)| scenario.queries[draw.query].name.as_str()),
-                ),
-                instants("time", draws.iter().map(|(draw, _)| draw.time)),
-                texts("sql", draws.iter().map(|(draw, _)| draw.sql.as_str())),
-                counts(
-                    "partitions_scanned",
-                    draws.iter().map(|(_, scan)| scan.partitions),
-                ),
-                counts(
-                    "partitions_total",
-                    draws.iter().map(|(_, scan)| scan.partitions_total),
-                ),
-                reals(
-                    "bytes_scanned",
-                    draws.iter().map(|(_, scan)| Some(scan.bytes)),
-                ),
-            ]
-        })?;
+    for (layout, history) in plan.layouts.iter().zip(&simulation.histories) {
+        let pairs = simulation.draws.iter().zip(&history.scans);
+        let draws: Vec<_> = pairs
+            .map(|(draw, scan)| ScannedDraw { draw, scan })
+            .collect();
+        file.write_all(&draws, |batch| query_columns(plan, layout, batch))?;
     }
     file.finish()
 }
 
-/// Writes each layout's partitions, and perhaps its rows, as it ends. Each layout has files of its own
-/// until the run is over, so that a checkpoint can hold those that are complete.
+fn query_columns(plan: &Plan, layout: &Layout, batch: &[ScannedDraw]) -> Columns {
+    let draws = || batch.iter().map(|scanned| scanned.draw);
+    let scans = || batch.iter().map(|scanned| scanned.scan);
+    let names = draws().map(|draw| plan.queries[draw.query].name.as_str());
+    vec![
+        layout_column(layout, batch.len()),
+        texts("query", names),
+        instants("time", draws().map(|draw| draw.time)),
+        texts("sql", draws().map(|draw| draw.sql.as_str())),
+        counts("partitions_scanned", scans().map(|scan| scan.partitions)),
+        counts(
+            "partitions_total",
+            scans().map(|scan| scan.partitions_total),
+        ),
+        reals("bytes_scanned", scans().map(|scan| Some(scan.bytes))),
+    ]
+}
+
+/// A partition of the table at the end of a run.
+struct NumberedPartition<'a> {
+    /// Its place in the order in which the table's partitions were written, counted from 0.
+    number: u64,
+    partition: &'a Partition,
+}
+
+/// A row of the table at the end of a run.
+struct DumpedRow {
+    /// The number of the partition that holds it.
+    partition: u64,
+    /// The words that the row is stored as.
+    lanes: smallvec::SmallVec<[i64; 2]>,
+}
+
+/// Writes each layout's partitions, and perhaps its rows, as the layout's run ends.
+///
+/// Each layout gets a *part* of each file, which is a complete Parquet file of its own, so that a
+/// checkpoint can hold it. The parts are joined when the whole run is over.
 pub struct EndTables<'a> {
     folder: &'a Folder,
-    scenario: &'a Plan,
+    plan: &'a Plan,
     progress: &'a Progress,
+    /// The parts of the file of partitions, one for each layout that has ended.
     partitions: Vec<File>,
+    /// The parts of the file of rows, if rows are dumped.
     rows: Option<Vec<File>>,
 }
 
 impl<'a> EndTables<'a> {
+    /// Starts with no parts. It refuses to dump rows if a column has the name of a label.
     pub fn create(
         folder: &'a Folder,
-        scenario: &'a Plan,
+        plan: &'a Plan,
         dump_rows: bool,
         progress: &'a Progress,
     ) -> Result<Self> {
-        let taken = ["layout", "partition", "row_id"]
-            .into_iter()
-            .find(|&name| scenario.columns.contains_key(name));
-        if let Some(name) = taken.filter(|_| dump_rows) {
+        let is_taken = |label: &&str| plan.columns.contains_key(*label);
+        if dump_rows && let Some(name) = ROW_LABELS.into_iter().find(is_taken) {
             return Err(Error::Refused(format!(
                 "rows.parquet has its own `{name}`; rename that column to dump rows"
             )));
         }
+
         Ok(Self {
             folder,
-            scenario,
+            plan,
             progress,
             partitions: Vec::new(),
             rows: dump_rows.then(Vec::new),
         })
     }
 
-    fn tables(&mut self) -> impl Iterator<Item = (&'static str, &mut Vec<File>)> {
+    /// Lists the name of each file that is being written, with its parts.
+    fn files(&mut self) -> impl Iterator<Item = (&'static str, &mut Vec<File>)> {
         let rows = self.rows.as_mut().map(|parts| (folder::ROWS, parts));
         std::iter::once((folder::PARTITIONS, &mut self.partitions)).chain(rows)
     }
 
+    /// Writes the parts to a checkpoint, or restores them from one.
     pub fn persist(&mut self, archive: &mut Archive) -> Result<()> {
         let folder = self.folder;
-        for (name, parts) in self.tables() {
-            for at in 0..archive.pass(parts.len())? {
-                if at == parts.len() {
-                    parts.push(folder.scratch(name)?.0);
+        for (name, parts) in self.files() {
+            let part_count = archive.pass(parts.len())?;
+            for index in 0..part_count {
+                // A part that is being restored needs an empty file to go into.
+                if index == parts.len() {
+                    let (empty, _) = folder.scratch(name)?;
+                    parts.push(empty);
                 }
-                archive.file(&parts[at], &folder.path_of(name))?;
+                archive.file(&parts[index], &folder.path_of(name))?;
             }
         }
         Ok(())
     }
 
-    /// Forgets all but the first `layouts`.
+    /// Forgets the parts of all but the first so many layouts.
     pub fn truncate(&mut self, layouts: usize) {
-        self.tables().for_each(|(_, parts)| parts.truncate(layouts));
+        for (_, parts) in self.files() {
+            parts.truncate(layouts);
+        }
     }
 
+    /// Joins the parts into the result's files.
     pub fn finish(mut self) -> Result<()> {
         let folder = self.folder;
-        self.tables().try_for_each(|(name, parts)| {
-            ParquetFile::create(folder, name)?.join(std::mem::take(parts))
-        })
+        for (name, parts) in self.files() {
+            ParquetFile::create(folder, name)?.join(std::mem::take(parts))?;
+        }
+        Ok(())
     }
 
+    /// Writes the parts of a layout whose run has ended. `levels` has the level of each of the
+    /// table's partitions, in the order in which they were written.
     pub fn table_at_end(
         &mut self,
         layout: &Layout,
@@ -172,90 +221,106 @@ impl<'a> EndTables<'a> {
         levels: &[u32],
         engine: &mut dyn Engine,
     ) -> Result<()> {
-        let partitions: Vec<(u64, &Partition)> = (0..).zip(table.in_written_order()).collect();
-        let part = |name| {
-            self.folder
-                .scratch(name)
-                .map(|(file, path)| ParquetFile::new(file, path))
-        };
-        let mut file = part(folder::PARTITIONS)?;
-        file.write_all(&partitions, |partitions| {
-            partition_columns(self.scenario, layout, partitions, levels)
+        let partitions: Vec<NumberedPartition> = (0..)
+            .zip(table.in_written_order())
+            .map(|(number, partition)| NumberedPartition { number, partition })
+            .collect();
+
+        let mut part = start_part(self.folder, folder::PARTITIONS)?;
+        part.write_all(&partitions, |batch| {
+            partition_columns(self.plan, layout, batch, levels)
         })?;
-        self.partitions.push(file.close()?);
-        let Some(parts) = &mut self.rows else {
-            return Ok(());
-        };
-        let mut file = part(folder::ROWS)?;
-        let (mut rows, scenario) = (Vec::new(), self.scenario);
-        for (number, partition) in partitions {
-            self.progress.check()?;
-            let first = rows.len();
-            rows.extend(
-                engine
-                    .fetch(&partition.rows)?
-                    .chunks(scenario.format.lanes())
-                    .map(|lanes| (number, Row::from_slice(lanes))),
-            );
-            rows[first..].sort_unstable_by_key(|(_, lanes)| scenario.id_in(lanes));
-            if rows.len() >= BATCH_ROWS {
-                file.write_all(&std::mem::take(&mut rows), |rows| {
-                    row_columns(self.scenario, layout, rows)
-                })?;
-            }
+        self.partitions.push(part.close()?);
+
+        if let Some(parts) = &mut self.rows {
+            let mut part = start_part(self.folder, folder::ROWS)?;
+            write_rows(
+                &mut part,
+                self.plan,
+                layout,
+                &partitions,
+                engine,
+                self.progress,
+            )?;
+            parts.push(part.close()?);
         }
-        file.write_all(&rows, |rows| row_columns(self.scenario, layout, rows))?;
-        file.close().map(|file| parts.push(file))
+        Ok(())
     }
 }
 
+/// Starts one layout's part of the file with this name.
+fn start_part(folder: &Folder, name: &str) -> Result<ParquetFile> {
+    let (file, path) = folder.scratch(name)?;
+    Ok(ParquetFile::new(file, path))
+}
+
 fn partition_columns(
-    scenario: &Plan,
+    plan: &Plan,
     layout: &Layout,
-    partitions: &[(u64, &Partition)],
+    batch: &[NumberedPartition],
     levels: &[u32],
 ) -> Columns {
-    let each = || partitions.iter().map(|&(_, partition)| partition);
+    let numbers = || batch.iter().map(|numbered| numbered.number);
+    let partitions = || batch.iter().map(|numbered| numbered.partition);
+    let rows = partitions().map(|partition| plan.sample.real(partition.count));
     let mut columns = vec![
-        layout_column(layout, partitions.len()),
-        counts("partition", partitions.iter().map(|&(number, _)| number)),
+        layout_column(layout, batch.len()),
+        counts("partition", numbers()),
         counts(
             "level",
-            partitions
-                .iter()
-                .map(|&(number, _)| levels[number as usize].into()),
+            numbers().map(|number| levels[number as usize].into()),
         ),
-        counts(
-            "rows",
-            each().map(|partition| scenario.sample.real(partition.count)),
-        ),
+        counts("rows", rows),
     ];
-    for (_, tracked) in &scenario.schema.columns {
-        let (name, ty) = (&tracked.column.name, &tracked.column.value.ty);
-        for (suffix, place, up) in [
-            ("min", &tracked.least, false),
-            ("max", &tracked.greatest, true),
-        ] {
-            let bound = |partition: &Partition| match ty.decode(&partition.record[place.clone()]) {
-                _ if tracked.null_count(&partition.record) == partition.count => Datum::Null,
-                Datum::Text(text) => Datum::Text(shorten(text, up)),
-                other => other,
-            };
-            columns.push(typed(&format!("{name}_{suffix}"), ty, each().map(bound)));
-        }
-        columns.push(counts(
-            &format!("{name}_nulls"),
-            each().map(|partition| scenario.sample.real(tracked.null_count(&partition.record))),
-        ));
+
+    for (_, tracked) in &plan.schema.columns {
+        let name = &tracked.column.name;
+        let ty = &tracked.column.value.ty;
+        let least = partitions().map(|partition| bound(tracked, partition, Bound::Least));
+        let greatest = partitions().map(|partition| bound(tracked, partition, Bound::Greatest));
+        let nulls =
+            partitions().map(|partition| plan.sample.real(tracked.null_count(&partition.record)));
+
+        columns.push(typed(&format!("{name}_min"), ty, least));
+        columns.push(typed(&format!("{name}_max"), ty, greatest));
+        columns.push(counts(&format!("{name}_nulls"), nulls));
     }
     columns
 }
 
-/// What a partition keeps of a long string: its start, with the last character raised for a maximum.
-fn shorten(mut text: String, up: bool) -> String {
-    if text.len() > BOUND_BYTES {
-        text.truncate(text.floor_char_boundary(BOUND_BYTES));
-        while up && let Some(last) = text.pop() {
+/// One end of the range of a column's values in a partition.
+#[derive(Clone, Copy, PartialEq)]
+enum Bound {
+    Least,
+    Greatest,
+}
+
+/// Gives one bound of a column in a partition. It is NULL if all the column's values there are.
+fn bound(tracked: &Tracked, partition: &Partition, which: Bound) -> Datum {
+    if tracked.null_count(&partition.record) == partition.count {
+        return Datum::Null;
+    }
+
+    let place = match which {
+        Bound::Least => tracked.least.clone(),
+        Bound::Greatest => tracked.greatest.clone(),
+    };
+    match tracked.column.value.ty.decode(&partition.record[place]) {
+        Datum::Text(text) => Datum::Text(shorten(text, which)),
+        other => other,
+    }
+}
+
+/// Gives what a partition keeps of a long string, which is its start. For the greatest value, the
+/// last character that can be raised is, so that the result is still an upper bound.
+fn shorten(mut text: String, which: Bound) -> String {
+    if text.len() <= BOUND_BYTES {
+        return text;
+    }
+
+    text.truncate(text.floor_char_boundary(BOUND_BYTES));
+    if which == Bound::Greatest {
+        while let Some(last) = text.pop() {
             if let Some(next) = (last..=char::MAX).nth(1) {
                 text.push(next);
                 break;
@@ -265,38 +330,70 @@ fn shorten(mut text: String, up: bool) -> String {
     text
 }
 
-fn row_columns(scenario: &Plan, layout: &Layout, rows: &[(u64, Row)]) -> Columns {
-    let (width, lanes) = (
-        scenario.format.lanes(),
-        rows.iter()
-            .flat_map(|(_, lanes)| lanes)
-            .copied()
-            .collect::<Vec<i64>>(),
-    );
+/// Writes the rows of each partition in turn, in order of id within it.
+fn write_rows(
+    file: &mut ParquetFile,
+    plan: &Plan,
+    layout: &Layout,
+    partitions: &[NumberedPartition],
+    engine: &mut dyn Engine,
+    progress: &Progress,
+) -> Result<()> {
+    let columns = |batch: &[DumpedRow]| row_columns(plan, layout, batch);
+    let mut pending = Vec::new();
+    for &NumberedPartition { number, partition } in partitions {
+        progress.check()?;
+
+        let first = pending.len();
+        let dumped = |lanes: &[i64]| DumpedRow {
+            partition: number,
+            lanes: smallvec::SmallVec::from_slice(lanes),
+        };
+        pending.extend(
+            engine
+                .fetch(&partition.rows)?
+                .chunks(plan.format.lanes())
+                .map(dumped),
+        );
+        pending[first..].sort_unstable_by_key(|row| plan.id_in(&row.lanes));
+
+        if pending.len() >= BATCH_ROWS {
+            file.write_all(&std::mem::take(&mut pending), columns)?;
+        }
+    }
+    file.write_all(&pending, columns)
+}
+
+/// Makes the columns of [`ROW_LABELS`], and then each of the scenario's.
+fn row_columns(plan: &Plan, layout: &Layout, rows: &[DumpedRow]) -> Columns {
+    let [_, partition_label, id_label] = ROW_LABELS;
     let mut columns = vec![
         layout_column(layout, rows.len()),
-        counts("partition", rows.iter().map(|&(number, _)| number)),
-        counts(
-            "row_id",
-            rows.iter().map(|(_, lanes)| scenario.id_in(lanes)),
-        ),
+        counts(partition_label, rows.iter().map(|row| row.partition)),
+        counts(id_label, rows.iter().map(|row| plan.id_in(&row.lanes))),
     ];
-    for column in scenario.columns.values() {
-        let plan = Routine::new(
-            &scenario.program,
-            &column.value.nodes().collect::<Vec<Node>>(),
-        );
-        let mut evaluator = plan.evaluator(&[]);
-        let values = lanes.chunks(BATCH * width).flat_map(|batch| {
-            evaluator.run(
-                &Input::interleaved(batch, width).collect::<Vec<_>>(),
-                batch.len() / width,
-            );
-            (0..batch.len() / width)
-                .map(|lane| column.value.ty.decode_nullable(&evaluator.row(lane)))
-                .collect::<Vec<_>>()
-        });
-        columns.push(typed(&column.name, &column.value.ty, values));
+
+    let lanes: Vec<i64> = rows.iter().flat_map(|row| &row.lanes).copied().collect();
+    for column in plan.columns.values() {
+        columns.push(computed_column(plan, &column.name, &column.value, &lanes));
     }
     columns
+}
+
+/// Makes a column by computing `value` for some stored rows, whose lanes lie one row after another.
+fn computed_column(plan: &Plan, name: &str, value: &Value, lanes: &[i64]) -> Column {
+    let nodes: Vec<Node> = value.nodes().collect();
+    let routine = Routine::new(&plan.program, &nodes);
+    let mut evaluator = routine.evaluator(&[]);
+
+    let width = plan.format.lanes();
+    let values = lanes.chunks(BATCH * width).flat_map(|batch| {
+        let rows = batch.len() / width;
+        let inputs: Vec<_> = Input::interleaved(batch, width).collect();
+        evaluator.run(&inputs, rows);
+
+        let decode = |row: usize| value.ty.decode_nullable(&evaluator.row(row));
+        (0..rows).map(decode).collect::<Vec<_>>()
+    });
+    typed(name, &value.ty, values)
 }

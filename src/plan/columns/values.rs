@@ -13,16 +13,16 @@ use crate::spec::source::{Checked, Problem};
 impl Definitions {
     /// Compiles every column to the value that it has when a row is loaded, before any update.
     ///
-    /// `ids` holds the row's id, and then its real id. They differ only in a sampled run, where the
-    /// real id is that of the row in the whole table.
+    /// The row's `id` and its `real_id` differ only in a sampled run, where the real id is that of
+    /// the row in the whole table.
     pub fn compile(
         &self,
         spec: &Spec,
         program: &mut Program,
         origin: &Origin,
-        ids: (Node, Node),
+        id: Node,
+        real_id: Node,
     ) -> Checked<IndexMap<String, Column>> {
-        let (id, real_id) = ids;
         let mut compiler = ColumnCompiler {
             program,
             origin,

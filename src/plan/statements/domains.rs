@@ -7,9 +7,8 @@ use indexmap::IndexMap;
 
 use super::parsed::Parsed;
 use crate::engine::RowFormat;
-use crate::expr::program::{Interval, Node, Program};
+use crate::expr::program::{Interval, Program};
 use crate::expr::sql::{Compiler, Scope};
-use crate::plan::Clock;
 use crate::plan::params::{Sql, TableScope};
 use crate::plan::row_state::Domain;
 use crate::spec::source::{Checked, Problem};
@@ -26,16 +25,14 @@ const CHOICE_INPUT: usize = RowFormat::MAX_LANES;
 
 /// Returns the domain of each column that `statements` set, by folded name.
 ///
-/// `table` holds the columns as rows are loaded with them, the row's id, and the span of the run.
-/// Domains start from those columns. Each round then applies every update to them, until nothing
-/// changes or there has been a round for every firing of an update.
+/// Domains start from the columns as rows are `loaded` with them. Each round then applies every
+/// update to them, until nothing changes or there has been a round for every firing of an update.
 pub fn domains(
     statements: &[Parsed],
     program: &Program,
-    table: (&Scope, Node, Clock),
+    loaded: TableScope,
     seed: u64,
 ) -> Checked<IndexMap<String, Domain>> {
-    let (scope, id, clock) = table;
     let updates: Vec<&Parsed> = statements
         .iter()
         .filter(|statement| !statement.set.is_empty())
@@ -44,13 +41,13 @@ pub fn domains(
 
     let mut search = DomainSearch {
         program,
-        loaded: TableScope { scope, id, clock },
+        loaded,
         seed,
         domains: IndexMap::new(),
     };
     for clause in updates.iter().flat_map(|update| &update.set) {
         // An unknown column is refused when its update is bound.
-        if let Some(value) = scope.columns.get(&clause.column) {
+        if let Some(value) = loaded.scope.columns.get(&clause.column) {
             let domain = Domain::of(program, value);
             search.domains.insert(clause.column.clone(), domain);
         }

@@ -5,6 +5,7 @@
 
 use crate::expr::sql::fold_name;
 use crate::plan::params::Sql;
+use crate::plan::schedule::When;
 use crate::plan::{Clock, Sample, Schedule};
 use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
@@ -60,8 +61,12 @@ pub fn parse(spec: &Spec, clock: Clock, sample: Sample) -> Checked<Vec<Parsed<'_
             }
 
             let set = parse_set(section)?;
-            let every = section.every.as_ref();
-            let when = (&section.at, every, &section.from, &section.until);
+            let when = When {
+                at: section.at.as_ref(),
+                every: section.every.as_ref(),
+                from: section.from.as_ref(),
+                until: section.until.as_ref(),
+            };
             let schedule = Schedule::new(clock, entry, when)?;
             let scan = Sql::parse_filter(section.scan.as_ref().or(section.filter.as_ref()))?;
             let filter = Sql::parse_filter(section.filter.as_ref())?;

@@ -21,12 +21,14 @@ enum Turn {
 /// time of its commit.
 fn listed(plan: &Plan, layout: &Layout) -> Vec<(i64, String)> {
     let mut events = Vec::new();
-    for (index, &(time, _)) in layout.rekeys.iter().enumerate() {
-        events.push((time, Turn::Control, format!("rekey {index}")));
+    for (index, rekey) in layout.rekeys.iter().enumerate() {
+        events.push((rekey.time, Turn::Control, format!("rekey {index}")));
     }
-    for &(from, until) in &layout.suspensions {
-        events.push((from, Turn::Control, "suspend".to_owned()));
-        events.extend(until.map(|until| (until, Turn::Control, "resume".to_owned())));
+    for suspension in &layout.suspensions {
+        events.push((suspension.from, Turn::Control, "suspend".to_owned()));
+        if let Some(until) = suspension.until {
+            events.push((until, Turn::Control, "resume".to_owned()));
+        }
     }
 
     let mut releases = vec![(plan.clock.end, Turn::Loads)];
@@ -65,8 +67,8 @@ fn listed(plan: &Plan, layout: &Layout) -> Vec<(i64, String)> {
         }
         events.push((commit.0, commit.1, format!("load {index}")));
     }
-    for (index, (_, write)) in layout.derived.iter().enumerate() {
-        for (time, cadence) in write.schedule.firings() {
+    for (index, derived) in layout.derived.iter().enumerate() {
+        for (time, cadence) in derived.write.schedule.firings() {
             events.push((time, Turn::Rebuilds, format!("derive {index} {cadence:?}")));
         }
     }

@@ -94,7 +94,7 @@ pub struct Coverage {
 
 impl Coverage {
     /// Adds the key range of the partition that has this id and these rows.
-    pub fn add(&mut self, (id, rows): (PartitionId, u64), range: KeyRange) -> Handle {
+    pub fn add(&mut self, id: PartitionId, rows: u64, range: KeyRange) -> Handle {
         let slot = self
             .ranges
             .insert(self.free_slots.pop(), Owner { id, rows }, range);

@@ -116,7 +116,7 @@ proptest! {
         let mut members = Vec::new();
 
         for (id, Step { added, action, victim }) in steps.into_iter().enumerate() {
-            let handle = coverage.add((id, 1), (&added[0], &added[1]));
+            let handle = coverage.add(id, 1, (&added[0], &added[1]));
             members.push(Member { id, span: added, handle });
 
             if action < 50 {

@@ -3,6 +3,7 @@
 use super::proposal::{Candidate, Proposal, Rebuild, key_sql};
 use crate::base::time;
 use crate::expr::sql;
+use crate::formats::snowflake::spelling;
 use crate::{Plan, spec};
 
 const NO_KEY: &str = "no key";
@@ -53,7 +54,7 @@ fn describe(proposal: &Proposal, plan: &Plan) -> String {
     if !proposal.searched.is_empty() {
         let columns = proposal.searched.iter();
         let columns: Vec<String> = columns
-            .map(|column| plan.spelled(column).to_string())
+            .map(|column| spelling::spelled(plan, column).to_string())
             .collect();
         clauses.push(format!("search on {}", columns.join(", ")));
     }
@@ -119,7 +120,7 @@ fn derived_clauses(proposal: &Proposal, plan: &Plan) -> Vec<String> {
         let is_unsorted_today = plan.layouts[0]
             .derived
             .iter()
-            .any(|(view, write)| *view == index && write.order_by.is_none());
+            .any(|derived| derived.view == index && derived.write.order_by.is_none());
 
         if !order.is_empty() {
             clauses.push(format!("{} by {}", view.name, key_sql(order)));

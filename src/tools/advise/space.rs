@@ -8,7 +8,8 @@ use super::proposal::{Every, Key, Proposal, Rebuild, Window};
 use super::terms::{Term, terms_of, terms_to_try};
 use crate::Plan;
 use crate::base::time::{DAY, HOUR, MINUTE, MONTH};
-use crate::plan::{Layout, Lookup, Schedule};
+use crate::formats::snowflake::vetting;
+use crate::plan::{DerivedTable, Layout, Lookup, Schedule};
 use crate::spec::Period;
 
 const MOST_TERMS: usize = 4;
@@ -64,7 +65,7 @@ impl<'a> Space<'a> {
             .queries
             .iter()
             .flat_map(|query| looked_up(&query.lookup));
-        let searchable = looked_up.filter(|column| plan.can_be_searched(column));
+        let searchable = looked_up.filter(|column| vetting::can_be_searched(plan, column));
 
         let mut backfills = Vec::new();
         for feed in &plan.feeds {
@@ -160,7 +161,8 @@ impl<'a> Space<'a> {
         if self.bare.rebuild == Rebuild::TodaysUnsorted {
             clustered.rebuild = Rebuild::Todays;
             sorted.rebuild = Rebuild::Todays;
-        } else if self.plan.existing().is_some() && self.plan.why_not_overwrite().is_none() {
+        } else if self.plan.existing().is_some() && vetting::why_not_overwrite(self.plan).is_none()
+        {
             sorted.rebuild = Rebuild::Once;
         } else {
             sorted.sorts_loads = true;
@@ -246,7 +248,7 @@ impl<'a> Space<'a> {
         }
 
         // Each staged load starts a warehouse, so sorting small loads pays only with batches.
-        if self.plan.loads_by_copy() && !proposal.sorts_loads {
+        if vetting::loads_by_copy(self.plan) && !proposal.sorts_loads {
             for every in self.batches() {
                 others.push(Proposal {
                     sorts_loads: true,
@@ -381,7 +383,7 @@ impl<'a> Space<'a> {
 fn bare_proposal(plan: &Plan, terms: &[Term]) -> Proposal {
     let today = &plan.layouts[0];
     let mut derived = vec![None; plan.views.len()];
-    for (view, write) in &today.derived {
+    for DerivedTable { view, write } in &today.derived {
         let order = write.order_by.as_ref();
         derived[*view] = Some(order.map_or(Key::new(), |key| terms_of(plan, key, terms)));
     }

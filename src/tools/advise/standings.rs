@@ -162,7 +162,7 @@ impl<'a> Standings<'a> {
             let today = layout_of(&self.today);
             for &candidate in group {
                 let step = Step {
-                    scenario: &compiled,
+                    plan: &compiled,
                     today,
                     to: layout_of(candidate),
                 };

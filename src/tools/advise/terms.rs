@@ -6,6 +6,7 @@ use crate::base::time::{DAY, HOUR};
 use crate::expr::program::lanes::{BATCH, Input, Routine};
 use crate::expr::program::{Binary, hash64};
 use crate::expr::sql::{self, Compiler, Datum, Scope, Type};
+use crate::formats::snowflake::{spelling, vetting};
 use crate::plan::{CLASSIC_BYTES, Key, Plan};
 use crate::spec::Service;
 
@@ -36,7 +37,7 @@ pub struct Term {
 pub fn terms_to_try(plan: &Plan) -> Vec<Term> {
     let mut columns: Vec<(f64, &String)> = Vec::new();
     for column in &plan.filtered_columns {
-        if plan.columns.contains_key(column) && !plan.is_virtual(column) {
+        if plan.columns.contains_key(column) && !vetting::is_virtual(plan, column) {
             columns.push((queries_per_day(plan, column), column));
         }
     }
@@ -57,7 +58,7 @@ pub fn terms_of(plan: &Plan, key: &Key, known: &[Term]) -> Vec<Term> {
             .iter()
             .find(|term| sql::parse(&term.sql).as_ref() == Ok(&expr));
         terms.push(same.cloned().unwrap_or_else(|| Term {
-            sql: plan.respelled(&written),
+            sql: spelling::respelled(plan, &written),
             column: expr.columns().next().unwrap_or_default().to_owned(),
             coarseness: 0,
             is_last: false,
@@ -85,7 +86,7 @@ fn queries_per_day(plan: &Plan, column: &str) -> f64 {
 
 /// Gives a column whole, and then each coarser form of it that has more than one value.
 fn forms(plan: &Plan, column: &str) -> Vec<Term> {
-    let whole = plan.whole_term(column);
+    let whole = spelling::whole_term(plan, column);
     let values = sample_values(plan, &whole).unwrap_or_default();
     let span = span_of(&values);
     let coarser = match &plan.columns[column].value.ty {

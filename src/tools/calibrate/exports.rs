@@ -58,8 +58,8 @@ pub fn write_history(plan: &Plan, options: &Options, folder: &Path) -> Result<[P
 /// Prices the one layout that ran.
 fn pricing(outcome: &Outcome) -> Pricing<'_> {
     Pricing::new(
-        &outcome.scenario,
-        &outcome.scenario.layouts[0],
+        &outcome.plan,
+        &outcome.plan.layouts[0],
         &outcome.findings.layouts[0],
     )
 }
@@ -68,10 +68,10 @@ fn pricing(outcome: &Outcome) -> Pricing<'_> {
 fn clustering_rows(outcome: &Outcome) -> String {
     let pricing = pricing(outcome);
     let version = format!("{:?}", pricing.layout.service).to_uppercase();
-    let hours = pricing.found.hours.iter().rev();
+    let hours = pricing.quantities.hours.iter().rev();
 
     let mut lines = String::new();
-    for hour in hours.filter(|hour| hour.start < outcome.scenario.clock.end) {
+    for hour in hours.filter(|hour| hour.start < outcome.plan.clock.end) {
         let start = Datum::Timestamp(hour.start);
         let end = Datum::Timestamp(hour.start + HOUR);
         let credits = pricing.credits(hour.usage()).clustering;
@@ -86,7 +86,7 @@ fn clustering_rows(outcome: &Outcome) -> String {
 /// Writes a row for each draw in the result's table of `draws`. A draw is one simulated run of a
 /// query, and stands for its share of the real ones.
 fn pruning_rows(outcome: &Outcome, draws: &Path) -> std::io::Result<String> {
-    let plan = &outcome.scenario;
+    let plan = &outcome.plan;
     let pricing = pricing(outcome);
 
     let mut lines = String::new();

@@ -124,7 +124,7 @@ fn clustering_information(key: &str, partitions: &[PartitionRange]) -> Clusterin
         }
         let is_settled = is_constant && is_full_enough(partition.rows, capacity);
         if !is_settled {
-            coverage.add((id, partition.rows), (least, greatest));
+            coverage.add(id, partition.rows, (least, greatest));
         }
     }
 

@@ -10,6 +10,7 @@ use super::definition::{Definition, as_recorded, is_price};
 use super::grid::Point;
 use super::{RUNS_FOLDER, Shard, Sweep};
 use crate::output::results::folder::MANIFEST;
+use crate::run::plan_identity;
 use crate::spec::Override;
 use crate::{Error, Plan, Result};
 
@@ -92,7 +93,7 @@ impl Survey {
 impl Sweep {
     /// The folder for the result of a simulation that has been compiled to `plan`.
     pub(super) fn run_folder(&self, plan: &Plan) -> RunFolder {
-        let name = format!("{RUNS_FOLDER}/{}", &plan.identity()[..RUN_NAME_DIGITS]);
+        let name = format!("{RUNS_FOLDER}/{}", &plan_identity(plan)[..RUN_NAME_DIGITS]);
         RunFolder {
             path: self.folder.join(&name),
             name,

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::definition::Definition;
 use super::{RUNS_FOLDER, Shard, Sweep};
+use crate::run::plan_identity;
 use crate::{Outcome, Plan, Replayed};
 
 /// The runs of a sweep's simulations, all by one release.
@@ -97,7 +98,7 @@ fn run_names_by_identity(
 ) -> HashMap<String, Vec<String>> {
     let identify = |run: FinishedRun| {
         let sample = run.outcome.manifest.sample.unwrap_or(1);
-        let plan = run.outcome.scenario.sample(sample).ok()?;
+        let plan = run.outcome.plan.sample(sample).ok()?;
         Some((identity(plan, rows), run.name))
     };
     let identified: Vec<_> = finished_runs(folder, version)
@@ -134,5 +135,5 @@ fn identity(mut plan: Plan, rows: ReplayedRows) -> String {
     if rows == ReplayedRows::Ignored {
         plan.replayed = None;
     }
-    plan.identity()
+    plan_identity(&plan)
 }

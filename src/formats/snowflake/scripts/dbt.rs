@@ -6,6 +6,7 @@
 
 use super::Change;
 use super::text::{example, inert, jinja_string, note};
+use crate::formats::snowflake::spelling;
 use crate::formats::snowflake::vetting::is_same_key;
 use crate::plan::Layout;
 
@@ -24,7 +25,7 @@ impl Change<'_> {
     pub fn dbt_config(&self, layout: &Layout) -> String {
         let mut settings = vec![match layout.last_key() {
             Some(key) => {
-                let terms = self.step.scenario.printed_terms(key);
+                let terms = spelling::printed_terms(self.step.plan, key);
                 let terms: Vec<String> = terms.iter().map(|term| jinja_string(term)).collect();
                 format!("cluster_by=[{}]", terms.join(", "))
             }

@@ -9,6 +9,7 @@ mod text;
 use serde::Serialize;
 
 use self::text::{example, note};
+use super::spelling;
 use super::vetting::{Step, is_same_key};
 use crate::base::time;
 use crate::expr::sql::QualifiedName;
@@ -35,7 +36,7 @@ impl Scripts {
     pub(crate) fn new(step: Step) -> Self {
         let change = Change {
             step,
-            table: step.scenario.table_name(),
+            table: spelling::table_name(step.plan),
         };
         Self {
             apply: change.apply(),
@@ -60,11 +61,7 @@ struct Dated {
 
 impl Change<'_> {
     fn apply(&self) -> String {
-        let Step {
-            scenario,
-            today,
-            to,
-        } = self.step;
+        let Step { plan, today, to } = self.step;
         if self.step.is_dbt_table() {
             let mut parts = vec![note(
                 "dbt creates this table again on every run, so an ALTER would not last. Change its model instead.",
@@ -77,7 +74,7 @@ impl Change<'_> {
         let (now, later): (Vec<Dated>, Vec<Dated>) = self
             .dated_steps()
             .into_iter()
-            .partition(|step| step.time == scenario.clock.start);
+            .partition(|step| step.time == plan.clock.start);
         let mut parts = Vec::new();
         parts.extend(self.caution_about_classic());
         parts.extend(self.caution_about_copy());
@@ -105,18 +102,14 @@ impl Change<'_> {
     /// What happens once, in time order. An old key goes before a sort, and a new key comes after
     /// it, when the service has little left to do.
     fn dated_steps(&self) -> Vec<Dated> {
-        let Step {
-            scenario,
-            today,
-            to,
-        } = self.step;
+        let Step { plan, today, to } = self.step;
         let mut steps = Vec::new();
         let mut add = |time: i64, sql: String| steps.push(Dated { time, sql });
 
         let new_key = to.cluster_by.as_ref();
         let changes_key = !is_same_key(today.cluster_by.as_ref(), new_key);
         if changes_key && new_key.is_none() {
-            add(scenario.clock.start, self.set_key(None));
+            add(plan.clock.start, self.set_key(None));
         }
         if let Some(sort) = to
             .rebuild
@@ -128,14 +121,14 @@ impl Change<'_> {
             }
         }
         if changes_key && new_key.is_some() {
-            add(scenario.clock.start, self.set_key(new_key));
+            add(plan.clock.start, self.set_key(new_key));
         }
-        for (time, key) in &to.rekeys {
-            add(*time, self.set_key(key.as_ref()));
+        for rekey in &to.rekeys {
+            add(rekey.time, self.set_key(rekey.key.as_ref()));
         }
-        for &(from, until) in &to.suspensions {
-            add(from, self.alter("SUSPEND RECLUSTER"));
-            if let Some(until) = until {
+        for suspension in &to.suspensions {
+            add(suspension.from, self.alter("SUSPEND RECLUSTER"));
+            if let Some(until) = suspension.until {
                 add(until, self.alter("RESUME RECLUSTER"));
             }
         }
@@ -230,7 +223,7 @@ impl Change<'_> {
 
     /// What follows `ALTER` for this kind of table.
     fn keyword(&self) -> &'static str {
-        match self.step.scenario.spec.table.get_ref().kind {
+        match self.step.plan.spec.table.get_ref().kind {
             TableKind::Dynamic => "DYNAMIC TABLE",
             TableKind::Iceberg => "ICEBERG TABLE",
             _ => "TABLE",
@@ -242,7 +235,7 @@ impl Change<'_> {
     }
 
     fn terms(&self, key: &Key) -> String {
-        self.step.scenario.printed_terms(key).join(", ")
+        spelling::printed_terms(self.step.plan, key).join(", ")
     }
 
     fn set_key(&self, key: Option<&Key>) -> String {
@@ -268,7 +261,7 @@ impl Change<'_> {
     fn search_clause(&self, verb: &str, columns: &[String], but: &[String]) -> Option<String> {
         let columns: Vec<String> = (columns.iter())
             .filter(|column| !but.contains(column))
-            .map(|column| self.step.scenario.spelled(column).to_string())
+            .map(|column| spelling::spelled(self.step.plan, column).to_string())
             .collect();
         (!columns.is_empty()).then(|| {
             format!(

@@ -172,7 +172,7 @@ impl Change<'_> {
     /// tells whether the overwrite replaced as many rows as it wrote.
     fn check_of_concurrent_writes(&self) -> Option<String> {
         let table = &self.table;
-        let has_time_travel = self.step.scenario.spec.table.get_ref().time_travel.length() > 0.0;
+        let has_time_travel = self.step.plan.spec.table.get_ref().time_travel.length() > 0.0;
         has_time_travel.then(|| {
             format!(
                 "  sort_id := SQLID;\n  \

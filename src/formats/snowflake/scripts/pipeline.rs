@@ -4,7 +4,8 @@ use super::Change;
 use super::text::{example, note};
 use crate::base::time::describe_period;
 use crate::expr::sql::{QualifiedName, fold_name};
-use crate::plan::{Layout, Write};
+use crate::formats::snowflake::{spelling, vetting};
+use crate::plan::{DerivedTable, Layout, Write};
 
 impl Change<'_> {
     /// What becomes of the job that rebuilds the table, when it has one under either layout.
@@ -50,7 +51,7 @@ impl Change<'_> {
         let order = self.order_by(to.sort_on_load.as_ref());
         steps.push(if to.sort_on_load.is_none() {
             note("Load the table directly, with no ORDER BY.")
-        } else if self.step.scenario.loads_by_copy() {
+        } else if vetting::loads_by_copy(self.step.plan) {
             example(
                 "COPY and Snowpipe cannot sort. Load a staging table instead, and move its new rows \
                  after each load, on an X-Small warehouse. The price includes both writes:",
@@ -64,17 +65,14 @@ impl Change<'_> {
 
     pub fn derived_steps(&self, from: &Layout, to: &Layout) -> Vec<String> {
         let mut steps = Vec::new();
-        for (view, _) in from
-            .derived
-            .iter()
-            .filter(|(view, _)| to.derived_table(*view).is_none())
-        {
-            let (name, _) = self.derived_definition(*view);
+        let is_dropped = |derived: &&DerivedTable| to.derived_table(derived.view).is_none();
+        for dropped in from.derived.iter().filter(is_dropped) {
+            let (name, _) = self.derived_definition(dropped.view);
             steps.push(note(&format!(
                 "Point the readers of {name} at the table again, and stop refreshing it. Then you can drop it."
             )));
         }
-        for (view, write) in &to.derived {
+        for DerivedTable { view, write } in &to.derived {
             let (name, filter) = self.derived_definition(*view);
             match from.derived_table(*view) {
                 Some(old) if old.is_like(write) => {}
@@ -101,14 +99,14 @@ impl Change<'_> {
 
     /// A derived table's name as the scenario spells it, and its `WHERE` clause if it has one.
     fn derived_definition(&self, view: usize) -> (QualifiedName, String) {
-        let scenario = self.step.scenario;
-        let definition = (scenario.spec.layout.iter())
+        let plan = self.step.plan;
+        let definition = (plan.spec.layout.iter())
             .flat_map(|layout| &layout.get_ref().derived)
             .map(|entry| entry.get_ref())
-            .find(|entry| fold_name(&entry.name.0) == scenario.views[view].name)
+            .find(|entry| fold_name(&entry.name.0) == plan.views[view].name)
             .expect("views are made from these");
         let filter = (definition.filter.as_ref())
-            .map(|filter| format!(" WHERE {}", scenario.respelled(&filter.get_ref().0)));
+            .map(|filter| format!(" WHERE {}", spelling::respelled(plan, &filter.get_ref().0)));
         (
             QualifiedName::read(&definition.name.0),
             filter.unwrap_or_default(),

@@ -72,7 +72,7 @@ impl OverlapIndex {
         }
         debug_assert!(self.handles[id].is_none(), "it is not offered twice");
         let class = self.classes.entry(DensityClass::of(file, level));
-        self.handles[id] = Some(class.or_default().add((id, file.rows()), (least, greatest)));
+        self.handles[id] = Some(class.or_default().add(id, file.rows(), (least, greatest)));
 
         self.new_at_any_level.push(id);
         if level == 0 {

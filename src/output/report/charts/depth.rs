@@ -28,7 +28,7 @@ struct Curve {
 
 /// Draws a curve for each layout that has a key to measure, if any has.
 pub fn depth(outcome: &Outcome) -> Option<Chart> {
-    let clock = outcome.scenario.clock;
+    let clock = outcome.plan.clock;
     let scale = TimeScale::new(clock);
     let mut curves = Vec::new();
     let mut legend = Legend::default();

@@ -36,7 +36,7 @@ pub fn key_ranges(outcome: &Outcome) -> Vec<Chart> {
 }
 
 fn layout_chart(outcome: &Outcome, layout: &MeasuredLayout) -> Option<Chart> {
-    let scale = TimeScale::new(outcome.scenario.clock);
+    let scale = TimeScale::new(outcome.plan.clock);
     let frames = frames(&outcome.findings.layouts[layout.index], scale);
     let shown = [frames.first()?, frames.last()?];
 

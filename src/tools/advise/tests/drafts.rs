@@ -123,7 +123,7 @@ fn a_table_with_policies_gets_a_key_and_no_overwrite() {
     let outcome = exports.advised(&[&ALLOW_ALL[..], &["prices.optima_gb=1"]].concat());
     assert!(
         outcome
-            .scenario
+            .plan
             .layouts
             .iter()
             .all(|layout| layout.rebuild.is_none())
@@ -172,7 +172,7 @@ fn a_table_model_keeps_its_rebuild_in_every_candidate() {
         let outcome = exports.advised(overrides);
         assert!(
             outcome
-                .scenario
+                .plan
                 .layouts
                 .iter()
                 .all(|layout| layout.job().is_some())
@@ -190,7 +190,7 @@ fn an_incremental_model_has_unsorted_loads_and_its_key_is_altered() {
         .advised(&[]);
     assert!(
         outcome
-            .scenario
+            .plan
             .layouts
             .iter()
             .all(|layout| layout.sort_on_load.is_none())
@@ -243,7 +243,7 @@ fn an_order_that_serves_recent_rows_names_their_time() {
         let outcome = exports.advised(&[overrides, &["advice.min_saving=0"]].concat());
         let choice = outcome.summary.advice.unwrap().layout;
         let chosen = outcome
-            .scenario
+            .plan
             .layouts
             .iter()
             .find(|layout| layout.name == choice)
@@ -292,7 +292,7 @@ fn a_pipe_is_neither_sorted_nor_delayed() {
         layout = [{ name = "today", cluster_by = "to_date(at), site" }]
     "#;
     let outcome = advise(&Plan::parse(text, "taps.toml", &[]).unwrap(), &on_cpu()).unwrap();
-    for layout in &outcome.scenario.layouts {
+    for layout in &outcome.plan.layouts {
         let asks_more = layout.sort_on_load.is_some()
             || layout.batches.is_some()
             || layout.rebuild.is_some()
@@ -312,7 +312,7 @@ fn a_key_is_not_dropped_while_its_queries_are_not_understood() {
     let outcome = Exports::new(&ddl, joined).advised(&["advice.min_saving=0"]);
     assert!(
         outcome
-            .scenario
+            .plan
             .layouts
             .iter()
             .all(|layout| layout.cluster_by.is_some())

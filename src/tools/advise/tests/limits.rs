@@ -119,11 +119,11 @@ fn by_default_the_service_sorts_and_the_better_option_is_priced() {
         "table.service=classic",
     ];
     let outcome = advised("", &lookups);
-    let scenario = &outcome.scenario;
-    for to in &scenario.layouts {
+    let plan = &outcome.plan;
+    for to in &plan.layouts {
         let step = Step {
-            scenario,
-            today: &scenario.layouts[0],
+            plan,
+            today: &plan.layouts[0],
             to,
         };
         assert!(step.needs().unwrap().is_empty(), "{}", to.name);

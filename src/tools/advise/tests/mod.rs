@@ -44,11 +44,11 @@ fn advice(more: &str, overrides: &[&str]) -> Advice {
 }
 
 /// Gives the step from the scenario's first layout to its second.
-fn first_step(scenario: &Plan) -> Step<'_> {
+fn first_step(plan: &Plan) -> Step<'_> {
     Step {
-        scenario,
-        today: &scenario.layouts[0],
-        to: &scenario.layouts[1],
+        plan,
+        today: &plan.layouts[0],
+        to: &plan.layouts[1],
     }
 }
 

@@ -240,16 +240,16 @@ fn in_known_grammar(statement: &str) -> Option<String> {
 }
 
 /// The scripts of each first candidate and of all the neighbours of one, if they can be advised.
-fn all_scripts(scenario: &Plan) -> Vec<Scripts> {
-    let space = Space::new(scenario);
-    let mut plans: indexmap::IndexSet<_> = space.seeds().into_iter().collect();
-    let keyed = plans
+fn all_scripts(plan: &Plan) -> Vec<Scripts> {
+    let space = Space::new(plan);
+    let mut proposals: indexmap::IndexSet<_> = space.seeds().into_iter().collect();
+    let keyed = proposals
         .iter()
-        .find(|plan| plan.clusters && plan.key.len() == 2)
+        .find(|proposal| proposal.clusters && proposal.key.len() == 2)
         .unwrap()
         .clone();
-    plans.extend(space.neighbours(&keyed, f64::INFINITY));
-    plans.extend(space.neighbours(
+    proposals.extend(space.neighbours(&keyed, f64::INFINITY));
+    proposals.extend(space.neighbours(
         &crate::tools::advise::proposal::Proposal {
             clusters: false,
             ..keyed
@@ -258,11 +258,11 @@ fn all_scripts(scenario: &Plan) -> Vec<Scripts> {
     ));
 
     let mut candidates = vec![Candidate::Given("today".to_owned())];
-    candidates.extend(plans.into_iter().map(Candidate::Proposed));
-    let scenario = &plan_with(scenario, &candidates).unwrap();
-    let steps = scenario.layouts[1..].iter().map(|to| Step {
-        scenario,
-        today: &scenario.layouts[0],
+    candidates.extend(proposals.into_iter().map(Candidate::Proposed));
+    let plan = &plan_with(plan, &candidates).unwrap();
+    let steps = plan.layouts[1..].iter().map(|to| Step {
+        plan,
+        today: &plan.layouts[0],
         to,
     });
     steps

@@ -183,7 +183,7 @@ fn the_stop_loss_is_where_the_saving_ends() {
     let mut findings = outcome.findings.clone();
     findings.layouts[at].queries[0].settled.bytes *=
         limit.share_scanned.unwrap() / limit.expected_share_scanned;
-    let worse = Outcome::new(&outcome.scenario, findings, outcome.manifest.clone());
+    let worse = Outcome::new(&outcome.plan, findings, outcome.manifest.clone());
     assert!(worse.summary.layouts[at].saving.twelve_months.mid.abs() < 1e-4 * saving);
 }
 
@@ -217,15 +217,13 @@ fn finalists_that_do_not_fit_are_sampled_and_say_so() {
 #[test]
 fn a_pipeline_keeps_its_refresh() {
     let outcome = advised("layout = [{ rebuild = { every = '1 day' } }]", &[]);
-    assert!(outcome.scenario.layouts.len() > 1);
+    assert!(outcome.plan.layouts.len() > 1);
     assert!(
-        outcome.scenario.layouts.iter().all(|layout| layout
-            .rebuild
-            .as_ref()
-            .unwrap()
-            .schedule
-            .in_run
-            == 6)
+        outcome
+            .plan
+            .layouts
+            .iter()
+            .all(|layout| layout.rebuild.as_ref().unwrap().schedule.in_run == 6)
     );
 }
 
