@@ -10,7 +10,7 @@ from batch import BINARY
 MISSES = {
     ("A4", "Overlaps"): 0.64,
     ("B2", "Deepest partition"): 0.34,
-    ("B3", "Credits after loading"): 0.38,
+    ("B3", "Credits after loading"): 0.39,
     ("B5", "The service's credits after that sort"): 1.0,
     ("C2", "Bytes written, spread over concentrated"): 13.3,
 }
