@@ -11,10 +11,11 @@ use super::replay::{FileCache, Replay};
 use super::row_state::{Domain, RowState};
 use super::schedule::When;
 use super::{
-    Clock, Column, Key, Layout, Load, MAX_EVENTS, MAX_PARTITIONS, Plan, Sample, Schedule, Schema,
-    SourceText, Storage, arrivals, statements, too_many_events,
+    Clock, Column, Key, Layout, Loads, MAX_EVENTS, MAX_FIRINGS, MAX_PARTITIONS, Plan, Sample,
+    Schedule, Schema, SourceText, Storage, arrivals, statements,
 };
 use crate::engine::RowFormat;
+use crate::engine::write::unsorted_count;
 use crate::expr::program::{Node, Program};
 use crate::expr::sql::Scope;
 use crate::spec::mentions::Mention;
@@ -51,17 +52,15 @@ pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked
     let storage = Storage::resolve(&mut spec)?;
     let seed = spec.seed as u64;
 
-    // The events are counted before the loads are listed, as that list could fill the memory.
     let feeds = feed_schedules(&spec, clock)?;
     let parsed = statements::parse(&spec, clock, sample)?;
-    let firings = feeds.iter().map(|feed| feed.count);
     let changes = parsed.iter().map(|statement| statement.schedule.count);
     let draws = spec.query.iter().map(|query| query.draws.0);
-    let events = count_events(firings.chain(changes).chain(draws))?;
+    let events = count_events(changes.chain(draws))?;
 
-    let mut loads = arrivals::plan(&spec, clock, &feeds, &mut replay)?;
+    let loads = Loads::compile(&spec, clock, &feeds, &mut replay)?;
     let definitions = Definitions::collect(&spec, &loads, &mut replay)?;
-    sample.thin_loads(&mut loads);
+    let loads = loads.thinned(sample);
 
     // How a row is stored depends on what updates can do to its columns, so those compile twice.
     let mut rows = Rows::compile(&spec, &definitions, &loads, sample, IndexMap::new())?;
@@ -101,14 +100,22 @@ pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked
     let existing_order = ExistingOrder::compile(&mut context, &spec)?;
     let views = context.views(&spec)?;
     let layouts = context.layouts(&spec, storage, &views)?;
-    count_events(layouts.iter().flat_map(firing_counts).chain([events]))?;
+    let whole_writes = layouts.iter().flat_map(Layout::writes);
+    count_events(
+        whole_writes
+            .map(|write| write.schedule.count)
+            .chain([events]),
+    )?;
     let statements = parsed
         .iter()
         .map(|statement| context.statement(statement, &rows.state))
         .collect::<Checked<_>>()?;
     let queries = context.queries(&spec, &views)?;
 
-    let plan = Plan {
+    let storage = storage.thinned(sample);
+    let partitions_loaded = count_partitions(&loads, storage, &layouts)?;
+
+    Ok(Plan {
         pruned_by: context.pruned_by,
         filter_warnings: context.warnings,
         source: source_text(written),
@@ -116,7 +123,7 @@ pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked
         spec,
         files,
         clock,
-        storage: storage.thinned(sample),
+        storage,
         program: Arc::new(rows.program),
         format: rows.state.format,
         row_bits: rows.state.bits,
@@ -129,6 +136,7 @@ pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked
         schema,
         feeds,
         loads,
+        partitions_loaded,
         sorted_by: existing_order.sorted_by,
         paid_key: existing_order.paid_key,
         filtered_columns,
@@ -136,9 +144,7 @@ pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked
         views,
         queries,
         layouts,
-    };
-    check_partitions(plan.most_partitions())?;
-    Ok(plan)
+    })
 }
 
 fn source_text(spec: &Spec) -> SourceText {
@@ -150,6 +156,7 @@ fn source_text(spec: &Spec) -> SourceText {
     }
 }
 
+/// Compiles the schedule of each `[[load]]`, and refuses more loads than a scenario may have.
 fn feed_schedules(spec: &Spec, clock: Clock) -> Checked<Vec<Schedule>> {
     let mut feeds = Vec::new();
     for load in &spec.load {
@@ -161,34 +168,46 @@ fn feed_schedules(spec: &Spec, clock: Clock) -> Checked<Vec<Schedule>> {
         };
         feeds.push(Schedule::new(clock, load, when)?);
     }
-    Ok(feeds)
-}
 
-/// Gives how often each schedule of a layout fires: its rebuild, its derived tables and its batches.
-fn firing_counts(layout: &Layout) -> impl Iterator<Item = u64> {
-    let writes = layout.writes().map(|write| &write.schedule);
-    writes.chain(&layout.batches).map(|schedule| schedule.count)
+    if feeds.iter().map(|feed| feed.count).sum::<u64>() > MAX_FIRINGS {
+        return Err(Problem::new("a scenario is limited to 100 million loads")
+            .help("every firing of a [[load]] counts; fire less often"));
+    }
+    Ok(feeds)
 }
 
 /// Adds up counts of events, and refuses more than a scenario may have.
 fn count_events(counts: impl Iterator<Item = u64>) -> Checked<u64> {
     let events = counts.fold(0, u64::saturating_add);
     if events > MAX_EVENTS {
-        return Err(Problem::new(too_many_events())
-            .help("every firing of a schedule counts, and so does every draw of a query"));
+        return Err(Problem::new("a scenario is limited to 20 million statements and draws")
+            .help("every firing of an update, a delete, a rebuild or a derived table counts, and so does every draw of a query"));
     }
     Ok(events)
 }
 
-/// Refuses a table of more partitions than a scenario may have.
-fn check_partitions(partitions: u64) -> Checked<()> {
-    if partitions > MAX_PARTITIONS {
-        let cause = format!("this writes {partitions} partitions, and the limit is 50 million");
+/// Counts the partitions that the loads write, and refuses a table that needs too many at once.
+fn count_partitions(loads: &Loads, storage: Storage, layouts: &[Layout]) -> Checked<u64> {
+    let mut loaded = 0;
+    let mut of_largest_write = 0;
+    for alike in loads.sizes() {
+        loaded += alike.partitions(storage.capacity);
+        of_largest_write = of_largest_write.max(alike.partitions_of_each(storage.capacity));
+    }
+    for write in layouts.iter().flat_map(Layout::writes) {
+        let partitions = unsorted_count(loads.rows(), write.writers, write.storage.capacity);
+        of_largest_write = of_largest_write.max(partitions);
+    }
+
+    // The partitions of small loads are soon packed, so they count only for the rows that they hold.
+    let needed = of_largest_write.max(loads.rows().div_ceil(storage.capacity));
+    if needed > MAX_PARTITIONS {
+        let cause = format!("this needs {needed} partitions at once, and the limit is 50 million");
         return Err(
             Problem::new(cause).help("use fewer rows or writers, or a larger partition_size")
         );
     }
-    Ok(())
+    Ok(loaded)
 }
 
 /// The table's rows, compiled: what is stored of each, and the program that gives its columns.
@@ -203,15 +222,14 @@ impl Rows {
     fn compile(
         spec: &Spec,
         definitions: &Definitions,
-        loads: &[Load],
+        loads: &Loads,
         sample: Sample,
         domains: IndexMap<String, Domain>,
     ) -> Checked<Self> {
         let mut program = Program::default();
-        let row_count = loads.last().map_or(0, |load| load.ids.end);
-        let state = RowState::new(&mut program, row_count, domains).ok_or_else(too_wide)?;
+        let state = RowState::new(&mut program, loads.rows(), domains).ok_or_else(too_wide)?;
 
-        let origin = arrivals::Origin::new(&mut program, loads, state.id);
+        let origin = arrivals::Origin::new(loads, state.id);
         let real_id = sample.real_id(&mut program, state.id);
         let mut columns = definitions.compile(spec, &mut program, &origin, state.id, real_id)?;
 

@@ -30,7 +30,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub(crate) use arrivals::Load;
+pub(crate) use arrivals::{Bookmark, Load, Loads};
 pub(crate) use columns::Column;
 pub(crate) use keys::{CLASSIC_BYTES, Key};
 pub(crate) use layouts::{CLONE_DAYS, DerivedTable, Layout, Write};
@@ -49,22 +49,23 @@ pub use variants::Variant;
 use self::compile::Context;
 use self::replay::FileCache;
 use crate::base::error::did_you_mean;
-use crate::engine::write::{Order, unsorted_count};
+use crate::engine::write::Order;
 use crate::engine::{RowFormat, Setup, Tiers};
 use crate::expr::program::{Node, Program};
 use crate::spec::{Override, Spec};
 use crate::{Error, Progress, Result};
 
 const MAX_ROWS: u64 = 10_000_000_000_000;
+/// The most partitions that a table may need at once.
 const MAX_PARTITIONS: u64 = 50_000_000;
+/// The most firings of any one schedule, and of all the feeds together. It is three years of
+/// seconds.
+const MAX_FIRINGS: u64 = 100_000_000;
+/// The most firings of statements and whole writes, and draws of queries, in all.
 const MAX_EVENTS: u64 = 20_000_000;
 
 fn too_many_rows() -> &'static str {
     "a scenario is limited to 10^13 rows"
-}
-
-fn too_many_events() -> &'static str {
-    "a scenario is limited to 20 million scheduled events"
 }
 
 /// The text that a plan was compiled from, as a result's manifest records it.
@@ -109,8 +110,10 @@ pub struct Plan {
     pub(crate) schema: Schema,
     /// The schedule of each `[[load]]`.
     pub(crate) feeds: Vec<Schedule>,
-    /// The existing table, if it has rows, and then every firing of every feed.
-    pub(crate) loads: Vec<Load>,
+    /// The existing table and the loads, which are worked out as they are wanted.
+    pub(crate) loads: Loads,
+    /// The partitions that those write, before any are packed or reclustered.
+    pub(crate) partitions_loaded: u64,
     /// The order of the existing table.
     pub(crate) sorted_by: Option<Key>,
     /// The key that the existing table is clustered by, and paid for.
@@ -210,7 +213,7 @@ impl Plan {
     /// Counts the existing rows and those of every load, before any are deleted. A sample counts
     /// only the rows that it keeps.
     pub fn rows_loaded(&self) -> u64 {
-        self.loads.last().map_or(0, |load| load.ids.end)
+        self.loads.rows()
     }
 
     /// Gives the name of each layout that will run, in order.
@@ -253,22 +256,12 @@ impl Plan {
         let Some(replayed) = &self.replayed else {
             return 0;
         };
-        let loads = self.whole().loads.iter();
-        let rows: u64 = loads
-            .filter(|load| load.replays.is_some())
-            .map(Load::rows)
-            .sum();
-        (size_of::<i64>() * replayed.columns.len()) as u64 * rows
+        (size_of::<i64>() * replayed.columns.len()) as u64 * self.loads.real_rows_replayed()
     }
 
     /// Gives the id of a stored row, which takes the low bits of its first lane.
     pub(crate) fn id_in(&self, lanes: &[i64]) -> u64 {
         lanes[0] as u64 & (self.rows_loaded().next_power_of_two() - 1)
-    }
-
-    /// Gives the load that stands for the table at the start, if that has any rows.
-    pub(crate) fn existing(&self) -> Option<&Load> {
-        self.loads.first().filter(|load| load.feed.is_none())
     }
 
     /// Gives what a write is ordered by: its key if it has one, and the id if not.
@@ -277,22 +270,6 @@ impl Plan {
             by_key: key.map(|key| &key.order[..]),
             by_id: &self.by_id,
         }
-    }
-
-    /// Counts the partitions that the loads write, before any are packed or reclustered.
-    pub(crate) fn partitions_loaded(&self) -> u64 {
-        self.loads
-            .iter()
-            .map(|load| load.partitions(self.storage.capacity))
-            .sum()
-    }
-
-    /// Gives the most partitions that any one table starts with.
-    fn most_partitions(&self) -> u64 {
-        let writes = self.layouts.iter().flat_map(Layout::writes);
-        let rewritten = writes
-            .map(|write| unsorted_count(self.rows_loaded(), write.writers, write.storage.capacity));
-        rewritten.fold(self.partitions_loaded(), u64::max)
     }
 }
 

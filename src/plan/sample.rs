@@ -1,8 +1,9 @@
 //! Thins a scenario: a partition keeps a share of its rows, and each stands for many.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Key, Layout, Load, Plan};
+use super::{Key, Layout, Plan};
 use crate::expr::program::{Binary, Interval, Node, Program, stream};
 use crate::{Error, Result};
 
@@ -48,6 +49,11 @@ impl Sample {
         (self.one_in > 1).then_some(self.one_in)
     }
 
+    /// Whether it keeps every row.
+    pub fn keeps_all(self) -> bool {
+        self.kept == self.of
+    }
+
     /// Gives how many real rows a simulated one stands for.
     pub fn weight(self) -> f64 {
         self.of as f64 / self.kept as f64
@@ -55,6 +61,9 @@ impl Sample {
 
     /// Gives how many of so many real `rows` are kept, rounded down.
     pub fn thin(self, rows: u64) -> u64 {
+        if self.keeps_all() {
+            return rows;
+        }
         (u128::from(rows) * u128::from(self.kept) / u128::from(self.of)) as u64
     }
 
@@ -63,17 +72,9 @@ impl Sample {
         (u128::from(rows) * u128::from(self.of)).div_ceil(self.kept.into()) as u64
     }
 
-    /// Renumbers the loads' rows as the sample's, and leaves out the loads that keep no row.
-    pub fn thin_loads(self, loads: &mut Vec<Load>) {
-        for load in loads.iter_mut() {
-            load.ids = self.thin(load.ids.start)..self.thin(load.ids.end);
-        }
-        loads.retain(|load| load.rows() > 0);
-    }
-
     /// Adds to `program` the id of a random one of the real rows that row `id` stands for.
     pub fn real_id(self, program: &mut Program, id: Node) -> Node {
-        if self.kept == self.of {
+        if self.keeps_all() {
             return id;
         }
 
@@ -153,15 +154,15 @@ impl Plan {
     /// Gives the fewest rows that one writer of a load writes. It passes over the smallest loads,
     /// while they have no more than [`TOLERANCE`] of the partitions between them.
     fn smallest_write_that_matters(&self) -> u64 {
-        let mut sizes: Vec<(u64, u64)> = Vec::with_capacity(self.loads.len());
-        for load in &self.loads {
-            let rows_per_writer = load.rows().div_ceil(load.writers);
-            sizes.push((rows_per_writer, load.partitions(self.storage.capacity)));
+        let mut partitions_by_size: BTreeMap<u64, u64> = BTreeMap::new();
+        for alike in self.loads.sizes() {
+            let rows_per_writer = alike.rows.div_ceil(alike.writers);
+            let partitions = partitions_by_size.entry(rows_per_writer).or_default();
+            *partitions += alike.partitions(self.storage.capacity);
         }
-        sizes.sort_unstable();
 
-        let mut spare = (TOLERANCE * self.partitions_loaded() as f64) as u64;
-        for (rows_per_writer, partitions) in sizes {
+        let mut spare = (TOLERANCE * self.partitions_loaded as f64) as u64;
+        for (rows_per_writer, partitions) in partitions_by_size {
             if partitions > spare {
                 return rows_per_writer;
             }

@@ -231,10 +231,10 @@ impl Scaling<'_> {
         }
 
         if let Some(existing) = &mut spec.existing
-            && let Some(load) = self.whole.existing()
+            && let Some(load) = self.whole.loads.existing()
         {
             existing.rows = Some(Count(self.fewer(load.rows())).into());
-            existing.writers = AtLeastOne(self.fewer(load.writers));
+            existing.writers = AtLeastOne(self.fewer(load.writers()));
             if let Some(partitions) = &mut existing.partitions {
                 partitions.0 = self.fewer(partitions.0);
             }

@@ -3,7 +3,7 @@
 //! A schedule is the `at`, `every`, `from` and `until` of a load, a statement or a rebuild. A
 //! firing is one occasion on which it acts. An instant is a count of microseconds since 1970.
 
-use super::{MAX_EVENTS, too_many_events};
+use super::MAX_FIRINGS;
 use crate::base::time::MONTH;
 use crate::spec::Spec;
 use crate::spec::source::{Checked, Problem};
@@ -142,7 +142,7 @@ impl Schedule {
                     "`at` fires once, so it cannot go with `every`, `from` or `until`",
                 ));
             }
-            return Self::once(clock, at);
+            return Ok(Self::once(clock, clock.within(at)?));
         }
 
         let Some(every) = every else {
@@ -158,26 +158,27 @@ impl Schedule {
         Self::repeating(clock, clock, every)
     }
 
-    fn once(clock: Clock, at: &Spanned<Time>) -> Checked<Self> {
-        let instant = clock.within(at)?;
-        Ok(Self {
+    /// Makes the schedule that fires only at `instant`, which is not before the run starts.
+    pub fn once(clock: Clock, instant: i64) -> Self {
+        Self {
             from: instant,
             every: Period::default(),
             count: 1,
             in_run: u64::from(instant <= clock.end),
             recurs: false,
-        })
+        }
     }
 
     /// Compiles a schedule that repeats throughout `window`, in a run that spans `clock`.
     fn repeating(clock: Clock, window: Clock, every: &Spanned<Period>) -> Checked<Self> {
         let period = *every.get_ref();
-        let count = count_firings(window.start, period, window.end);
-        if count > MAX_EVENTS {
-            return Err(Problem::at(every, too_many_events()).help("fire less often"));
+        let count = count_periods(window.start, period, window.end, MAX_FIRINGS + 1);
+        if count > MAX_FIRINGS {
+            let cause = "a schedule is limited to 100 million firings";
+            return Err(Problem::at(every, cause).help("fire less often"));
         }
 
-        let room_in_run = count_firings(window.start, period, clock.end);
+        let room_in_run = count_periods(window.start, period, clock.end, count + 1);
         Ok(Self {
             from: window.start,
             every: period,
@@ -192,6 +193,16 @@ impl Schedule {
         self.every
             .after(self.from, number as i64)
             .expect("firings up to `count` were checked")
+    }
+
+    /// Counts the firings in the run that come at or before `time`.
+    pub fn firings_by(&self, time: i64) -> u64 {
+        count_periods(self.from, self.every, time, self.in_run)
+    }
+
+    /// Whether its period has calendar months, so that its firings are not evenly spaced.
+    pub fn has_months(&self) -> bool {
+        self.every.months != 0
     }
 
     /// Says how the cost of the firing with this number counts.
@@ -225,19 +236,28 @@ impl Schedule {
     }
 }
 
-/// Counts the whole periods between `start` and `end`. A count that is well above [`MAX_EVENTS`] is
-/// cut short, but stays above it.
-///
-/// Months differ in length, so this cannot divide. It finds the count a bit at a time, from the
-/// top.
-fn count_firings(start: i64, every: Period, end: i64) -> u64 {
-    let mut count = 0;
-    for bit in (0..=MAX_EVENTS.ilog2()).rev() {
-        let candidate: u64 = count | (1 << bit);
-        let instant = every.after(start, candidate as i64);
-        if instant.is_some_and(|instant| instant <= end) {
-            count = candidate;
-        }
+/// Counts the whole periods between `start` and `end`, up to `most`. Any number of periods of no
+/// length fit.
+fn count_periods(start: i64, every: Period, end: i64, most: u64) -> u64 {
+    if end < start {
+        return 0;
+    }
+    if every.months == 0 {
+        let periods = (end - start).checked_div(every.micros);
+        return periods.map_or(most, |periods| most.min(periods as u64));
+    }
+
+    // Months differ in length, so a division only gives a count to correct.
+    let fits = |count: u64| {
+        let instant = every.after(start, count as i64);
+        instant.is_some_and(|instant| instant <= end)
+    };
+    let mut count = most.min(((end - start) as f64 / every.length()) as u64);
+    while count > 0 && !fits(count) {
+        count -= 1;
+    }
+    while count < most && fits(count + 1) {
+        count += 1;
     }
     count
 }

@@ -1,7 +1,7 @@
 //! Tests of what a scenario compiles to, and of the errors and warnings that its mistakes get.
 
 use super::layouts::Suspension;
-use super::{Key, Load, Plan};
+use super::{Key, Plan};
 use crate::Result;
 use crate::base::time::{self, DAY, SECOND};
 use crate::engine::RowFormat;
@@ -139,7 +139,7 @@ fn a_mistake_shows_its_line_its_cause_and_a_suggestion() {
     assert_edit_is_refused(
         "\"1 month\"",
         "\"1 ms\"",
-        &["base.toml:13:9", "20 million", "less often"],
+        &["base.toml:13:9", "100 million", "less often"],
     );
     assert_edit_is_refused(
         "rows = 10",
@@ -257,11 +257,11 @@ fn overrides_reach_any_field_and_are_blamed_for_their_mistakes() {
 fn a_schedule_clamps_to_the_months_end_and_spreads_rows_by_time() {
     let plan = base_with(&["load=[{every='1 month', total_rows=890}]"]).unwrap();
 
-    let date_of = |load: &Load| time::civil(load.commit / DAY).to_string();
-    let dates: Vec<String> = plan.loads.iter().map(date_of).collect();
+    let days = plan.loads.iter().map(|load| load.commit() / DAY);
+    let dates: Vec<String> = days.map(|day| time::civil(day).to_string()).collect();
     assert_eq!(dates, ["2027-02-28", "2027-03-31", "2027-04-30"]);
 
-    let rows: Vec<u64> = plan.loads.iter().map(Load::rows).collect();
+    let rows: Vec<u64> = plan.loads.iter().map(|load| load.rows()).collect();
     assert_eq!(rows, [280, 310, 300]);
 }
 
@@ -270,7 +270,7 @@ fn growth_compounds_yearly() {
     let yearly_feed = "load=[{every='8766 hours', rows=1000, yearly_growth=0.3}]";
     let plan = base_with(&["end=3 years", yearly_feed]).unwrap();
 
-    let rows: Vec<u64> = plan.loads.iter().map(Load::rows).collect();
+    let rows: Vec<u64> = plan.loads.iter().map(|load| load.rows()).collect();
     assert_eq!(rows, [1000, 1300, 1690]);
 }
 

@@ -62,9 +62,7 @@ impl Plan {
             if self.spec.load[feed].files.is_none() || schedule.in_run == 0 {
                 continue;
             }
-            let last_load = self.loads.iter().rfind(|load| load.feed == Some(feed));
-            let last_firing = schedule.firing(schedule.in_run);
-            if last_load.is_none_or(|load| load.commit < last_firing) {
+            if !self.loads.lasts_to_the_end(feed) {
                 warnings.push(format!(
                     "{} runs out of files before `end`, so its monthly cost reads too low. \
                      Give an earlier `end`, or fire less often",

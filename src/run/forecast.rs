@@ -244,15 +244,14 @@ impl Plan {
             .map(|shortage| machine.refusal(self, needs, &shortage));
 
         let whole = self.whole();
-        let fed_loads = whole.loads.iter().filter(|load| load.feed.is_some());
         let layout_names = self.layouts.iter().map(|layout| layout.name.clone());
         Forecast {
             scenario: self.name().to_owned(),
             rows: whole.rows_loaded(),
             rows_simulated: self.rows_loaded(),
             bytes: whole.storage.bytes(whole.rows_loaded()).round() as u64,
-            loads: fed_loads.count() as u64,
-            partitions: whole.partitions_loaded(),
+            loads: whole.loads.count_after_existing(),
+            partitions: whole.partitions_loaded,
             rows_per_partition: whole.storage.capacity,
             layouts: layout_names.collect(),
             memory_bytes: fit.memory_bytes,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Layout, Plan, Schedule};
+use crate::plan::{Bookmark, Layout, Load, Plan, Schedule};
 
 /// When a commit happens. The earlier is the lesser.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -28,8 +28,11 @@ impl Release {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Commit {
     pub release: Release,
-    /// Indexes into the plan's loads.
-    pub loads: Range<usize>,
+    /// Where its loads start among the plan's.
+    start: Bookmark,
+    /// Where the loads after it start, unless there can be none.
+    rest: Option<Bookmark>,
+    load_count: usize,
     /// The ids of their rows.
     pub ids: Range<u64>,
     pub writers: u64,
@@ -38,40 +41,47 @@ pub struct Commit {
 impl Commit {
     /// A layout's first commit after the existing table, if it has any.
     pub fn first(plan: &Plan, layout: &Layout) -> Option<Self> {
-        Self::starting_with(usize::from(plan.existing().is_some()), plan, layout)
+        Self::starting_at(plan.loads.after_existing().bookmark?, plan, layout)
     }
 
     /// The commit after this one, if there is one.
     pub fn following(&self, plan: &Plan, layout: &Layout) -> Option<Self> {
-        Self::starting_with(self.loads.end, plan, layout)
+        Self::starting_at(self.rest?, plan, layout)
     }
 
-    /// The commit whose first load has this index.
-    fn starting_with(index: usize, plan: &Plan, layout: &Layout) -> Option<Self> {
-        // A trial that stops early still lists the loads after its end.
-        let first = plan
-            .loads
-            .get(index)
-            .filter(|load| load.commit <= plan.clock.end)?;
-        debug_assert!(first.feed.is_some(), "the existing table is no commit");
+    /// Its loads, in order.
+    pub fn loads<'a>(&self, plan: &'a Plan) -> impl Iterator<Item = Load<'a>> + use<'a> {
+        plan.loads.resume(self.start).take(self.load_count)
+    }
+
+    /// The commit that has the first load after a bookmark.
+    fn starting_at(start: Bookmark, plan: &Plan, layout: &Layout) -> Option<Self> {
+        // A trial that stops early still has the loads after its end.
+        let mut loads = plan.loads.resume(start);
+        let first = loads
+            .next()
+            .filter(|load| load.commit() <= plan.clock.end)?;
+        debug_assert!(first.feed().is_some(), "the existing table is no commit");
         let mut commit = Self {
-            release: Release::at(first.commit),
-            loads: index..index + 1,
+            release: Release::at(first.commit()),
+            start,
+            rest: loads.bookmark,
+            load_count: 1,
             ids: first.ids.clone(),
-            writers: first.writers,
+            writers: first.writers(),
         };
         let Some(batches) = &layout.batches else {
             return Some(commit);
         };
 
-        commit.release = release_of_held(first.commit, batches, plan, layout);
-        for load in &plan.loads[index + 1..] {
-            if Release::at(load.commit) > commit.release {
-                break;
-            }
-            commit.loads.end += 1;
+        commit.release = release_of_held(first.commit(), batches, plan, layout);
+        while let Some(load) = loads.next()
+            && Release::at(load.commit()) <= commit.release
+        {
+            commit.rest = loads.bookmark;
+            commit.load_count += 1;
             commit.ids.end = load.ids.end;
-            commit.writers = commit.writers.max(load.writers);
+            commit.writers = commit.writers.max(load.writers());
         }
         Some(commit)
     }
@@ -103,15 +113,6 @@ fn release_of_held(arrival: i64, batches: &Schedule, plan: &Plan, layout: &Layou
 
 /// The time of a schedule's first firing at or after `time`, if the run has one.
 fn first_firing_from(schedule: &Schedule, time: i64) -> Option<i64> {
-    // Months differ in length, so this is a search and not a division.
-    let mut candidates = 1..schedule.in_run + 1;
-    while !candidates.is_empty() {
-        let middle = candidates.start.midpoint(candidates.end);
-        if schedule.firing(middle) < time {
-            candidates.start = middle + 1;
-        } else {
-            candidates.end = middle;
-        }
-    }
-    (candidates.start <= schedule.in_run).then(|| schedule.firing(candidates.start))
+    let earlier = schedule.firings_by(time - 1);
+    (earlier < schedule.in_run).then(|| schedule.firing(earlier + 1))
 }

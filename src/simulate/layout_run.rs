@@ -72,7 +72,7 @@ impl<'a> LayoutRun<'a> {
             layout,
             progress,
             stage: Stage::Unstarted,
-            timeline: Timeline::new(agenda.count_instants(), plan.partitions_loaded()),
+            timeline: Timeline::new(agenda.count_instants(), plan.partitions_loaded),
             agenda,
             ledger,
             table: MaintainedTable::new(plan, layout, policy),
@@ -305,10 +305,10 @@ impl<'a> LayoutRun<'a> {
         let pieces = self.loads.write(commit, &self.table, shared, engine)?;
         self.add_loaded(time, pieces, commit.ids.end - commit.ids.start);
 
-        for load in &self.plan.loads[commit.loads.clone()] {
+        for load in commit.loads(self.plan) {
             let loaded = LoadedRows {
-                feed: load.feed,
-                cadence: load.cadence,
+                feed: load.feed(),
+                cadence: load.cadence(),
                 rows: load.rows(),
             };
             self.accounts.note_load(time, &loaded);

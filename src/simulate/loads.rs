@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::commits::Commit;
 use super::maintenance::MaintainedTable;
-use super::shared_writes::{SharedWrites, takes_loads_as_they_come};
+use super::shared_writes::{SharedWrites, shares_loads};
 use crate::Result;
 use crate::checkpoint::{Archive, persist};
 use crate::engine::{Engine, Measure, Piece, Record, Rows, write};
@@ -12,11 +12,15 @@ use crate::plan::{Layout, Plan};
 
 /// Loads do not depend on the table, so this many rows of them are written in one batch.
 const LOOK_AHEAD_ROWS: u64 = 1 << 24;
+/// A batch has at most this many commits, however small they are.
+const LOOK_AHEAD_COMMITS: usize = 1 << 16;
 
-/// Takes a layout's loads from the shared writes; or writes them, if it holds or sorts them.
+/// Takes a layout's loads from the shared writes; or writes them, if it does not share them.
 pub struct LoadWriter<'a> {
     plan: &'a Plan,
     layout: &'a Layout,
+    /// Whether its loads are those of the shared writes.
+    is_sharing: bool,
     /// Where each word of the layout's records lies in a shared one.
     places: Vec<usize>,
     /// How many of the shared records it has used.
@@ -31,6 +35,7 @@ impl<'a> LoadWriter<'a> {
         Self {
             plan,
             layout,
+            is_sharing: shares_loads(plan, layout),
             places: Vec::new(),
             records_used: 0,
             ahead: VecDeque::new(),
@@ -42,6 +47,7 @@ impl<'a> LoadWriter<'a> {
         let Self {
             plan: _,
             layout: _,
+            is_sharing: _,
             places,
             records_used,
             ahead,
@@ -71,7 +77,7 @@ impl<'a> LoadWriter<'a> {
         shared: &SharedWrites,
         engine: &mut dyn Engine,
     ) -> Result<Vec<Piece>> {
-        if takes_loads_as_they_come(self.layout) {
+        if self.is_sharing {
             return Ok(self.take_shared(commit, table.file_rows(), shared));
         }
 
@@ -84,7 +90,7 @@ impl<'a> LoadWriter<'a> {
             .expect("this commit has been written"))
     }
 
-    /// The partitions of a load that is taken as it comes.
+    /// The partitions of a shared load.
     fn take_shared(
         &mut self,
         commit: &Commit,
@@ -93,10 +99,10 @@ impl<'a> LoadWriter<'a> {
     ) -> Vec<Piece> {
         let partitions = write::unsorted(commit.ids.clone(), commit.writers, file_rows);
         let pieces: Vec<Piece> = partitions
-            .zip(&shared.load_records[self.records_used..])
-            .map(|(ids, record)| Piece {
+            .zip(self.records_used..)
+            .map(|(ids, index)| Piece {
                 rows: Rows::fresh(ids),
-                record: self.narrowed(record),
+                record: self.narrowed(shared.load_record(index)),
             })
             .collect();
         self.records_used += pieces.len();
@@ -113,6 +119,7 @@ impl<'a> LoadWriter<'a> {
         let following = |commit: &Commit| commit.following(self.plan, self.layout);
         let writes = std::iter::successors(Some(first.clone()), following)
             .take_while(|commit| commit.ids.start - first.ids.start < LOOK_AHEAD_ROWS)
+            .take(LOOK_AHEAD_COMMITS)
             .map(|commit| write::Request {
                 rows: Rows::fresh(commit.ids),
                 writers: commit.writers,
@@ -126,7 +133,7 @@ impl<'a> LoadWriter<'a> {
     }
 
     /// The part of a shared record that this layout keeps.
-    fn narrowed(&self, record: &Record) -> Record {
+    fn narrowed(&self, record: &[i64]) -> Record {
         self.places.iter().map(|&place| record[place]).collect()
     }
 }

@@ -4,8 +4,9 @@
 //! something has sorted or rewritten them.
 
 use super::probe;
+use super::shared_writes::has_shared_loads;
 use crate::engine::share_set_aside;
-use crate::plan::{Layout, Load, Plan, Query, Write};
+use crate::plan::{Layout, Plan, Query, Write};
 
 /// The memory of the program itself, with its libraries and its buffers.
 const BASE_BYTES: u64 = 18 << 20;
@@ -76,7 +77,7 @@ pub fn estimate_needs(plan: &Plan) -> Needs {
         job_rows = job_rows.max(peak.largest_job);
     }
 
-    let load_bytes = plan.loads.len() as u64 * LOAD_BYTES;
+    let load_bytes = plan.loads.count_after_existing() * LOAD_BYTES;
     let draw_bytes: u64 = plan
         .queries
         .iter()
@@ -98,12 +99,18 @@ fn metadata_bytes(plan: &Plan, stored_rows: u64) -> u64 {
     let record_words = plan.schema.measure.width() + 2 * key_words;
     let record_bytes = (record_words * size_of::<i64>()) as u64;
 
+    let shared_record_bytes = if has_shared_loads(plan) {
+        record_bytes
+    } else {
+        0
+    };
+
     let capacity = plan.storage.capacity;
-    let loaded = plan.partitions_loaded();
+    let loaded = plan.partitions_loaded;
     let live = loaded.min(MOST_FRAGMENTATION * plan.rows_loaded() / capacity);
     let rewritten = stored_rows.min(plan.rows_loaded()) / capacity;
 
-    loaded * (LOADED_PARTITION_BYTES + record_bytes)
+    loaded * (LOADED_PARTITION_BYTES + shared_record_bytes)
         + live * (LIVE_PARTITION_BYTES + 2 * record_bytes)
         + rewritten * REWRITTEN_PARTITION_BYTES
 }
@@ -128,7 +135,7 @@ fn peak_rows(plan: &Plan, layout: &Layout, chances_changed: &[f64], is_last: boo
 
     // An existing table in some order is sorted once, and then kept for every layout.
     let presorted = match plan.sorted_by {
-        Some(_) => plan.existing().map_or(0, Load::rows),
+        Some(_) => plan.loads.existing().map_or(0, |load| load.rows()),
         None => 0,
     };
     let while_presorting = presorted + rows_set_aside(presorted, capacity);

@@ -48,13 +48,13 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 
 /// Lists the sites in order of id. There are none if nothing is loaded.
 fn sites(plan: &Plan) -> Vec<Site> {
-    if plan.loads.is_empty() {
+    if plan.rows_loaded() == 0 {
         return Vec::new();
     }
 
     let site = |index: u64| {
         let middle_id = (2 * index + 1) * plan.rows_loaded() / (2 * SITES);
-        let load = &plan.loads[plan.loads.partition_point(|load| load.ids.end <= middle_id)];
+        let load = plan.loads.holding(middle_id);
         let rows = load.rows() / load.partitions(plan.storage.capacity);
         let first_id = middle_id - (middle_id - load.ids.start) % rows;
         Site { first_id, rows }
@@ -74,7 +74,8 @@ fn tested_ids(plan: &Plan, site: Site) -> impl Iterator<Item = i64> {
 
 /// Tells whether a site is in the table that exists before the run starts.
 fn is_in_existing_table(plan: &Plan, site: Site) -> bool {
-    plan.existing()
+    plan.loads
+        .existing()
         .is_some_and(|load| site.first_id < load.ids.end)
 }
 
@@ -194,7 +195,7 @@ fn sites_reclustered(plan: &Plan, key: &Key, layout: &Layout) -> Vec<bool> {
 
     let depth_threshold = layout.policy.depth_threshold;
     let radius = depth_threshold.min(SITES);
-    let partitions_per_site = plan.partitions_loaded() / SITES;
+    let partitions_per_site = plan.partitions_loaded / SITES;
 
     let is_reclustered = |(&site, extent): (&Site, &KeyExtent)| {
         if let Some(order) = &plan.sorted_by

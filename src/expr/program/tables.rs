@@ -48,16 +48,12 @@ impl Program {
         let range = Interval::of(&values);
 
         let index = self.offset(argument, low.wrapping_neg());
-        let index_past_first = self.offset(index, -1);
 
-        // A straight line is cheaper to compute than to fetch. That is also how a regular feed's
-        // loads look, after the existing table.
-        let node = if let Some(line) = self.straight_line(&values, index) {
-            line
-        } else if let Some(line) = self.straight_line(&values[1..], index_past_first) {
-            let first = self.constant(values[0]);
-            let is_first = self.with(Binary::Equal, index, 0);
-            self.select(is_first, first, line)
+        // A straight line is cheaper to compute than to fetch.
+        let node = if let Some(slope) = even_slope(&values) {
+            self.line(values[0], slope, index)
+        } else if let Some(slope) = even_slope(&values[1..]) {
+            self.first_or_line(values[0], values[1], slope, index)
         } else {
             let table = self.find_or_add_table(values);
             self.add_node(Op::Lookup(table, index), range)
@@ -65,20 +61,32 @@ impl Program {
         self.assume(node, range)
     }
 
-    /// Computes `values[index]` by arithmetic, if the values are evenly spaced.
-    fn straight_line(&mut self, values: &[i64], index: Node) -> Option<Node> {
-        let slope = values
-            .get(1)
-            .map_or(0, |second| second.wrapping_sub(values[0]));
-        let is_straight = values
-            .windows(2)
-            .all(|pair| pair[1].wrapping_sub(pair[0]) == slope);
-        if !is_straight {
-            return None;
-        }
+    /// Computes `values[index]` without listing the values, where the `first` is anything and the
+    /// rest go up by `slope` from the `second`. The range of `index` starts at 0, and goes past it.
+    pub fn line_after_first(&mut self, first: i64, second: i64, slope: i64, index: Node) -> Node {
+        let last = second + slope * (self.range(index).high - 1);
+        let node = if second.wrapping_sub(first) == slope {
+            self.line(first, slope, index)
+        } else {
+            self.first_or_line(first, second, slope, index)
+        };
+        self.assume(node, Interval::of(&[first, second, last]))
+    }
 
+    /// Computes `start + slope * index`.
+    fn line(&mut self, start: i64, slope: i64, index: Node) -> Node {
         let scaled = self.with(Binary::Mul, index, slope);
-        Some(self.offset(scaled, values[0]))
+        self.offset(scaled, start)
+    }
+
+    /// Gives `first` where `index` is 0, and elsewhere the line that has `second` where it is 1.
+    fn first_or_line(&mut self, first: i64, second: i64, slope: i64, index: Node) -> Node {
+        let index_past_first = self.offset(index, -1);
+        let line = self.line(second, slope, index_past_first);
+
+        let first = self.constant(first);
+        let is_first = self.with(Binary::Equal, index, 0);
+        self.select(is_first, first, line)
     }
 
     /// Finds the step that `value` lies in: the index of the last of `starts` that is at most
@@ -94,22 +102,28 @@ impl Program {
             None => self.range(value).high.max(1),
         };
         if length > 0 && gaps(&starts[1..]).all(|gap| gap == length) {
-            self.step_index_by_division(starts, length, value)
+            self.even_step_index(starts[1], length, starts.len(), value)
         } else {
             self.step_index_by_search(starts, value)
         }
     }
 
-    /// Computes [`Self::step_index`] where every step but the first and last has the same `length`.
-    fn step_index_by_division(&mut self, starts: &[i64], length: i64, value: Node) -> Node {
-        let second_start = starts[1];
+    /// Computes [`Self::step_index`] by division, for a `count` of two or more steps. The second
+    /// starts at `second_start`, and all but the first and last have the same `length`.
+    pub fn even_step_index(
+        &mut self,
+        second_start: i64,
+        length: i64,
+        count: usize,
+        value: Node,
+    ) -> Node {
         let in_first_step = self.with(Binary::Less, value, second_start);
 
         let clamped = self.with(Binary::Max, value, second_start);
         let distance = self.offset(clamped, -second_start);
         let steps_past_second = self.floor_div(distance, length);
         // The last step has no end.
-        let steps_past_second = self.with(Binary::Min, steps_past_second, starts.len() as i64 - 2);
+        let steps_past_second = self.with(Binary::Min, steps_past_second, count as i64 - 2);
 
         let reached_second = self.not(in_first_step);
         let index = self.binary(Binary::Add, steps_past_second, reached_second);
@@ -157,6 +171,13 @@ impl Program {
                 Table(self.tables.len() as u32 - 1)
             })
     }
+}
+
+/// Gives the step from each of `values` to the next, if they are evenly spaced.
+fn even_slope(values: &[i64]) -> Option<i64> {
+    let mut steps = values.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]));
+    let slope = steps.next().unwrap_or(0);
+    steps.all(|step| step == slope).then_some(slope)
 }
 
 /// How far each of `values` lies above the one before it.

@@ -95,7 +95,7 @@ impl Format for Snowflake {
             (Some(key), Some(paid_key)) => key.is(paid_key),
             _ => false,
         };
-        match plan.existing() {
+        match plan.loads.existing() {
             Some(existing) if !is_paid_for => existing.rows(),
             _ => 0,
         }

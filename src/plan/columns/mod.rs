@@ -11,7 +11,7 @@ mod values;
 
 use indexmap::IndexMap;
 
-use super::Load;
+use super::Loads;
 use super::replay::Replay;
 use crate::expr::sql::{self, Expr, SqlError, Value, fold_name};
 use crate::input;
@@ -80,7 +80,7 @@ impl Definition {
 impl Definitions {
     /// Parses the scenario's column expressions. If any of `loads` replays files, it also reads
     /// from them the columns that the scenario needs.
-    pub fn collect(spec: &Spec, loads: &[Load], replay: &mut Replay) -> Checked<Self> {
+    pub fn collect(spec: &Spec, loads: &Loads, replay: &mut Replay) -> Checked<Self> {
         if let Some((_, first_extra)) = spec.columns.get_index(MAX_COLUMNS) {
             return Err(
                 Problem::at(first_extra, "a table is limited to 1,024 columns")
@@ -100,10 +100,8 @@ impl Definitions {
             }
         }
 
-        let replays_rows = loads.iter().any(|load| load.replays.is_some());
-        let generates_rows = loads.iter().any(|load| load.replays.is_none());
-        if replays_rows {
-            definitions.read_needed(spec, replay, generates_rows)?;
+        if loads.real_rows_replayed() > 0 {
+            definitions.read_needed(spec, replay, loads.generates_rows())?;
         }
         Ok(definitions)
     }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{ARRIVAL_NAMES, Column, Definition, Definitions, Formula, is_arrival_time};
-use crate::expr::program::{Binary, Node, Program, stream};
+use crate::expr::program::{Node, Program, stream};
 use crate::expr::sql::{self, Compiler, Draws, Expr, Scope, Type, Value};
 use crate::input;
 use crate::plan::arrivals::Origin;
@@ -94,8 +94,7 @@ struct ColumnCompiler<'a> {
 impl ColumnCompiler<'_> {
     /// Makes `current_timestamp` and its kin give the instant at which the row was loaded.
     fn add_clock(&mut self) {
-        let commit = self.origin.field(self.program, |load| load.commit);
-        self.scope.now = Some(commit);
+        self.scope.now = Some(self.origin.commit(self.program));
     }
 
     /// Puts the row's `event_time` in scope, under both of its names.
@@ -144,7 +143,9 @@ impl ColumnCompiler<'_> {
         draws: Draws,
         otherwise: Option<Value>,
     ) -> sql::Result<Value> {
-        let applies = formula.feed.map(|feed| self.is_from_feed(feed));
+        let applies = formula
+            .feed
+            .map(|feed| self.origin.is_from_feed(self.program, feed));
 
         let mut compiler = Compiler::new(self.program, &self.scope, Some(draws));
         let value = compiler.compile(&formula.expr)?;
@@ -154,15 +155,6 @@ impl ColumnCompiler<'_> {
         }
     }
 
-    /// Returns a node that is 1 for the rows of the `[[load]]` with this index.
-    fn is_from_feed(&mut self, feed: usize) -> Node {
-        // The existing table is number 0, so feeds count from 1.
-        let number = |feed: Option<usize>| feed.map_or(0, |index| index as i64 + 1);
-        let rows_feed = self.origin.field(self.program, |load| number(load.feed));
-        self.program
-            .with(Binary::Equal, rows_feed, number(Some(feed)))
-    }
-
     /// Returns the value from the files for a replayed row, and `generated` for any other.
     fn apply_replayed(
         &mut self,
@@ -170,10 +162,8 @@ impl ColumnCompiler<'_> {
         generated: Option<Value>,
     ) -> sql::Result<Value> {
         let program = &mut *self.program;
-        let origin = self.origin;
-        let is_replayed = origin.field(program, |load| load.replays.is_some().into());
-        let offset = origin.field(program, |load| load.replays.unwrap_or(0));
-        let position = program.binary(Binary::Add, self.real_id, offset);
+        let is_replayed = self.origin.is_replayed(program);
+        let position = self.origin.position_in_files(program, self.real_id);
 
         let mut branches = vec![replayed.at(program, position)];
         if let Some(generated) = generated {

@@ -1,5 +1,5 @@
-//! Replays real rows: opens the Parquet files that `[existing]` and loads name, decides which load
-//! takes which rows, and reads the columns that are asked for.
+//! Replays real rows: opens the Parquet files that `[existing]` and loads name, hands their rows
+//! out to the loads, and reads the columns that are asked for.
 //!
 //! A `files` field names one file or a folder of them, and both are called a folder here. Loads
 //! that name the same folder take its rows in turn.
@@ -17,7 +17,6 @@ pub use record::Replayed;
 
 use self::cache::LeadingRows;
 use self::record::{ColumnSummary, FileSummary};
-use super::Load;
 use crate::input::{Column, Files};
 use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
@@ -92,14 +91,6 @@ impl Folder {
     fn may_have(&self, column: &str) -> bool {
         self.files.as_ref().is_none_or(|files| files.has(column))
     }
-}
-
-/// The rows of a folder that one load has taken.
-struct Claim<'a> {
-    load: &'a mut Load,
-    folder_index: usize,
-    /// The position of the load's first row among those of the folder.
-    first_row: u64,
 }
 
 impl Replay {
@@ -190,46 +181,30 @@ impl Replay {
         }
     }
 
-    /// Gives each load that has files the next rows of its folder. `loads` are in commit order.
-    ///
-    /// A load gets as many rows as it asks for, while they last. If its feed asks for no number, it
-    /// gets the rest of one file. Afterwards its `ids` start at 0 and count those rows, and its
-    /// `replays` is the position of the first of them in a [`FoundColumn`].
-    pub fn assign_rows(&mut self, spec: &Spec, loads: &mut [Load]) {
-        let mut claims = Vec::new();
-        for load in loads {
-            let Some(path) = files_of(spec, load) else {
-                continue;
-            };
-            let (folder_index, _, folder) = self
-                .folders
-                .get_full_mut(&path.get_ref().0)
-                .expect("every folder was opened");
+    /// Gives the index of the folder that a `files` field names. A [`FoundColumn`] has the folders
+    /// in this order.
+    pub fn folder_index(&self, path: &Spanned<Text>) -> usize {
+        let index = self.folders.get_index_of(&path.get_ref().0);
+        index.expect("every folder was opened")
+    }
 
-            let available = if takes_a_file_at_a_time(spec, load) {
-                folder.rows_left_in_file()
-            } else {
-                folder.rows_left()
-            };
-            load.ids = 0..available.min(load.rows());
+    /// Takes the next `rows` of a folder for a load, or all that are left, and counts them.
+    pub fn take_rows(&mut self, folder_index: usize, rows: u64) -> u64 {
+        let folder = &mut self.folders[folder_index];
+        let taken = rows.min(folder.rows_left());
+        folder.rows_taken += taken;
+        taken
+    }
 
-            let first_row = folder.rows_taken;
-            folder.rows_taken += load.rows();
-            debug_assert!(folder.rows_taken <= folder.rows());
-            claims.push(Claim {
-                load,
-                folder_index,
-                first_row,
-            });
-        }
+    /// Takes the rest of a folder's next file for a load, and counts its rows.
+    pub fn take_rest_of_file(&mut self, folder_index: usize) -> u64 {
+        let rows = self.folders[folder_index].rows_left_in_file();
+        self.take_rows(folder_index, rows)
+    }
 
-        // Only now is it known how many rows each folder puts in a column, ahead of the next
-        // folder's.
-        for claim in claims {
-            let earlier_folders = self.folders[..claim.folder_index].values();
-            let earlier_rows: u64 = earlier_folders.map(|folder| folder.rows_taken).sum();
-            claim.load.replays = Some((earlier_rows + claim.first_row) as i64);
-        }
+    /// Whether a folder has rows that no load has taken yet.
+    pub fn has_rows_left(&self, folder_index: usize) -> bool {
+        self.folders[folder_index].rows_left() > 0
     }
 
     /// Lists the folders that some load takes rows from.
@@ -247,7 +222,7 @@ impl Replay {
     }
 
     /// Reads the column with this folded name, and notes it in the record. Returns `None` if no
-    /// file has it. Rows must have been assigned to the loads by now.
+    /// file has it. The loads must have taken their rows by now.
     pub fn column(&mut self, name: &str) -> Checked<Option<FoundColumn>> {
         let Some(folder) = self.used_folders().find(|folder| folder.may_have(name)) else {
             return Ok(None);
@@ -281,27 +256,6 @@ impl Replay {
         });
         parts.collect()
     }
-}
-
-/// Returns the `files` field of the feed, or of the existing table, that `load` comes from.
-fn files_of<'a>(spec: &'a Spec, load: &Load) -> Option<&'a Spanned<Text>> {
-    match load.feed {
-        Some(feed) => spec.load[feed].get_ref().files.as_ref(),
-        None => {
-            let existing = spec.existing.as_ref();
-            let existing = existing.expect("a load with no feed is the existing table");
-            existing.get_ref().files.as_ref()
-        }
-    }
-}
-
-/// Whether `load` comes from a feed that gives no number of rows, and so replays a file at each
-/// firing.
-fn takes_a_file_at_a_time(spec: &Spec, load: &Load) -> bool {
-    load.feed.is_some_and(|feed| {
-        let section = spec.load[feed].get_ref();
-        section.rows.is_none() && section.total_rows.is_none()
-    })
 }
 
 /// Returns a function that turns an error in reading files into one that points at their `files`

@@ -10,7 +10,6 @@ use crate::engine::reference::evaluate;
 use crate::expr::program::{Node, hash64};
 use crate::expr::sql::Datum;
 use crate::input::tests::write_parquet;
-use crate::plan::Load;
 use crate::{Device, Options, Outcome, Plan, Result};
 
 const FILES: i64 = 3;
@@ -121,7 +120,7 @@ fn loads_take_the_rows_of_their_files_in_order() {
     for case in cases {
         let plan = compile_in(&folder, case.sections).unwrap();
 
-        let load_sizes: Vec<u64> = plan.loads.iter().map(Load::rows).collect();
+        let load_sizes: Vec<u64> = plan.loads.iter().map(|load| load.rows()).collect();
         assert_eq!(load_sizes, case.load_sizes);
         assert_follows_the_files(&plan, case.generated_ids);
 

@@ -126,7 +126,7 @@ impl<'a> Ledger<'a> {
             time,
             occurrence: occurrence as i64,
             // A statement runs before the loads of its instant.
-            born: self.rows_born_by(time - 1),
+            born: self.plan.loads.rows_by(time - 1),
         };
         let source = parameters::source(self.plan, params);
         Firing {
@@ -152,7 +152,7 @@ impl<'a> Ledger<'a> {
         let occasion = Occasion {
             time: draw.time,
             occurrence: draw.occurrence,
-            born: self.rows_born_by(draw.time),
+            born: self.plan.loads.rows_by(draw.time),
         };
         let drawn = parameters::draw(self, &query.params, &self.sources[draw.query], occasion);
         Draw {
@@ -165,13 +165,6 @@ impl<'a> Ledger<'a> {
             missed: occasion.born > 0 && !drawn.is_found,
             uniforms: drawn.uniforms,
         }
-    }
-
-    /// The existing rows, and those of the loads up to and including `time`.
-    fn rows_born_by(&self, time: i64) -> u64 {
-        let loads = &self.plan.loads;
-        let arrived = loads.partition_point(|load| load.feed.is_none() || load.commit <= time);
-        loads[..arrived].last().map_or(0, |load| load.ids.end)
     }
 }
 

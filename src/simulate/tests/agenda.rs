@@ -55,17 +55,12 @@ fn listed(plan: &Plan, layout: &Layout) -> Vec<(i64, String)> {
     }
     releases.sort();
 
-    for (index, load) in plan
-        .loads
-        .iter()
-        .enumerate()
-        .filter(|(_, load)| load.feed.is_some())
-    {
-        let mut commit = (load.commit, Turn::Loads);
+    for load in plan.loads.after_existing() {
+        let mut commit = (load.commit(), Turn::Loads);
         if layout.batches.is_some() {
             commit = *releases.iter().find(|&&release| release >= commit).unwrap();
         }
-        events.push((commit.0, commit.1, format!("load {index}")));
+        events.push((commit.0, commit.1, format!("load {:?}", load.ids)));
     }
     for (index, derived) in layout.derived.iter().enumerate() {
         for (time, cadence) in derived.write.schedule.firings() {
@@ -82,9 +77,12 @@ fn listed(plan: &Plan, layout: &Layout) -> Vec<(i64, String)> {
 }
 
 /// An action, in the words of [`listed`].
-fn names(action: Action) -> Vec<String> {
+fn names(action: Action, plan: &Plan) -> Vec<String> {
     vec![match action {
-        Action::Load(commit) => return commit.loads.map(|index| format!("load {index}")).collect(),
+        Action::Load(commit) => {
+            let loads = commit.loads(plan);
+            return loads.map(|load| format!("load {:?}", load.ids)).collect();
+        }
         Action::Rekey { index } => format!("rekey {index}"),
         Action::Suspend { .. } => "suspend".to_owned(),
         Action::Resume => "resume".to_owned(),
@@ -112,7 +110,7 @@ proptest! {
                 prop_assert_eq!(agenda.horizon(), reader.map_or(plan.clock.end + 1, |event| event.0));
 
                 let action = agenda.take_at(time).unwrap();
-                found.extend(names(action).into_iter().map(|name| (time, name)));
+                found.extend(names(action, &plan).into_iter().map(|name| (time, name)));
             }
             prop_assert_eq!(found, expected);
         }
@@ -122,7 +120,7 @@ proptest! {
 #[test]
 fn millions_of_firings_take_no_room() {
     let plan = scenario(
-        "end = '100 days'\ntable.row_bytes = 1\nload = [{ every = '1 hour', rows = 1 }]\n\
+        "end = '100 days'\ntable.row_bytes = 1\nload = [{ every = '1 s', rows = 1 }]\n\
          delete = [{ every = '1 s', rows = 1 }]\nlayout = [{ batch_loads = '3 s' }]",
     );
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -134,5 +132,5 @@ fn millions_of_firings_take_no_room() {
     archive.finish().unwrap();
 
     assert!(plan.statements[0].schedule.in_run > 8_000_000);
-    assert!(file.as_file().metadata().unwrap().len() < 100);
+    assert!(file.as_file().metadata().unwrap().len() < 200);
 }

@@ -161,7 +161,8 @@ impl<'a> Space<'a> {
         if self.bare.rebuild == Rebuild::TodaysUnsorted {
             clustered.rebuild = Rebuild::Todays;
             sorted.rebuild = Rebuild::Todays;
-        } else if self.plan.existing().is_some() && vetting::why_not_overwrite(self.plan).is_none()
+        } else if self.plan.loads.existing().is_some()
+            && vetting::why_not_overwrite(self.plan).is_none()
         {
             sorted.rebuild = Rebuild::Once;
         } else {
@@ -372,7 +373,8 @@ impl<'a> Space<'a> {
             proposal.at = proposal.at.filter(|_| sorts_once);
         }
 
-        let sorts_no_rows = sorts_once && proposal.at.is_none() && self.plan.existing().is_none();
+        let sorts_no_rows =
+            sorts_once && proposal.at.is_none() && self.plan.loads.existing().is_none();
         let sorts_no_loads = proposal.sorts_loads && self.plan.feeds.is_empty();
         let sorts_twice = proposal.clusters && matches!(proposal.rebuild, Rebuild::Every(_));
         (!sorts_no_rows && !sorts_no_loads && !sorts_twice).then_some(proposal)
