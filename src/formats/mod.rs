@@ -2,8 +2,9 @@
 //!
 //! Three traits decide it. A `Format` says how files are written, a [`policy::Policy`] says which of
 //! them are rewritten later, and a `Tariff` says what that costs. Each format has a folder that
-//! implements them.
+//! implements them, and the `Rules` that a scenario is compiled under.
 
+mod compile;
 mod format;
 mod policies;
 pub mod policy;

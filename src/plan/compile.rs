@@ -11,8 +11,8 @@ use super::replay::{FileCache, Replay};
 use super::row_state::{Domain, RowState};
 use super::schedule::When;
 use super::{
-    Clock, Column, Key, Layout, Loads, MAX_EVENTS, MAX_FIRINGS, MAX_PARTITIONS, Plan, Sample,
-    Schedule, Schema, SourceText, Storage, arrivals, statements,
+    Clock, Column, Key, Layout, Loads, MAX_EVENTS, MAX_FIRINGS, MAX_PARTITIONS, Plan, Rules,
+    Sample, Schedule, Schema, SourceText, Storage, arrivals, statements,
 };
 use crate::engine::RowFormat;
 use crate::engine::write::unsorted_count;
@@ -20,11 +20,12 @@ use crate::expr::program::{Node, Program};
 use crate::expr::sql::Scope;
 use crate::spec::mentions::Mention;
 use crate::spec::source::{Checked, Problem};
-use crate::spec::{ServiceSettings, Spec, Text};
+use crate::spec::{Spec, Text};
 
 /// What the sections of a scenario share while they are compiled.
 pub struct Context<'a> {
     pub program: &'a mut Program,
+    pub rules: &'static dyn Rules,
     pub clock: Clock,
     pub seed: u64,
     pub sample: Sample,
@@ -42,14 +43,19 @@ pub struct Context<'a> {
 
 /// Compiles a scenario, or the given sample of it. It stops at the first mistake, so the order of
 /// the steps decides which mistake the user sees.
-pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked<Plan> {
+pub fn compile(
+    written: &Arc<Spec>,
+    rules: &'static dyn Rules,
+    files: FileCache,
+    sample: Sample,
+) -> Checked<Plan> {
     // The defaults are filled in, some of them from the files that are replayed.
     let mut spec = Spec::clone(written);
     spec.name.get_or_insert(Text(written.source().stem()));
-    spec.policy = ServiceSettings::DEFAULT.with(spec.policy).fields();
+    spec.policy = rules.default_service().with(spec.policy).fields();
     let mut replay = Replay::open(&mut spec, &written.source().path, &files)?;
     let clock = Clock::new(&spec)?;
-    let storage = Storage::resolve(&mut spec)?;
+    let storage = Storage::resolve(&mut spec, rules)?;
     let seed = spec.seed as u64;
 
     let feeds = feed_schedules(&spec, clock)?;
@@ -88,6 +94,7 @@ pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked
     let mut context = Context {
         scope: rows.scope(),
         program: &mut rows.program,
+        rules,
         clock,
         seed,
         sample,
@@ -121,6 +128,7 @@ pub fn compile(written: &Arc<Spec>, files: FileCache, sample: Sample) -> Checked
         source: source_text(written),
         written: written.clone(),
         spec,
+        rules,
         files,
         clock,
         storage,

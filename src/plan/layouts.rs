@@ -6,7 +6,7 @@ use super::columns::find_column;
 use super::keys::Key;
 use super::queries::View;
 use super::schedule::{Schedule, When};
-use super::{Context, Storage, staging_seconds};
+use super::{Context, Storage};
 use crate::expr::sql::fold_name;
 use crate::spec::settings::{Budget, Service, ServiceSettings};
 use crate::spec::source::{Checked, Problem};
@@ -14,14 +14,11 @@ use crate::spec::spanned::Spanned;
 use crate::spec::units::KeyText;
 use crate::spec::{Spec, sections};
 
-/// For how many days the clone from before a one-off rebuild is kept.
-pub const CLONE_DAYS: i64 = 7;
-
 /// A compiled `[[layout]]`: how the table is clustered, sorted, rebuilt, indexed and copied.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub name: String,
-    /// Which of Snowflake's clustering services keeps the table.
+    /// Which clustering service keeps the table.
     pub service: Service,
     /// The settings of that service.
     pub policy: ServiceSettings,
@@ -177,16 +174,19 @@ impl Context<'_> {
             Some(every) => Some(Schedule::every(self.clock, every)?),
             None => None,
         };
+        let batch_period = batches.as_ref().map(Schedule::period);
         let staging_seconds = self
             .feeds
             .iter()
-            .map(|feed| staging_seconds(feed, batches.as_ref()))
+            .map(|feed| self.rules.staging_seconds(feed.period(), batch_period))
             .collect();
 
         let mut layout = Layout {
             name: layout_name(section, cluster_by.as_ref()),
             service,
-            policy: ServiceSettings::DEFAULT
+            policy: self
+                .rules
+                .default_service()
                 .with(spec.policy)
                 .with(section.policy),
             budget: spec.budget.with(section.budget),

@@ -10,12 +10,12 @@ mod compile;
 mod fuzz;
 mod keys;
 mod layouts;
-mod loading;
 mod params;
 mod queries;
 mod record;
 mod replay;
 mod row_state;
+mod rules;
 mod sample;
 mod scale_model;
 mod schedule;
@@ -25,20 +25,19 @@ mod variants;
 mod warnings;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 pub(crate) use arrivals::{Bookmark, Load, Loads};
 pub(crate) use columns::Column;
-pub(crate) use keys::{CLASSIC_BYTES, Key};
-pub(crate) use layouts::{CLONE_DAYS, DerivedTable, Layout, Write};
-pub(crate) use loading::{MINIMUM_SECONDS, staging_seconds};
+pub(crate) use keys::Key;
+pub(crate) use layouts::{DerivedTable, Layout, Write};
 pub(crate) use params::{Params, uniforms};
 pub(crate) use queries::{Lookup, Query, View};
 pub(crate) use record::{Extent, ROWS_INPUT, Schema, Tracked};
 pub use replay::Replayed;
+pub(crate) use rules::{KeyPrefix, Rules};
 pub(crate) use sample::{Sample, TOLERANCE};
 pub(crate) use scale_model::{ModelSize, ScaleModel};
 pub(crate) use schedule::{Cadence, Clock, Schedule};
@@ -52,7 +51,7 @@ use crate::base::error::did_you_mean;
 use crate::engine::write::Order;
 use crate::engine::{RowFormat, Setup, Tiers};
 use crate::expr::program::{Node, Program};
-use crate::spec::{Override, Spec};
+use crate::spec::{Loader, Spec};
 use crate::{Error, Progress, Result};
 
 const MAX_ROWS: u64 = 10_000_000_000_000;
@@ -87,6 +86,8 @@ pub struct Plan {
     written: Arc<Spec>,
     /// The same, with the defaults filled in that compiling works out.
     pub(crate) spec: Spec,
+    /// The defaults and limits of the table's format.
+    pub(crate) rules: &'static dyn Rules,
     /// The Parquet files that it has read.
     files: FileCache,
     pub(crate) clock: Clock,
@@ -132,44 +133,39 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Reads a file and compiles it. Each override is `path=value`, as `--set` takes it.
-    pub fn read(path: impl AsRef<Path>, overrides: &[String]) -> Result<Self> {
-        let spec = Spec::read(path, &Override::parse_all(overrides)?)?;
-        Self::build(spec, FileCache::default(), Sample::ALL)
-    }
-
-    /// Reads TOML text and compiles it. Errors name it as `path`, whose stem is also the default
-    /// name, and whose folder `files` are looked for in.
-    pub fn parse(text: &str, path: &str, overrides: &[String]) -> Result<Self> {
-        Self::remembered(text, path, overrides, None)
-    }
-
-    /// Checks a spec and compiles it.
-    ///
-    /// Any edits since it was read become overrides of its file. An error in an edited field names
-    /// that override, and a result records it. Edits that no override can say, such as removing
-    /// `[existing]`, are recorded as a whole new file with `-edited` in its name.
-    pub fn compile(spec: Spec) -> Result<Self> {
-        Self::build(spec.recorded()?, FileCache::default(), Sample::ALL)
+    /// Compiles a spec under a format's `rules`. Given a result's record of the files that it
+    /// `replayed`, this reads no file.
+    pub(crate) fn new(
+        spec: Spec,
+        rules: &'static dyn Rules,
+        replayed: Option<Replayed>,
+    ) -> Result<Self> {
+        let files = replayed.map(FileCache::Remembered).unwrap_or_default();
+        Self::build(spec, rules, files, Sample::ALL)
     }
 
     /// Does what [`compile`](Self::compile) does, but does not read again the Parquet files that
     /// this plan has read. It takes nothing else from this plan, so the new one has every layout of
     /// `spec` and every row. [`Override`] has an example.
     pub fn recompile(&self, spec: Spec) -> Result<Self> {
-        Self::build(spec.recorded()?, self.files.clone(), Sample::ALL)
+        Self::build(
+            spec.recorded()?,
+            self.rules,
+            self.files.clone(),
+            Sample::ALL,
+        )
     }
 
     /// Does what [`recompile`](Self::recompile) does for a spec that is just as it was read, and so
     /// has no edits to record.
     pub(crate) fn recompile_unedited(&self, spec: Spec) -> Result<Self> {
-        Self::build(spec, self.files.clone(), Sample::ALL)
+        Self::build(spec, self.rules, self.files.clone(), Sample::ALL)
     }
 
     /// Compiles a spec that a tool has edited, as a trial whose result is never stored. Unlike
     /// [`recompile`](Self::recompile) it makes no text, so it neither checks nor records the edits.
     pub(crate) fn compile_trial(&self, spec: Spec) -> Result<Self> {
-        Ok(Self::build(spec, self.files.clone(), Sample::ALL)?.into_trial())
+        Ok(Self::build(spec, self.rules, self.files.clone(), Sample::ALL)?.into_trial())
     }
 
     /// Gives the scenario as it was written, for editing. It has its overrides and earlier edits,
@@ -178,23 +174,15 @@ impl Plan {
         Spec::clone(&self.written)
     }
 
-    /// Compiles the text that a result has stored. With the result's record of the files that it
-    /// `replayed`, the plan reads no file, and can be priced but not run.
-    pub(crate) fn remembered(
-        text: &str,
-        path: &str,
-        overrides: &[String],
-        replayed: Option<Replayed>,
-    ) -> Result<Self> {
-        let spec = Spec::parse(text, path, &Override::parse_all(overrides)?)?;
-        let files = replayed.map(FileCache::Remembered).unwrap_or_default();
-        Self::build(spec, files, Sample::ALL)
-    }
-
     /// Compiles a spec as it stands, and shows any mistake in the source that it was read from.
-    fn build(spec: Spec, files: FileCache, sample: Sample) -> Result<Self> {
+    fn build(
+        spec: Spec,
+        rules: &'static dyn Rules,
+        files: FileCache,
+        sample: Sample,
+    ) -> Result<Self> {
         let written = Arc::new(spec);
-        compile::compile(&written, files, sample)
+        compile::compile(&written, rules, files, sample)
             .map_err(|problem| written.source().locate(problem))
     }
 
@@ -202,7 +190,7 @@ impl Plan {
     fn redrawn(&self, seed: i64, sample: Sample) -> Result<Self> {
         let mut spec = self.to_spec();
         spec.seed = seed;
-        Self::build(spec, self.files.clone(), sample)?.only(&self.layout_names())
+        Self::build(spec, self.rules, self.files.clone(), sample)?.only(&self.layout_names())
     }
 
     /// Gives the name that results carry.
@@ -262,6 +250,12 @@ impl Plan {
     /// Gives the id of a stored row, which takes the low bits of its first lane.
     pub(crate) fn id_in(&self, lanes: &[i64]) -> u64 {
         lanes[0] as u64 & (self.rows_loaded().next_power_of_two() - 1)
+    }
+
+    /// Gives what writes a feed's rows. If the scenario does not say, they are written as its layout
+    /// says.
+    pub(crate) fn loader(&self, feed: usize) -> Loader {
+        self.spec.load[feed].via.unwrap_or(Loader::Insert)
     }
 
     /// Gives what a write is ordered by: its key if it has one, and the id if not.

@@ -6,12 +6,10 @@
 
 use std::collections::HashMap;
 
-use super::loading::staging_seconds_of;
 use super::{Layout, Plan, Reach, Schedule};
 use crate::Result;
 use crate::spec::{
-    self, AtLeastOne, Count, Delay, Estimate, Interval, Period, PolicyFields, ServiceSettings,
-    Spanned, Spec,
+    self, AtLeastOne, Count, Delay, Estimate, Interval, Period, PolicyFields, Spanned, Spec,
 };
 
 /// A feed keeps this many of its loads, if it has them.
@@ -150,7 +148,12 @@ impl<'a> ScaleModel<'a> {
             **batch_period = Period::rounded((real * self.merge as f64).min(longest));
         }
 
-        let real = ServiceSettings::DEFAULT.with(shared).with(layout.policy);
+        let real = self
+            .whole
+            .rules
+            .default_service()
+            .with(shared)
+            .with(layout.policy);
         let slower = |micros: i64| micros.saturating_mul(self.merge as i64);
         layout.policy.tick = Some(Interval(slower(real.tick)));
         layout.policy.delay = Some(Delay(Period::micros(slower(real.delay))));
@@ -172,7 +175,11 @@ impl<'a> ScaleModel<'a> {
             } else {
                 1.0
             };
-            seconds.push(loads * staging_seconds_of(real.period(), batch_period));
+            let per_load = self
+                .whole
+                .rules
+                .staging_seconds(real.period(), batch_period);
+            seconds.push(loads * per_load);
         }
         seconds
     }

@@ -1,17 +1,12 @@
 //! How many bytes a row takes, and so how many rows a partition holds.
 
-use super::{MAX_ROWS, Sample};
-use crate::base::time::DAY;
+use super::{MAX_ROWS, Rules, Sample};
 use crate::spec::Spec;
 use crate::spec::sections::{Existing, Table};
 use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
 use crate::spec::units::{Amount, Bytes};
 
-const DEFAULT_PARTITION_BYTES: f64 = 16.0 * 1024.0 * 1024.0;
-const DEFAULT_COMPRESSION: f64 = 4.0;
-/// How long Snowflake keeps a replaced partition after Time Travel ends, in microseconds.
-const FAIL_SAFE: f64 = 7.0 * DAY as f64;
 /// A limit on the rows of a partition. It is more than any table has, and keeps sums from
 /// overflowing.
 const MAX_CAPACITY: u64 = MAX_ROWS * 16;
@@ -32,21 +27,20 @@ pub struct Storage {
     pub capacity: u64,
     /// The bytes of a full partition.
     partition_bytes: f64,
-    /// How long a replaced partition is kept, in microseconds: Time Travel, and then Fail-safe.
+    /// How long a replaced partition is kept, in microseconds.
     pub retention: f64,
 }
 
 impl Storage {
     /// Works out the sizes from `[table]` and `[existing]`, and writes the defaults that it used
     /// into `spec`.
-    pub fn resolve(spec: &mut Spec) -> Checked<Self> {
+    pub fn resolve(spec: &mut Spec, rules: &dyn Rules) -> Checked<Self> {
         let existing = spec.existing.as_ref().map(|entry| entry.get_ref());
         let row_bytes = resolve_row_bytes(&spec.table, existing)?;
-        let partition = PartitionSize::resolve(&mut spec.table, existing, row_bytes)?;
+        let partition = PartitionSize::resolve(&mut spec.table, existing, row_bytes, rules)?;
 
         let table = spec.table.get_mut();
-        let compression = resolve_compression(table)?;
-        let fail_safe = if table.transient { 0.0 } else { FAIL_SAFE };
+        let compression = resolve_compression(table, rules)?;
         let unsorted_factor = match &table.unsorted_row_bytes {
             Some(unsorted_bytes) => unsorted_bytes.get_ref().0 / row_bytes,
             None => 1.0,
@@ -58,7 +52,7 @@ impl Storage {
             compression,
             capacity: partition.rows,
             partition_bytes: partition.bytes,
-            retention: table.time_travel.length() + fail_safe,
+            retention: rules.retention(table),
         })
     }
 
@@ -132,8 +126,8 @@ fn resolve_row_bytes(entry: &Spanned<Table>, existing: Option<&Existing>) -> Che
 }
 
 /// Reads `table.compression`, after filling in its default.
-fn resolve_compression(table: &mut Table) -> Checked<f64> {
-    let default = Spanned::new(0..0, Amount(DEFAULT_COMPRESSION));
+fn resolve_compression(table: &mut Table, rules: &dyn Rules) -> Checked<f64> {
+    let default = Spanned::new(0..0, Amount(rules.default_compression()));
     let compression = table.compression.get_or_insert(default);
     if compression.get_ref().0 < 1.0 {
         return Err(Problem::at(compression, "`compression` must be at least 1")
@@ -155,6 +149,7 @@ impl PartitionSize {
         entry: &mut Spanned<Table>,
         existing: Option<&Existing>,
         row_bytes: f64,
+        rules: &dyn Rules,
     ) -> Checked<Self> {
         if let Some(existing) = existing
             && let Some(partitions) = &existing.partitions
@@ -171,7 +166,7 @@ impl PartitionSize {
             return Ok(Self { rows, bytes });
         }
 
-        let default = Spanned::new(entry.span(), Bytes(DEFAULT_PARTITION_BYTES));
+        let default = Spanned::new(entry.span(), Bytes(rules.default_partition_bytes()));
         let size = entry.get_mut().partition_size.get_or_insert(default);
         let bytes = size.get_ref().0;
         let rows = rows_that_fit(bytes, row_bytes, size)?;
@@ -179,7 +174,7 @@ impl PartitionSize {
     }
 }
 
-/// A total under `[existing]`, as Snowflake shows it, that is given in place of a size under
+/// A total under `[existing]` that is given in place of a size under
 /// `[table]`.
 struct StandIn<'a, T> {
     name: &'static str,

@@ -30,33 +30,6 @@ impl fmt::Display for Variant {
     }
 }
 
-impl ServiceSettings {
-    /// Gives the settings of [`Variant::Eager`]. Both it and the lazy variant are steps from the
-    /// scenario's own settings, so that they bracket those too.
-    fn eager(self) -> Self {
-        Self {
-            delay: self.delay / 3,
-            depth_threshold: self
-                .depth_threshold
-                .saturating_sub(self.depth_threshold / 4),
-            min_gain: 1.0 + (self.min_gain - 1.0) * 0.75,
-            leftovers: self.leftovers / 2,
-            ..self
-        }
-    }
-
-    /// Gives the settings of [`Variant::Lazy`].
-    fn lazy(self) -> Self {
-        Self {
-            delay: self.delay.saturating_mul(2),
-            depth_threshold: self.depth_threshold.saturating_mul(2),
-            min_gain: 1.0 + (self.min_gain - 1.0) * 2.5,
-            leftovers: self.leftovers.saturating_mul(2),
-            ..self
-        }
-    }
-}
-
 impl Plan {
     /// Lists the variants to run: the two services if `bracket` is set, and then the further seeds.
     /// `seeds` counts the scenario's own.
@@ -72,16 +45,17 @@ impl Plan {
 
     /// Makes the trial that runs a variant. It has only the layouts that the variant bears on.
     pub(crate) fn variant(&self, variant: Variant) -> Result<Self> {
+        let rules = self.rules;
         let varied = match variant {
-            Variant::Eager => self.with_other_service(ServiceSettings::eager),
-            Variant::Lazy => self.with_other_service(ServiceSettings::lazy),
+            Variant::Eager => self.with_other_service(|settings| rules.eager_service(settings)),
+            Variant::Lazy => self.with_other_service(|settings| rules.lazy_service(settings)),
             Variant::Seed(seed) => self.redrawn(seed, self.sample)?,
         };
         Ok(varied.into_trial())
     }
 
     /// Makes a plan of the layouts that the service clusters, with a `change` to its settings.
-    fn with_other_service(&self, change: fn(ServiceSettings) -> ServiceSettings) -> Self {
+    fn with_other_service(&self, change: impl Fn(ServiceSettings) -> ServiceSettings) -> Self {
         let clustered = self
             .layouts
             .iter()

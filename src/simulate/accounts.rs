@@ -237,7 +237,7 @@ impl<'a> Accounts<'a> {
         }
         if let Some(feed) = load.feed
             && is_sorted
-            && loader.needs_staging()
+            && self.plan.rules.needs_staging(loader)
         {
             usage.staged = bytes(true);
             usage.staging_seconds = self.layout.staging_seconds[feed];

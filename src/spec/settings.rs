@@ -72,17 +72,6 @@ pub struct ServiceSettings {
 }
 
 impl ServiceSettings {
-    /// The settings of a scenario that gives none. docs/validation.md says what each was fitted to.
-    pub const DEFAULT: Self = Self {
-        tick: MINUTE,
-        delay: 3 * MINUTE,
-        depth_threshold: 6,
-        min_gain: 1.8,
-        leftovers: 2,
-        job_size: 400,
-        bytes_per_second: 475e9 / 3600.0,
-    };
-
     /// Replaces each setting that `fields` gives.
     pub fn with(self, fields: PolicyFields) -> Self {
         Self {

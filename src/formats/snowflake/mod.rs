@@ -1,6 +1,7 @@
 //! Snowflake's own rules.
 
 mod format;
+pub mod rules;
 mod scripts;
 pub mod service;
 pub mod spelling;

@@ -181,10 +181,7 @@ pub fn can_be_searched(plan: &Plan, column: &str) -> bool {
 
 /// Whether any load is a `COPY`, by itself or through Snowpipe.
 pub fn loads_by_copy(plan: &Plan) -> bool {
-    plan.spec
-        .load
-        .iter()
-        .any(|load| load.get_ref().via.is_some_and(Loader::needs_staging))
+    (0..plan.feeds.len()).any(|feed| plan.loader(feed) != Loader::Insert)
 }
 
 /// Why the table must never be overwritten, if there is a reason.

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::{CLASSIC_BYTES, Key, Term};
+use super::{Key, KeyPrefix, Term};
 use crate::expr::program::lanes::{BATCH, Input, Routine};
 use crate::expr::program::{Binary, Node, hash64};
 use crate::plan::Plan;
@@ -24,9 +24,11 @@ impl Plan {
         let mut doubts = Vec::new();
 
         for term in &key.terms {
-            if self.is_cut_to_one_value(term) {
+            if let Some(KeyPrefix { bytes, seen_by }) = term.prefix
+                && self.is_cut_to_one_value(term)
+            {
                 doubts.push(format!(
-                    "Classic sees only the first {CLASSIC_BYTES} bytes of the key term {}, which all \
+                    "{seen_by} sees only the first {bytes} bytes of the key term {}, which all \
                      rows share, so that term orders nothing. Skip the shared start with substr, or \
                      cluster on the number inside it",
                     term.sql

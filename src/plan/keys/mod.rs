@@ -7,7 +7,7 @@ mod doubts;
 
 use std::collections::BTreeSet;
 
-use super::Context;
+use super::{Context, KeyPrefix};
 use crate::expr::program::{Node, stream};
 use crate::expr::sql::{self, Compiler, Expr};
 use crate::spec::settings::Service;
@@ -15,8 +15,6 @@ use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
 use crate::spec::units::KeyText;
 
-/// The Classic clustering service sees only this many bytes of each string.
-pub const CLASSIC_BYTES: usize = 5;
 const MAX_KEY_WORDS: usize = 40;
 /// The functions that keep none of their argument's order.
 const SCRAMBLERS: [&str; 3] = ["hash", "md5", "mod"];
@@ -44,6 +42,8 @@ struct Term {
     whole: Vec<Node>,
     /// The words of as much of the value as the clustering service sees.
     seen: Vec<Node>,
+    /// How much of a string the service sees, if not all of it.
+    prefix: Option<KeyPrefix>,
     /// The column whose bounds narrow when rows are sorted by this term. It is `None` if the term
     /// scrambles that column's order.
     follows: Option<String>,
@@ -124,17 +124,19 @@ impl Context<'_> {
                 .help("a column's name takes no single quotes"));
         }
 
-        let seen = match service {
-            Some(Service::Classic) => compiler
-                .order_by_bytes(&whole, CLASSIC_BYTES)
+        let prefix = service.and_then(|service| self.rules.key_prefix(service));
+        let seen = match prefix {
+            Some(prefix) => compiler
+                .order_by_bytes(&whole, prefix.bytes)
                 .map_err(Problem::in_sql(text))?,
-            _ => whole.clone(),
+            None => whole.clone(),
         };
 
         Ok(Term {
             sql,
             whole: compiler.sort_words(&whole),
             seen: compiler.sort_words(&seen),
+            prefix,
             follows: followed_column(expr),
         })
     }

@@ -6,8 +6,9 @@ use crate::base::time::{DAY, HOUR};
 use crate::expr::program::lanes::{BATCH, Input, Routine};
 use crate::expr::program::{Binary, hash64};
 use crate::expr::sql::{self, Compiler, Datum, Scope, Type};
+use crate::formats::snowflake::rules::CLASSIC_BYTES;
 use crate::formats::snowflake::{spelling, vetting};
-use crate::plan::{CLASSIC_BYTES, Key, Plan};
+use crate::plan::{Key, Plan};
 use crate::spec::Service;
 
 /// Only the columns that are filtered most often are tried.

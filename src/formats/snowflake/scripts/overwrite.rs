@@ -7,7 +7,8 @@ use super::text::{block_literal, is_named, literal, note};
 use super::{Change, TAG};
 use crate::base::time::{DAY, MINUTE, MONTH};
 use crate::expr::sql::{Identifier, QualifiedName};
-use crate::plan::{CLONE_DAYS, Schedule, Write};
+use crate::formats::snowflake::rules::CLONE_DAYS;
+use crate::plan::{Schedule, Write};
 
 /// A task's interval is at most this; past it, it takes a cron line.
 const LONGEST_INTERVAL: f64 = (8 * DAY) as f64;

@@ -7,9 +7,10 @@ pub use warehouse::nodes;
 
 use self::warehouse::Demand;
 use crate::base::time::{DAY, MONTH, SECOND};
+use crate::formats::snowflake::rules::CLONE_DAYS;
 use crate::formats::tariff::{Backups, Credits, QueryDemand, Rates, Tariff, Terms, UncertainRate};
 use crate::formats::usage::Usage;
-use crate::plan::{CLONE_DAYS, Layout, Plan, Query};
+use crate::plan::{Layout, Plan, Query};
 use crate::spec::Service;
 
 const GB: f64 = 1e9;

@@ -5,7 +5,8 @@
 //! which is billed for at least [`MINIMUM_SECONDS`].
 
 use crate::base::time::{DAY, HOUR, SECOND};
-use crate::plan::{MINIMUM_SECONDS, Plan};
+use crate::formats::snowflake::rules::MINIMUM_SECONDS;
+use crate::plan::Plan;
 
 /// The credits that one node costs in an hour, in each generation of warehouse.
 const GENERATION_1_CREDITS: f64 = 1.0;
