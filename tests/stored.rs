@@ -44,7 +44,8 @@ fn a_range_of_dollars_holds_its_middle_even_where_quicker_queries_cost_more() {
         "warehouse={dedicated=true, auto_suspend='1 second'}",
         "query.0.per_day=90000",
     ];
-    let outcome = Outcome::read(stored("run"), &restless.map(str::to_owned)).unwrap();
+    let overrides = restless.map(|setting| setting.parse().unwrap());
+    let outcome = Outcome::read(stored("run"), &overrides).unwrap();
     for layout in outcome.summary.layouts {
         let range = layout.dollars.monthly;
         assert!(

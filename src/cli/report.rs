@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use clustersim::spec::Override;
 use clustersim::{Error, Outcome, Result, files};
 
 use super::if_exists;
@@ -35,7 +36,8 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self) -> Result<()> {
-        let outcome = Outcome::read(&self.folder, &self.set)?;
+        let overrides = Override::parse_all(&self.set)?;
+        let outcome = Outcome::read(&self.folder, &overrides)?;
         let text = match &self.out {
             Some(out) => self.export(&outcome, out)?,
             None if self.csv => outcome.summary.to_csv(),

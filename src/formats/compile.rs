@@ -36,10 +36,10 @@ impl Plan {
     pub(crate) fn remembered(
         text: &str,
         path: &str,
-        overrides: &[String],
+        overrides: &[Override],
         replayed: Option<Replayed>,
     ) -> Result<Self> {
-        let spec = Spec::parse(text, path, &Override::parse_all(overrides)?)?;
+        let spec = Spec::parse(text, path, overrides)?;
         Self::new(spec, &SnowflakeRules, replayed)
     }
 }

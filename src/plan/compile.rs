@@ -12,7 +12,7 @@ use super::row_state::{Domain, RowState};
 use super::schedule::When;
 use super::{
     Clock, Column, Key, Layout, Loads, MAX_EVENTS, MAX_FIRINGS, MAX_PARTITIONS, Plan, Rules,
-    Sample, Schedule, Schema, SourceText, Storage, arrivals, statements,
+    Sample, Schedule, Schema, Storage, arrivals, statements,
 };
 use crate::engine::RowFormat;
 use crate::engine::write::unsorted_count;
@@ -125,7 +125,6 @@ pub fn compile(
     Ok(Plan {
         pruned_by: context.pruned_by,
         filter_warnings: context.warnings,
-        source: source_text(written),
         written: written.clone(),
         spec,
         rules,
@@ -153,15 +152,6 @@ pub fn compile(
         queries,
         layouts,
     })
-}
-
-fn source_text(spec: &Spec) -> SourceText {
-    let source = spec.source();
-    SourceText {
-        path: source.path.clone(),
-        text: source.text.clone(),
-        overrides: source.overrides.iter().map(ToString::to_string).collect(),
-    }
 }
 
 /// Compiles the schedule of each `[[load]]`, and refuses more loads than a scenario may have.

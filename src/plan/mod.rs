@@ -51,6 +51,7 @@ use crate::base::error::did_you_mean;
 use crate::engine::write::Order;
 use crate::engine::{RowFormat, Setup, Tiers};
 use crate::expr::program::{Node, Program};
+use crate::spec::source::Source;
 use crate::spec::{Loader, Spec};
 use crate::{Error, Progress, Result};
 
@@ -67,21 +68,12 @@ fn too_many_rows() -> &'static str {
     "a scenario is limited to 10^13 rows"
 }
 
-/// The text that a plan was compiled from, as a result's manifest records it.
-#[derive(Clone, Debug)]
-pub(crate) struct SourceText {
-    pub path: String,
-    pub text: String,
-    pub overrides: Vec<String>,
-}
-
 /// A checked and compiled scenario, ready to [`run`](crate::run).
 ///
 /// It never changes. To vary one, edit what [`to_spec`](Self::to_spec) gives, and
 /// [`recompile`](Self::recompile) that. The [`spec`](crate::spec) module has an example.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub(crate) source: SourceText,
     /// The scenario as it was written, with its overrides and edits.
     written: Arc<Spec>,
     /// The same, with the defaults filled in that compiling works out.
@@ -191,6 +183,11 @@ impl Plan {
         let mut spec = self.to_spec();
         spec.seed = seed;
         Self::build(spec, self.rules, self.files.clone(), sample)?.only(&self.layout_names())
+    }
+
+    /// Gives the text and the overrides that it was compiled from, as a result records them.
+    pub(crate) fn source(&self) -> &Source {
+        self.written.source()
     }
 
     /// Gives the name that results carry.

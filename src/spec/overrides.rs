@@ -67,6 +67,11 @@ impl Override {
         texts.iter().map(|text| text.parse()).collect()
     }
 
+    /// Spells each of `overrides` as it was typed, which is how a result records them.
+    pub(crate) fn spell_all(overrides: &[Self]) -> Vec<String> {
+        overrides.iter().map(Self::to_string).collect()
+    }
+
     /// Gives the steps of the path, without the spaces around them.
     pub fn steps(&self) -> Vec<&str> {
         self.steps.iter().map(String::as_str).collect()

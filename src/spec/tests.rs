@@ -25,8 +25,9 @@ fn edited(edit: impl Fn(&mut Spec)) -> Plan {
     edit(&mut spec);
     let plan = Plan::compile(spec.clone()).unwrap();
 
-    let source = &plan.source;
-    let reopened = Plan::parse(&source.text, &source.path, &source.overrides).unwrap();
+    let source = plan.source();
+    let overrides = Override::spell_all(&source.overrides);
+    let reopened = Plan::parse(&source.text, &source.path, &overrides).unwrap();
     assert_eq!(reopened.name(), "orders");
     assert_eq!(reopened.spec, plan.spec);
     assert_eq!(
@@ -77,9 +78,12 @@ fn every_shipped_scenario_is_written_back_as_toml_that_reads_the_same() {
 #[test]
 fn edits_are_recorded_as_overrides_of_the_file() {
     let check = |edit: fn(&mut Spec), expected: &[&str]| {
-        let source = edited(edit).source;
+        let source = edited(edit).source().clone();
         assert_eq!(source.text, ORDERS);
-        assert_eq!(source.overrides, [&["seed=3"], expected].concat());
+        assert_eq!(
+            Override::spell_all(&source.overrides),
+            [&["seed=3"], expected].concat()
+        );
     };
 
     check(|_| {}, &[]);
@@ -108,8 +112,12 @@ fn edits_are_recorded_as_overrides_of_the_file() {
 
 #[test]
 fn a_removed_field_is_recorded_by_replacing_what_held_it() {
-    let source = edited(|spec| spec.load[0].covers = None).source;
-    assert!(source.overrides[1].starts_with("load=[{ name = \"feed\""));
+    let source = edited(|spec| spec.load[0].covers = None).source().clone();
+    assert!(
+        source.overrides[1]
+            .as_str()
+            .starts_with("load=[{ name = \"feed\"")
+    );
 }
 
 #[test]
@@ -124,7 +132,7 @@ fn edits_that_overrides_cannot_say_are_recorded_as_another_file() {
         },
     ];
     for edit in edits {
-        let source = edited(edit).source;
+        let source = edited(edit).source().clone();
         assert_eq!(
             Path::new(&source.path),
             Path::new("data/orders-edited.toml")

@@ -8,7 +8,7 @@ use crate::{Outcome, Variant};
 
 /// Writes the foot of the report.
 pub fn blocks(outcome: &Outcome) -> Vec<Block> {
-    let given = GivenFields::new(&outcome.manifest);
+    let given = GivenFields::new(&outcome.plan);
     let mut blocks = vec![
         Block::Heading("What this rests on"),
         Block::Text(BASIS.replace('\n', " ")),

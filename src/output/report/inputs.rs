@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::grid::Grid;
 use crate::base::text::{singular_span, speed};
-use crate::output::results::path_of_override;
-use crate::{Manifest, Outcome};
+use crate::spec::Override;
+use crate::{Outcome, Plan};
 
 /// One step of the path to a field, such as the `0` of `query.0.per_day`.
 #[derive(Clone)]
@@ -38,12 +38,12 @@ pub struct GivenFields<'a> {
 }
 
 impl<'a> GivenFields<'a> {
-    pub fn new(manifest: &'a Manifest) -> Self {
-        let file: toml::Table = manifest.source.parse().unwrap_or_default();
-        let overrides = manifest.overrides.iter();
+    pub fn new(plan: &'a Plan) -> Self {
+        let source = plan.source();
+        let file: toml::Table = source.text.parse().unwrap_or_default();
         Self {
             file: serde_json::json!(file),
-            overrides: overrides.map(|setting| path_of_override(setting)).collect(),
+            overrides: source.overrides.iter().map(Override::steps).collect(),
         }
     }
 

@@ -10,6 +10,7 @@ use super::FORMAT;
 use crate::base::text::hex;
 use crate::engine::EngineReport;
 use crate::plan::{Plan, Replayed};
+use crate::spec::Override;
 
 /// How to reproduce a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,7 +73,7 @@ impl Manifest {
         rows_simulated: u64,
         wall: Duration,
     ) -> Self {
-        let source = &plan.source;
+        let source = plan.source();
         let file_name = Path::new(&source.path).file_name().unwrap_or_default();
         let scenario_file = InputFile {
             name: file_name.to_string_lossy().into_owned(),
@@ -86,7 +87,7 @@ impl Manifest {
             format: FORMAT,
             inputs: vec![scenario_file],
             replayed: plan.replayed.clone(),
-            overrides: source.overrides.clone(),
+            overrides: Override::spell_all(&source.overrides),
             sample: plan.sample.asked(),
             layouts: layout_names.collect(),
             scenario: serde_json::json!(plan.spec),

@@ -16,7 +16,7 @@ pub(crate) use findings::Findings;
 pub use layout_summary::{LayoutSummary, Owed, QuerySummary, StorageSummary};
 pub use manifest::{InputFile, Manifest};
 pub use outcome::Outcome;
-pub(crate) use stored::{only_prices, path_of_override};
+pub(crate) use stored::only_prices;
 pub use summary::Summary;
 
 pub use crate::pricing::Dollars;

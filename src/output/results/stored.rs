@@ -7,18 +7,13 @@ use serde::de::DeserializeOwned;
 use super::folder::{MANIFEST, QUANTITIES};
 use super::{FORMAT, Findings, Manifest};
 use crate::simulate::Quantities;
+use crate::spec::Override;
 use crate::{Error, Outcome, Plan, Result};
 
-/// Splits the path of an override such as `query.0.per_day=50` into its steps.
-pub fn path_of_override(setting: &str) -> Vec<&str> {
-    let path = setting.split_once('=').map_or(setting, |(path, _)| path);
-    path.split('.').map(str::trim).collect()
-}
-
 /// Whether an override changes only what things cost, and so leaves every row where it was.
-pub fn only_prices(setting: &str) -> bool {
+pub fn only_prices(setting: &Override) -> bool {
     matches!(
-        path_of_override(setting)[..],
+        setting.steps()[..],
         ["prices" | "warehouse" | "budget", ..]
             | ["layout", _, "budget", ..]
             | ["table", "compression"]
@@ -29,19 +24,22 @@ pub fn only_prices(setting: &str) -> bool {
 
 impl Outcome {
     /// Opens a result folder. `overrides` re-price it; any that would change the simulation is refused.
-    pub fn read(folder: impl AsRef<Path>, overrides: &[String]) -> Result<Self> {
+    pub fn read(folder: impl AsRef<Path>, overrides: &[Override]) -> Result<Self> {
         let folder = folder.as_ref();
         check_only_prices(overrides)?;
         check_format(folder)?;
 
         let mut manifest: Manifest = read_json(folder, MANIFEST)?;
         let findings: Findings = read_json(folder, QUANTITIES)?;
-        manifest.overrides.extend_from_slice(overrides);
+
+        let mut all_overrides = Override::parse_all(&manifest.overrides)?;
+        all_overrides.extend_from_slice(overrides);
+        manifest.overrides = Override::spell_all(&all_overrides);
 
         let plan = Plan::remembered(
             &manifest.source,
             manifest.scenario_file().unwrap_or("scenario"),
-            &manifest.overrides,
+            &all_overrides,
             manifest.replayed.clone(),
         )?;
         let plan = plan.only(&manifest.layouts)?;
@@ -55,7 +53,7 @@ impl Outcome {
     }
 }
 
-fn check_only_prices(overrides: &[String]) -> Result<()> {
+fn check_only_prices(overrides: &[Override]) -> Result<()> {
     match overrides.iter().find(|setting| !only_prices(setting)) {
         None => Ok(()),
         Some(setting) => Err(Error::Refused(format!(

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::THIS_RELEASE;
 use super::grid::{Axis, Point};
-use crate::output::results::only_prices;
 use crate::spec::Override;
 use crate::{Plan, Replayed, Result, Spec};
 
@@ -81,8 +80,7 @@ impl Definition {
     /// Compiles the scenario with no axis applied, from a run's record of the files that it
     /// `replayed`. This reads no files, and the plan can be priced but not run.
     pub fn compile_base_without_files(&self, replayed: Replayed) -> Result<Plan> {
-        let overrides = as_recorded(&self.overrides);
-        Plan::remembered(&self.text, &self.path, &overrides, Some(replayed))
+        Plan::remembered(&self.text, &self.path, &self.overrides, Some(replayed))
     }
 
     /// The overrides that make one point's scenario: those of the whole sweep, then one for each axis.
@@ -93,14 +91,4 @@ impl Definition {
         }
         overrides
     }
-}
-
-/// Whether an override changes only what things cost, and so needs no simulation of its own.
-pub fn is_price(setting: &Override) -> bool {
-    only_prices(setting.as_str())
-}
-
-/// Spells overrides as they were typed, which is how a result records them.
-pub fn as_recorded(overrides: &[Override]) -> Vec<String> {
-    overrides.iter().map(Override::to_string).collect()
 }

@@ -8,7 +8,6 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::definition::as_recorded;
 use super::grid::{Axis, Point};
 use crate::spec::Override;
 use crate::{Estimate, Summary};
@@ -140,7 +139,7 @@ impl View<'_> {
         let mut cases = IndexMap::<WinnerChange, Vec<Vec<String>>>::new();
         for slice in &self.slices {
             for change in slice.winner_changes() {
-                let other_settings = as_recorded(&slice.other_settings);
+                let other_settings = Override::spell_all(&slice.other_settings);
                 cases.entry(change).or_default().push(other_settings);
             }
         }

@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::definition::{as_recorded, is_price};
 use super::flips::{self, Flip};
 use super::grid::SEED_PATH;
 use super::stored::StoredRuns;
 use super::{Sweep, THIS_RELEASE, plot, table};
 use crate::base::text::plain;
+use crate::output::results::only_prices;
 use crate::{Error, Outcome, Result, Summary};
 
 /// The terminal gets this many flips, and this many points without a result.
@@ -168,9 +168,9 @@ impl Sweep {
     /// Reads a finished run, and prices it as one of its points asks.
     fn price_point(&self, point_index: usize, run_name: String) -> PointResult {
         let mut prices = self.definition.overrides_at(&self.points[point_index]);
-        prices.retain(is_price);
+        prices.retain(only_prices);
 
-        let outcome = Outcome::read(self.folder.join(&run_name), &as_recorded(&prices))?;
+        let outcome = Outcome::read(self.folder.join(&run_name), &prices)?;
         Ok(PricedPoint {
             run_name,
             summary: outcome.summary,

@@ -149,7 +149,7 @@ impl Sweep {
     /// Compiles the scenario under these overrides, with the sweep's layouts and at its sample.
     fn compile(&self, overrides: &[Override]) -> Result<Plan> {
         // The base's own spec will not do to start from, as it has the sweep's prices in it.
-        let spec = Spec::parse(&self.definition.text, &self.base.source.path, overrides)?;
+        let spec = Spec::parse(&self.definition.text, &self.base.source().path, overrides)?;
 
         let mut plan = self.base.recompile_unedited(spec)?;
         if let Some(layout_names) = &self.definition.only {

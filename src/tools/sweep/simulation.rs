@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::definition::{Definition, as_recorded, is_price};
+use super::definition::Definition;
 use super::grid::Point;
 use super::{RUNS_FOLDER, Shard, Sweep};
 use crate::output::results::folder::MANIFEST;
+use crate::output::results::only_prices;
 use crate::run::plan_identity;
 use crate::spec::Override;
 use crate::{Error, Plan, Result};
@@ -29,7 +30,7 @@ pub struct Simulation {
 impl Simulation {
     /// Names the simulation to the user, by its overrides.
     pub fn label(&self) -> String {
-        as_recorded(&self.overrides).join(" ")
+        Override::spell_all(&self.overrides).join(" ")
     }
 
     /// Tells the user that the simulation is invalid, or has failed.
@@ -43,7 +44,7 @@ pub fn group_points(definition: &Definition, points: &[Point]) -> Vec<Simulation
     let mut groups = IndexMap::<Vec<Override>, Vec<usize>>::new();
     for (index, point) in points.iter().enumerate() {
         let mut overrides = definition.overrides_at(point);
-        overrides.retain(|setting| !is_price(setting));
+        overrides.retain(|setting| !only_prices(setting));
         groups.entry(overrides).or_default().push(index);
     }
 

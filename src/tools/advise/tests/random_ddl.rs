@@ -277,7 +277,7 @@ proptest! {
     #[test]
     fn every_statement_parses_and_names_only_what_the_ddl_spelled(table in tables()) {
         let scenario = table.exports().scenario(&ALLOW_ALL);
-        prop_assert!(scenario.spec.advice.missing.is_empty(), "{}", scenario.source.text);
+        prop_assert!(scenario.spec.advice.missing.is_empty(), "{}", scenario.source().text);
         let takes_no_key = table.kind.1.contains("GLUE") || KINDS[7..].contains(&table.kind);
         prop_assert_eq!(why_not_advise(&scenario).is_some(), takes_no_key);
         if takes_no_key {
