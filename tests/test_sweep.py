@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import signal
 from collections import defaultdict
 from dataclasses import dataclass
@@ -131,9 +132,10 @@ def test_flips_are_where_the_table_has_them(swept):
 
 
 def test_shards_merge_to_the_same_files(swept, tmp_path):
-    # Two of the three shards run at once. Each says how much it ran, after its name.
+    # Two of the three shards run at once. Each says how many simulations it ran.
     shards = [start(tmp_path, *SWEEP, *GRID, f"--shard={number}/3") for number in (1, 3)]
-    assert [finish(shard)[13:21] for shard in shards] == ["2 run on", "1 run on"]
+    runs = [re.search(r"(\d+) run on", finish(shard)).group(1) for shard in shards]
+    assert runs == ["2", "1"]
     assert "no result for 3 of 12" in call(tmp_path, "sweep", "out", "--merge", code=FAILED)
     assert statuses(tmp_path).count("missing") == 3
 

@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clustersim::Result;
 use clustersim::files;
-use clustersim::init::{Drafted, EXAMPLES, SCHEMA, Sources};
+use clustersim::init::{Drafted, EXAMPLES, SCHEMA, Sources, ValueCounts};
 
 use super::if_exists;
 use super::terminal::{on_one_line, print_text};
@@ -115,7 +115,7 @@ fn default_file(scenario_name: &str) -> PathBuf {
 fn describe_written(draft: &Drafted, path: &Path) -> String {
     let path = path.display();
     let mut text = format!("Wrote {path}");
-    if let Some([measured, assumed]) = draft.counts {
+    if let Some(ValueCounts { measured, assumed }) = draft.counts {
         text += &format!(": {measured} values measured, and {assumed} assumed");
     }
     for note in &draft.notes {

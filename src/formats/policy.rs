@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use super::policies::Policies;
 pub use super::view::{File, TableView, Volume};
 use crate::base::time;
+pub use crate::plan::KeyRange;
 
 /// Names a file. Ids count up from 0 in the order that files are written, and are never used again.
 pub type FileId = usize;

@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 
 use super::policy::FileId;
-use crate::plan::Extent;
+use crate::plan::{Extent, KeyRange};
 use crate::table::{Partition, Table};
 
 /// A table as it stands, for a [`Policy`](super::policy::Policy) to look at.
@@ -103,7 +103,7 @@ impl<'a> File<'a> {
     /// Its least and its greatest key, if the table has a key. They are codes that compare as the
     /// keys do, and not the columns' values.
     #[inline]
-    pub fn key_range(self) -> Option<(&'a [i64], &'a [i64])> {
+    pub fn key_range(self) -> Option<KeyRange<'a>> {
         self.key.map(|extent| extent.of(&self.partition.record))
     }
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::columns::find_column;
-use super::keys::Key;
+use super::keys::{Key, is_same_key};
 use super::queries::View;
 use super::schedule::{Schedule, When};
 use super::{Context, Storage};
@@ -86,6 +86,14 @@ pub struct Write {
     pub storage: Storage,
 }
 
+impl Write {
+    /// Whether it writes as often as `other`, and in the same order.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.schedule.period() == other.schedule.period()
+            && is_same_key(self.order_by.as_ref(), other.order_by.as_ref())
+    }
+}
+
 impl Layout {
     /// Gives the clustering key that it has at the end of the run.
     pub fn last_key(&self) -> Option<&Key> {
@@ -111,6 +119,35 @@ impl Layout {
     pub fn writes(&self) -> impl Iterator<Item = &Write> {
         let derived = self.derived.iter().map(|derived| &derived.write);
         self.rebuild.iter().chain(derived)
+    }
+
+    /// Gives its rebuild, if that is still going when the run ends.
+    pub fn job(&self) -> Option<&Write> {
+        let rebuild = self.rebuild.as_ref();
+        rebuild.filter(|rebuild| rebuild.schedule.recurs)
+    }
+
+    /// Gives the key that its rebuild sorts by, if it has a rebuild that sorts.
+    pub fn rebuild_order(&self) -> Option<&Key> {
+        self.rebuild.as_ref()?.order_by.as_ref()
+    }
+
+    /// Gives the microseconds between commits, if it holds loads back.
+    pub fn batch_period(&self) -> Option<f64> {
+        self.batches.as_ref().map(Schedule::period)
+    }
+
+    /// Gives how it writes the derived table with the rows of this view, if it has that table.
+    pub fn derived_table(&self, view: usize) -> Option<&Write> {
+        let derived = self.derived.iter().find(|derived| derived.view == view)?;
+        Some(&derived.write)
+    }
+
+    /// Lists every key that it puts the table itself in order of.
+    pub fn orders(&self) -> impl Iterator<Item = &Key> {
+        self.clustering_keys()
+            .chain(&self.sort_on_load)
+            .chain(self.rebuild_order())
     }
 
     /// Lists the columns of all its keys, including those that only sort a write. Names may repeat.

@@ -31,10 +31,11 @@ use indexmap::IndexMap;
 
 pub(crate) use arrivals::{Bookmark, Load, Loads};
 pub(crate) use columns::Column;
-pub(crate) use keys::Key;
+pub(crate) use keys::{Key, is_same_key};
 pub(crate) use layouts::{DerivedTable, Layout, Write};
 pub(crate) use params::{Params, uniforms};
 pub(crate) use queries::{Lookup, Query, View};
+pub use record::KeyRange;
 pub(crate) use record::{Extent, ROWS_INPUT, Schema, Tracked};
 pub use replay::Replayed;
 pub(crate) use rules::{KeyPrefix, Rules};

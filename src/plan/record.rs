@@ -7,6 +7,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use indexmap::IndexMap;
+
 use super::{Column, Key};
 use crate::engine::{Measure, Reducer, RowFormat};
 use crate::expr::program::{Binary, Interval, Node, Program};
@@ -31,7 +33,7 @@ pub struct Schema {
     /// The place of the least row id. It is recorded only if the scenario has updates or deletes.
     pub least_id: Option<usize>,
     /// The columns that some key or filter mentions, by folded name.
-    pub columns: Vec<(String, Tracked)>,
+    pub columns: IndexMap<String, Tracked>,
 }
 
 impl Schema {
@@ -51,9 +53,9 @@ impl Schema {
             None
         };
 
-        let mut tracked = Vec::new();
+        let mut tracked = IndexMap::new();
         for (name, column) in columns {
-            tracked.push((name.clone(), Tracked::add(program, &mut measure, column)));
+            tracked.insert(name.clone(), Tracked::add(program, &mut measure, column));
         }
 
         Self {
@@ -153,6 +155,23 @@ impl Tracked {
     }
 }
 
+/// The least and the greatest key of a file. Each is a list of codes that compares as the key does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KeyRange<'a> {
+    /// No row has a lesser key.
+    pub least: &'a [i64],
+    /// No row has a greater key.
+    pub greatest: &'a [i64],
+}
+
+impl KeyRange<'_> {
+    /// Whether all the rows have one key.
+    #[inline]
+    pub fn is_constant(self) -> bool {
+        self.least == self.greatest
+    }
+}
+
 /// Where a partition's least and greatest value of a key lie in its record.
 #[derive(Clone, Debug)]
 pub struct Extent {
@@ -169,11 +188,17 @@ impl Extent {
     }
 
     /// Reads the least and the greatest value of the key from a partition's record.
-    pub fn of<'a>(&self, record: &'a [i64]) -> (&'a [i64], &'a [i64]) {
+    pub fn of<'a>(&self, record: &'a [i64]) -> KeyRange<'a> {
         // A key with only one possible value has no words, and callers expect at least one.
         if self.least.is_empty() {
-            return (&[0], &[0]);
+            return KeyRange {
+                least: &[0],
+                greatest: &[0],
+            };
         }
-        (&record[self.least.clone()], &record[self.greatest.clone()])
+        KeyRange {
+            least: &record[self.least.clone()],
+            greatest: &record[self.greatest.clone()],
+        }
     }
 }

@@ -104,7 +104,7 @@ impl Quantities {
     pub fn depths(&self) -> Vec<f64> {
         self.timeline
             .iter()
-            .filter_map(|snapshot| Some(snapshot.clustering?.0))
+            .filter_map(|snapshot| Some(snapshot.clustering?.depth))
             .collect()
     }
 }

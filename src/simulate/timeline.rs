@@ -42,9 +42,29 @@ pub struct Snapshot {
     pub rows: u64,
     pub partitions: u64,
     /// The averages of depth and overlaps, if there is a key to measure.
-    pub clustering: Option<(f64, f64)>,
+    pub clustering: Option<Averages>,
     pub rows_rewritten: u64,
     pub usage: Usage,
+}
+
+/// How much a table's partitions overlap, on average. A result stores it as `[depth, overlaps]`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "[f64; 2]", into = "[f64; 2]")]
+pub struct Averages {
+    pub depth: f64,
+    pub overlaps: f64,
+}
+
+impl From<[f64; 2]> for Averages {
+    fn from([depth, overlaps]: [f64; 2]) -> Self {
+        Self { depth, overlaps }
+    }
+}
+
+impl From<Averages> for [f64; 2] {
+    fn from(averages: Averages) -> Self {
+        [averages.depth, averages.overlaps]
+    }
 }
 
 /// The key ranges of some of a table's partitions, evenly spaced in the order written.
@@ -150,7 +170,10 @@ impl Timeline {
                 self.latest = Some(ClusteringInformation::new(census, &overlaps));
             }
             if let Some(latest) = &self.latest {
-                snapshot.clustering = Some((latest.average_depth, latest.average_overlaps));
+                snapshot.clustering = Some(Averages {
+                    depth: latest.average_depth,
+                    overlaps: latest.average_overlaps,
+                });
             }
         }
         self.unswept_intervals = 0;

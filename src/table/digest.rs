@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::Table;
 use crate::base::text::hex;
-use crate::plan::{Extent, Layout, Tracked};
+use crate::plan::{Extent, KeyRange, Layout, Tracked};
 
 impl Table<'_> {
     /// A hash of every partition's metadata, and of the `levels` that a policy gives them, in the
@@ -26,7 +26,7 @@ impl Table<'_> {
                 words.push(column.null_count(record) as i64);
             }
             for extent in &extents {
-                let (least, greatest) = extent.of(record);
+                let KeyRange { least, greatest } = extent.of(record);
                 words.extend(least.iter().chain(greatest));
             }
 

@@ -4,7 +4,7 @@ use super::{Census, Coverage, Handle, Partition, is_full_enough};
 use crate::Result;
 use crate::checkpoint::{Archive, persist};
 use crate::expr::program::Program;
-use crate::plan::{Extent, Key};
+use crate::plan::{Extent, Key, KeyRange};
 
 /// The ranges that a table's partitions have of one key.
 ///
@@ -51,26 +51,23 @@ impl<'a> MeasuredKey<'a> {
     /// Counts a new partition. Unless it is settled, it gets a handle, which it must keep.
     #[inline]
     pub fn add(&mut self, partition: &Partition) -> Option<Handle> {
-        let (least, greatest) = self.extent.of(&partition.record);
-        let is_constant = least == greatest;
+        let range = self.extent.of(&partition.record);
+        let is_constant = range.is_constant();
         self.has_changed = true;
         self.constants += u64::from(is_constant);
 
         if is_constant && is_full_enough(partition.count, self.capacity) {
             return None;
         }
-        Some(
-            self.unsettled
-                .add(partition.id, partition.count, (least, greatest)),
-        )
+        Some(self.unsettled.add(partition.id, partition.count, range))
     }
 
     /// Stops counting a partition.
     #[inline]
     pub fn remove(&mut self, partition: &Partition) {
-        let (least, greatest) = self.extent.of(&partition.record);
+        let range = self.extent.of(&partition.record);
         self.has_changed = true;
-        self.constants -= u64::from(least == greatest);
+        self.constants -= u64::from(range.is_constant());
         if let Some(handle) = partition.measured {
             self.unsettled.remove(handle);
         }
@@ -102,7 +99,7 @@ impl<'a> MeasuredKey<'a> {
             }
             fraction
         };
-        let (least, greatest) = self.extent.of(&partition.record);
+        let KeyRange { least, greatest } = self.extent.of(&partition.record);
         [fraction(least), fraction(greatest)]
     }
 }

@@ -9,7 +9,7 @@ mod measured_key;
 use serde::{Deserialize, Serialize};
 
 pub use clustering::{Census, ClusteringInformation};
-pub use coverage::{Coverage, Handle, KeyRange};
+pub use coverage::{Coverage, Handle};
 
 use self::bounds::Bounds;
 use self::measured_key::MeasuredKey;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Plan;
 use crate::base::time::{SECOND, describe_period};
 use crate::expr::sql::{self, Expr, REAL_SCALE, Type, fold_name};
-use crate::plan::{DerivedTable, Key, Layout, Write};
+use crate::plan::{DerivedTable, Key, Layout, is_same_key};
 use crate::spec::{Edition, Loader, Materialization, TableKind};
 
 /// The functions that a clustering key may call without making `COPY INTO` fail. Snowflake allows
@@ -104,14 +104,6 @@ pub struct Step<'a> {
     pub to: &'a Layout,
 }
 
-/// Whether two keys, either of which may be none, order rows alike.
-pub fn is_same_key(one: Option<&Key>, other: Option<&Key>) -> bool {
-    match (one, other) {
-        (Some(one), Some(other)) => one.is(other),
-        _ => one.is_none() && other.is_none(),
-    }
-}
-
 fn expressions(key: &Key) -> Vec<Expr> {
     let terms = sql::parse_key(&key.sql).expect("the key was compiled");
     terms
@@ -130,37 +122,6 @@ pub fn copy_accepts(key: &Key) -> bool {
     !expressions(key)
         .iter()
         .any(|term| term.parts().any(is_refused))
-}
-
-impl Layout {
-    /// Its rebuild, if that goes on for ever.
-    pub(crate) fn job(&self) -> Option<&Write> {
-        self.rebuild
-            .as_ref()
-            .filter(|rebuild| rebuild.schedule.recurs)
-    }
-
-    pub(crate) fn rebuild_order(&self) -> Option<&Key> {
-        self.rebuild.as_ref()?.order_by.as_ref()
-    }
-
-    pub(crate) fn batch_period(&self) -> Option<f64> {
-        self.batches.map(|batches| batches.period())
-    }
-
-    pub(crate) fn derived_table(&self, view: usize) -> Option<&Write> {
-        self.derived
-            .iter()
-            .find(|derived| derived.view == view)
-            .map(|derived| &derived.write)
-    }
-
-    /// Every key that it puts the table itself in order of.
-    fn orders(&self) -> impl Iterator<Item = &Key> {
-        self.clustering_keys()
-            .chain(&self.sort_on_load)
-            .chain(self.rebuild_order())
-    }
 }
 
 /// Whether the column with this folded name is virtual, or is a path within one that is.
@@ -442,13 +403,5 @@ impl Step<'_> {
         };
         let shuffles = self.overwrites() && to.rebuild_order().is_none();
         keeps_means && !to.orders().any(disturbs) && !shuffles
-    }
-}
-
-impl Write {
-    /// Whether it writes as often as `other`, and in the same order.
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
-        self.schedule.period() == other.schedule.period()
-            && is_same_key(self.order_by.as_ref(), other.order_by.as_ref())
     }
 }

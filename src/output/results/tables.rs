@@ -39,8 +39,8 @@ pub fn write_timeline(folder: &Folder, plan: &Plan, simulation: &Simulation) -> 
 /// Makes the columns that describe the table at each snapshot.
 fn snapshot_columns(layout: &Layout, timeline: &[Snapshot]) -> Columns {
     let each = || timeline.iter();
-    let depth = |snapshot: &Snapshot| snapshot.clustering.map(|(depth, _)| depth);
-    let overlaps = |snapshot: &Snapshot| snapshot.clustering.map(|(_, overlaps)| overlaps);
+    let depth = |snapshot: &Snapshot| snapshot.clustering.map(|averages| averages.depth);
+    let overlaps = |snapshot: &Snapshot| snapshot.clustering.map(|averages| averages.overlaps);
     vec![
         layout_column(layout, timeline.len()),
         instants("time", each().map(|snapshot| snapshot.time)),
@@ -273,7 +273,7 @@ fn partition_columns(
         counts("rows", rows),
     ];
 
-    for (_, tracked) in &plan.schema.columns {
+    for tracked in plan.schema.columns.values() {
         let name = &tracked.column.name;
         let ty = &tracked.column.value.ty;
         let least = partitions().map(|partition| bound(tracked, partition, Bound::Least));

@@ -66,6 +66,14 @@ impl Key {
     }
 }
 
+/// Whether two keys, either of which may be none, order rows alike.
+pub fn is_same_key(one: Option<&Key>, other: Option<&Key>) -> bool {
+    match (one, other) {
+        (Some(one), Some(other)) => one.is(other),
+        _ => one.is_none() && other.is_none(),
+    }
+}
+
 impl Context<'_> {
     /// Compiles a key as a clustering `service` sees it, or with whole values if there is no
     /// service. A key that is missing or blank gives `None`.

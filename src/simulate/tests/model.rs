@@ -13,7 +13,8 @@ fn settled_partitions_are_invisible_and_small_constants_are_not() {
             "end = '0'\n{TABLE}\nexisting = {{ rows = {rows}, covers = '1 day', writers = 20 }}\n\
              policy.tick = '1 day'\nlayout = [{{ measure = 'same' }}]"
         ));
-        found.timeline[0].clustering.unwrap()
+        let averages = found.timeline[0].clustering.unwrap();
+        (averages.depth, averages.overlaps)
     };
     assert_eq!(depth_and_overlaps(20 * 10), (1.0, 0.0));
     assert_eq!(depth_and_overlaps(20 * 9), (20.0, 19.0));
@@ -73,7 +74,7 @@ fn a_round_starts_on_the_first_tick_after_the_delay() {
     ));
     let phase_time_and_depth = |index: usize| {
         let snapshot = &found.timeline[index];
-        let (depth, _) = snapshot.clustering.unwrap();
+        let depth = snapshot.clustering.unwrap().depth;
         (
             snapshot.phase,
             snapshot.time - found.timeline[0].time,

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use self::ranges::{End, Owner, Ranges};
 use super::PartitionId;
 use crate::engine::Ends;
+use crate::plan::KeyRange;
 
 /// A block is split when it holds more ends than this.
 const MAX_BLOCK_ENDS: usize = 256;
@@ -20,9 +21,6 @@ const MAX_BLOCK_ENDS: usize = 256;
 const MANY_CHANGES_PER_BLOCK: usize = 8;
 /// Removals are taken in unasked once they pass half of the slots, and half of this many.
 const FEW_SLOTS: usize = 1 << 16;
-
-/// The least and greatest key of a partition.
-pub type KeyRange<'a> = (&'a [i64], &'a [i64]);
 
 /// Names a range for as long as it is in its set.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -287,7 +285,7 @@ impl Coverage {
     pub fn meeting<'a, 's>(
         &'a self,
         spans: impl Iterator<Item = KeyRange<'s>>,
-        mut visit: impl FnMut((PartitionId, u64), KeyRange<'a>),
+        mut visit: impl FnMut(PartitionId, u64, KeyRange<'a>),
     ) {
         let ranges = &self.ranges;
         let mut spans = spans.peekable();
@@ -295,12 +293,11 @@ impl Coverage {
         // Tells whether the keys between two ends meet a span, or gives `None` once no span is
         // left. `from` never goes back, so a span that closes before it can be dropped for good.
         let mut meets = |from: &End, to: &End| {
-            let is_behind =
-                |&(_, greatest): &KeyRange| ranges.compare_to_key(from, greatest).is_gt();
+            let is_behind = |span: &KeyRange| ranges.compare_to_key(from, span.greatest).is_gt();
             while spans.next_if(is_behind).is_some() {}
 
-            let &(least, _) = spans.peek()?;
-            Some(ranges.compare_to_key(to, least).is_ge())
+            let span = spans.peek()?;
+            Some(ranges.compare_to_key(to, span.least).is_ge())
         };
 
         for block in &self.blocks {
@@ -317,7 +314,9 @@ impl Coverage {
                 let closing = ranges.closing(opening.slot);
                 if meets(opening, &closing) == Some(true) {
                     let Owner { id, rows } = ranges.owner(opening.slot);
-                    visit((id, rows), (ranges.key(opening), ranges.key(&closing)));
+                    let least = ranges.key(opening);
+                    let greatest = ranges.key(&closing);
+                    visit(id, rows, KeyRange { least, greatest });
                 }
             }
         }

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::KeyRange;
+use crate::plan::KeyRange;
 use crate::table::PartitionId;
 
 /// The bit of an end's `tag` that marks a closing.
@@ -68,7 +68,7 @@ impl Ranges {
     /// Stores a range in `free_slot`, or with none, in a new slot. Gives the slot that it took.
     #[inline]
     pub fn insert(&mut self, free_slot: Option<u32>, owner: Owner, range: KeyRange) -> u32 {
-        let (least, greatest) = range;
+        let KeyRange { least, greatest } = range;
         let width = least.len();
         debug_assert!(self.owners.is_empty() || width == self.width);
         debug_assert!(free_slot.is_none_or(|slot| self.is_removed(slot)));

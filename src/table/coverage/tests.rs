@@ -14,6 +14,10 @@ fn span(least: i64, width: i64) -> Span {
     [least, least + width].map(|value| [value / 8, value % 8])
 }
 
+fn key_range([least, greatest]: &Span) -> KeyRange<'_> {
+    KeyRange { least, greatest }
+}
+
 /// A range that is in the set.
 struct Member {
     id: PartitionId,
@@ -58,10 +62,8 @@ fn check(
     }
 
     let mut met = Vec::new();
-    let key_ranges = spans
-        .iter()
-        .map(|[least, greatest]| (&least[..], &greatest[..]));
-    coverage.meeting(key_ranges, |(id, _), _| met.push(id));
+    let key_ranges = spans.iter().map(key_range);
+    coverage.meeting(key_ranges, |id, _, _| met.push(id));
     met.sort_unstable();
     let meets_a_span = |member: &&Member| {
         let [least, greatest] = member.span;
@@ -116,7 +118,7 @@ proptest! {
         let mut members = Vec::new();
 
         for (id, Step { added, action, victim }) in steps.into_iter().enumerate() {
-            let handle = coverage.add(id, 1, (&added[0], &added[1]));
+            let handle = coverage.add(id, 1, key_range(&added));
             members.push(Member { id, span: added, handle });
 
             if action < 50 {

@@ -100,9 +100,18 @@ pub struct Drafted {
     /// The scenario, as commented TOML.
     pub text: String,
     /// How many of its values were measured, and how many assumed.
-    pub counts: Option<[usize; 2]>,
+    pub counts: Option<ValueCounts>,
     /// What was left out, or matters most among the assumptions.
     pub notes: Vec<String>,
+}
+
+/// Where the values of a draft came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ValueCounts {
+    /// How many were measured from the user's files.
+    pub measured: usize,
+    /// How many were assumed, as the files do not tell.
+    pub assumed: usize,
 }
 
 /// Everything that the user's files say of the table.
@@ -182,7 +191,10 @@ impl Sources {
         Ok(Drafted {
             name,
             text: scenario.text,
-            counts: Some([scenario.measured, scenario.assumed]),
+            counts: Some(ValueCounts {
+                measured: scenario.measured,
+                assumed: scenario.assumed,
+            }),
             notes,
         })
     }

@@ -14,7 +14,7 @@ use crate::{Estimate, Summary};
 
 /// A step of one setting that changes the cheapest layout, by the mean over seeds.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Flip {
+pub struct SweepFlip {
     /// The setting's path.
     pub setting: String,
     /// The setting's values before and after the step.
@@ -27,7 +27,7 @@ pub struct Flip {
     pub slices: usize,
 }
 
-impl fmt::Display for Flip {
+impl fmt::Display for SweepFlip {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let [value_before, value_after] = &self.between;
         let [winner_before, winner_after] = &self.layouts;
@@ -135,7 +135,7 @@ impl Slice {
 
 impl View<'_> {
     /// The flips along the axis, in its order. A change that several slices share is one flip.
-    pub fn flips(&self) -> Vec<Flip> {
+    pub fn flips(&self) -> Vec<SweepFlip> {
         let mut cases = IndexMap::<WinnerChange, Vec<Vec<String>>>::new();
         for slice in &self.slices {
             for change in slice.winner_changes() {
@@ -149,7 +149,7 @@ impl View<'_> {
         let layout = |index: usize| self.layout_names[index].clone();
         cases
             .into_iter()
-            .map(|(change, with)| Flip {
+            .map(|(change, with)| SweepFlip {
                 setting: self.axis.path.clone(),
                 between: [value(change.value_before), value(change.value_after)],
                 layouts: [layout(change.winner_before), layout(change.winner_after)],

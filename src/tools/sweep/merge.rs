@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::flips::{self, Flip};
+use super::flips::{self, SweepFlip};
 use super::grid::SEED_PATH;
 use super::stored::StoredRuns;
 use super::{Sweep, THIS_RELEASE, plot, table};
@@ -34,7 +34,7 @@ pub struct Merged {
     /// For each layout that is the cheapest over twelve months somewhere, at how many points.
     pub wins: IndexMap<String, usize>,
     /// Where the cheapest layout changes.
-    pub flips: Vec<Flip>,
+    pub flips: Vec<SweepFlip>,
     /// The points that have no result.
     pub gaps: Vec<Gap>,
     /// How many points have a warning. The table holds the warnings.

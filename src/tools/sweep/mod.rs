@@ -34,7 +34,7 @@ mod workers;
 use std::path::{Path, PathBuf};
 
 use self::definition::{DEFINITION_FILE, Definition};
-pub use self::flips::Flip;
+pub use self::flips::SweepFlip;
 pub use self::grid::Axis;
 use self::grid::Point;
 pub use self::merge::{Gap, Merged};

@@ -10,9 +10,10 @@ use serde::Serialize;
 
 use self::text::{example, note};
 use super::spelling;
-use super::vetting::{Step, is_same_key};
+use super::vetting::Step;
 use crate::base::time;
 use crate::expr::sql::QualifiedName;
+use crate::plan::is_same_key;
 use crate::plan::{Key, Layout};
 use crate::spec::{Service, TableKind};
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::jobs::{Candidate, Planner, Scope, density};
-use crate::formats::policy::{File, FileId, TableView};
-use crate::table::{Coverage, Handle, KeyRange, is_full_enough};
+use crate::formats::policy::{File, FileId, KeyRange, TableView};
+use crate::table::{Coverage, Handle, is_full_enough};
 
 /// A new partition brings up those that it overlaps, up to this many doublings of its density.
 const REACH_DOUBLINGS: i32 = 3;
@@ -61,8 +61,8 @@ pub struct OverlapIndex {
 impl OverlapIndex {
     /// Takes in a partition, unless it is settled: it holds one key, and is full enough.
     pub fn offer(&mut self, file: File, level: u32, capacity: u64) {
-        let (least, greatest) = key_range(file);
-        if least == greatest && is_full_enough(file.rows(), capacity) {
+        let range = key_range(file);
+        if range.is_constant() && is_full_enough(file.rows(), capacity) {
             return;
         }
 
@@ -72,7 +72,7 @@ impl OverlapIndex {
         }
         debug_assert!(self.handles[id].is_none(), "it is not offered twice");
         let class = self.classes.entry(DensityClass::of(file, level));
-        self.handles[id] = Some(class.or_default().add(id, file.rows(), (least, greatest)));
+        self.handles[id] = Some(class.or_default().add(id, file.rows(), range));
 
         self.new_at_any_level.push(id);
         if level == 0 {
@@ -144,7 +144,7 @@ impl OverlapIndex {
             }
         };
         let mut newcomers: Vec<Newcomer> = new.into_iter().map(newcomer).collect();
-        newcomers.sort_by_key(|newcomer| newcomer.range.0);
+        newcomers.sort_by_key(|newcomer| newcomer.range.least);
 
         let mut candidates = Vec::new();
         for (class, ranges) in self.classes.range(..=DensityClass::last_in(scope)) {
@@ -152,7 +152,7 @@ impl OverlapIndex {
                 .iter()
                 .filter(|newcomer| class.log_density <= newcomer.reach)
                 .map(|newcomer| newcomer.range);
-            ranges.meeting(spans, |(id, rows), range| {
+            ranges.meeting(spans, |id, rows, range| {
                 candidates.push(Candidate::new(id, rows, range));
             });
         }

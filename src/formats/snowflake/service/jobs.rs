@@ -6,7 +6,7 @@
 use super::Settings;
 use crate::expr::program::permute32;
 use crate::formats::policy::FileId;
-use crate::table::KeyRange;
+use crate::plan::KeyRange;
 
 /// The fewest partitions on one point that a job is run for. Neighbours in a sorted run make two.
 const LEAST_DEPTH: u64 = 3;
@@ -22,7 +22,7 @@ const CLOSING: usize = 1;
 
 /// The rows for each key value in a range. A key's words are the digits of one number.
 pub fn density(rows: u64, range: KeyRange) -> f64 {
-    let (least, greatest) = range;
+    let KeyRange { least, greatest } = range;
     let first_difference = least.iter().zip(greatest).position(|(a, b)| a != b);
     let values = first_difference.map_or(1.0, |word| least[word].abs_diff(greatest[word]) as f64);
 
@@ -73,12 +73,12 @@ impl<'a> Candidate<'a> {
 
     /// Whether `key` is the only one that it holds.
     fn is_constant_at(&self, key: &[i64]) -> bool {
-        self.range == (key, key)
+        self.range.least == key && self.range.greatest == key
     }
 
     /// Whether it holds `key`, and goes on past it.
     fn goes_past(&self, key: &[i64]) -> bool {
-        let (least, greatest) = self.range;
+        let KeyRange { least, greatest } = self.range;
         least <= key && key < greatest
     }
 }
@@ -181,8 +181,8 @@ struct End {
 /// Ranks the ends of all candidates, and puts them in order of opening. At one key, openings come first.
 fn ranked(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     let count = candidates.len();
-    let openings = candidates.iter().map(|candidate| candidate.range.0);
-    let closings = candidates.iter().map(|candidate| candidate.range.1);
+    let openings = candidates.iter().map(|candidate| candidate.range.least);
+    let closings = candidates.iter().map(|candidate| candidate.range.greatest);
     let keys: Vec<&[i64]> = openings.chain(closings).collect();
     let mut ends: Vec<End> = (0..)
         .zip(&keys)
@@ -281,7 +281,7 @@ fn deepest_point<'a>(group: &[Candidate<'a>]) -> Point<'a> {
         if depth >= deepest.depth {
             deepest = Point {
                 depth,
-                key: candidate.range.0,
+                key: candidate.range.least,
             };
         }
     }
@@ -292,7 +292,7 @@ fn deepest_point<'a>(group: &[Candidate<'a>]) -> Point<'a> {
 fn leave_a_layer(group: &mut Vec<Candidate>) {
     let mut reach = None;
     group.retain(|candidate| {
-        let (least, greatest) = candidate.range;
+        let KeyRange { least, greatest } = candidate.range;
         let extends_layer = reach.is_none_or(|reach| least >= reach && greatest > reach);
         if extends_layer {
             reach = Some(greatest);
@@ -344,9 +344,10 @@ mod tests {
 
     /// The jobs for partitions with these key ranges, if `beneath` more layers cover every key.
     fn jobs(ranges: &[[i64; 2]], settings: Settings, beneath: u64) -> Vec<Vec<FileId>> {
-        let candidates = (0..)
-            .zip(ranges)
-            .map(|(id, range)| Candidate::new(id, ROWS, range.split_at(1)));
+        let candidates = (0..).zip(ranges).map(|(id, range)| {
+            let (least, greatest) = range.split_at(1);
+            Candidate::new(id, ROWS, KeyRange { least, greatest })
+        });
         let layers_at = |key: &[i64]| {
             let goes_past = |range: &&[i64; 2]| (range[0]..range[1]).contains(&key[0]);
             beneath + ranges.iter().filter(goes_past).count() as u64

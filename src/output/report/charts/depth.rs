@@ -86,8 +86,8 @@ fn points(timeline: &[Snapshot], scale: TimeScale) -> Vec<(f64, f64)> {
     for (index, snapshot) in timeline.iter().enumerate() {
         let is_an_end = index == 0 || index + 1 == timeline.len();
         let is_shown = is_an_end || ((index - 1) / 2).is_multiple_of(one_load_in);
-        if is_shown && let Some((depth, _)) = snapshot.clustering {
-            points.push((scale.elapsed(snapshot.time), depth.max(1.0)));
+        if is_shown && let Some(averages) = snapshot.clustering {
+            points.push((scale.elapsed(snapshot.time), averages.depth.max(1.0)));
         }
     }
     points

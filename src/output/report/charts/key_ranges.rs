@@ -88,7 +88,7 @@ fn describe_moment(snapshot: &Snapshot, scale: TimeScale) -> String {
         Phase::After => format!("{time}, after upkeep"),
         Phase::End => "End".to_owned(),
     };
-    let depth = snapshot.clustering.map_or(0.0, |(depth, _)| depth);
+    let depth = snapshot.clustering.map_or(0.0, |averages| averages.depth);
     format!("{when}: depth {}", figure(depth))
 }
 
