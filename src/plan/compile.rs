@@ -108,11 +108,8 @@ pub fn compile(
     let views = context.views(&spec)?;
     let layouts = context.layouts(&spec, storage, &views)?;
     let whole_writes = layouts.iter().flat_map(Layout::writes);
-    count_events(
-        whole_writes
-            .map(|write| write.schedule.count)
-            .chain([events]),
-    )?;
+    let write_counts = whole_writes.map(|write| write.schedule.count);
+    count_events(write_counts.chain([events]))?;
     let statements = parsed
         .iter()
         .map(|statement| context.statement(statement, &rows.state))

@@ -237,6 +237,13 @@ impl Plan {
         )
     }
 
+    /// Gives the memory of its own lists: the program's tables, and the rows of uneven loads. A
+    /// sample also holds those of the plan that it was taken from.
+    pub(crate) fn listed_bytes(&self) -> u64 {
+        let of_whole = self.whole.as_deref().map_or(0, Self::listed_bytes);
+        self.program.own_table_bytes() + self.loads.listed_bytes() + of_whole
+    }
+
     /// Gives the memory that replayed columns take, at a word a value. A sample holds them whole.
     pub(crate) fn replayed_bytes(&self) -> u64 {
         let Some(replayed) = &self.replayed else {

@@ -174,8 +174,7 @@ impl PartitionSize {
     }
 }
 
-/// A total under `[existing]` that is given in place of a size under
-/// `[table]`.
+/// A total under `[existing]` that is given in place of a size under `[table]`.
 struct StandIn<'a, T> {
     name: &'static str,
     place: &'a Spanned<T>,

@@ -16,7 +16,6 @@ const LOADED_PARTITION_BYTES: u64 = 40;
 const LIVE_PARTITION_BYTES: u64 = 220;
 /// What it takes on top of that if it is ever rewritten.
 const REWRITTEN_PARTITION_BYTES: u64 = 600;
-const LOAD_BYTES: u64 = 250;
 /// What one draw of a query takes, and what it adds for each parameter's word and each layout.
 const DRAW_BYTES: u64 = 280;
 const DRAW_ITEM_BYTES: u64 = 24;
@@ -77,14 +76,14 @@ pub fn estimate_needs(plan: &Plan) -> Needs {
         job_rows = job_rows.max(peak.largest_job);
     }
 
-    let load_bytes = plan.loads.count_after_existing() * LOAD_BYTES;
+    let plan_bytes = plan.listed_bytes();
     let draw_bytes: u64 = plan
         .queries
         .iter()
         .map(|query| draw_bytes(plan, query))
         .sum();
     Needs {
-        fixed_bytes: BASE_BYTES + metadata_bytes(plan, stored_rows) + load_bytes + draw_bytes,
+        fixed_bytes: BASE_BYTES + plan_bytes + metadata_bytes(plan, stored_rows) + draw_bytes,
         row_bytes: stored_rows * plan.format.bytes(),
         packed_bytes: (stored_rows / 8) * plan.row_bits,
         largest_job_bytes: job_rows * plan.format.bytes(),

@@ -11,9 +11,12 @@ use crate::plan::Plan;
 /// All that a simulation knows between two steps: the layouts that have finished, and the one that
 /// is running. It borrows them for `'state`.
 pub struct RunState<'state, 'plan> {
+    /// The results of the layouts that have finished, in the plan's order.
     histories: &'state mut Vec<History>,
+    /// The existing table and the loads, which are written once for all layouts.
     shared: &'state mut SharedWrites,
     run: &'state mut LayoutRun<'plan>,
+    /// The engine that holds the rows of `shared` and of `run`.
     engine: &'state mut dyn Engine,
 }
 
@@ -45,16 +48,20 @@ impl<'state, 'plan> RunState<'state, 'plan> {
         self.histories.len()
     }
 
-    /// Surveys or saves the whole state.
+    /// Saves the whole state to a checkpoint. An archive that only surveys it finds its rows, and
+    /// writes nothing.
     pub fn persist(&mut self, archive: &mut Archive) -> Result<()> {
         archive.value(self.histories)?;
         self.persist_layout(archive)
     }
 
-    /// Saves or restores all but the histories.
+    /// Saves or restores all but the histories. Those are read first, as they tell which layout's
+    /// run the rest belongs to.
     fn persist_layout(&mut self, archive: &mut Archive) -> Result<()> {
+        // A resumed run's progress counts only the rows that were left when it was saved.
         let progress = self.run.progress;
-        let rows_left = archive.pass(progress.rows_expected() - progress.rows_done())?;
+        let rows_left = progress.rows_expected() - progress.rows_done();
+        let rows_left = archive.pass(rows_left)?;
         progress.expect_more(rows_left);
 
         archive.stored_rows(self.engine)?;
@@ -81,7 +88,8 @@ impl<'state, 'plan> RunState<'state, 'plan> {
         self.run.finish()
     }
 
-    /// Takes the layout's next step, once the writes that it shares with the others are made.
+    /// Takes the next step. Before a layout's own steps, one makes the shared writes if no earlier
+    /// layout has, and one gives the layout its existing table.
     fn step(&mut self, observer: &mut dyn Observer) -> Result<()> {
         let plan = self.run.plan;
         if self.run.has_started() {

@@ -74,6 +74,17 @@ fn a_budget_is_kept_as_predicted_and_changes_no_result() {
 }
 
 #[test]
+fn a_year_of_loads_every_second_is_not_refused_for_their_number() {
+    let folder = tempdir().unwrap();
+    let options = "--set end=1992-12-31 --set load=[{every='1s',rows=2}] --memory 2GiB";
+
+    let forecast = printed_json(&mut command(&folder, "check", "key-order", options));
+
+    assert_eq!(forecast["loads"], 365 * 24 * 3600);
+    assert!(forecast["refusal"].is_null());
+}
+
+#[test]
 fn an_exceeded_budget_exits_with_3_and_still_writes_the_result() {
     let folder = tempdir().unwrap();
     let run = |budget: &str| small_run(&folder, &format!("--set {budget}"));

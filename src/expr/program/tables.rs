@@ -22,6 +22,13 @@ impl Program {
             .zip(self.tables.iter().map(|values| &**values))
     }
 
+    /// Gives the memory of the tables that it has made itself, which are all but the
+    /// [stored](Self::stored) ones.
+    pub fn own_table_bytes(&self) -> u64 {
+        let tables = self.table_by_values.keys();
+        tables.map(|values| size_of_val(&**values) as u64).sum()
+    }
+
     /// Computes `values[index]`, where `index` ranges within `values`.
     pub fn lookup(&mut self, values: &[i64], index: Node) -> Node {
         self.tabulate(index, |index| values[index as usize])

@@ -1,4 +1,5 @@
-//! The columns of each Parquet file. docs/results.md describes them.
+//! Writes a result's Parquet files: the timeline, the queries, the partitions and the rows.
+//! docs/results.md describes their columns.
 
 use std::fs::File;
 
@@ -102,6 +103,7 @@ pub fn write_queries(folder: &Folder, plan: &Plan, simulation: &Simulation) -> R
     file.finish()
 }
 
+/// Makes the columns of the file of queries, for a batch of draws.
 fn query_columns(plan: &Plan, layout: &Layout, batch: &[ScannedDraw]) -> Columns {
     let draws = || batch.iter().map(|scanned| scanned.draw);
     let scans = || batch.iter().map(|scanned| scanned.scan);
@@ -131,7 +133,7 @@ struct NumberedPartition<'a> {
 struct DumpedRow {
     /// The number of the partition that holds it.
     partition: u64,
-    /// The words that the row is stored as.
+    /// The integers that the row is stored as: its id, and any values that updates have set.
     lanes: smallvec::SmallVec<[i64; 2]>,
 }
 
@@ -150,7 +152,8 @@ pub struct EndTables<'a> {
 }
 
 impl<'a> EndTables<'a> {
-    /// Starts with no parts. It refuses to dump rows if a column has the name of a label.
+    /// Starts with no parts. It refuses to dump rows if one of the scenario's columns has a name
+    /// that the file of rows needs for itself.
     pub fn create(
         folder: &'a Folder,
         plan: &'a Plan,
@@ -254,6 +257,8 @@ fn start_part(folder: &Folder, name: &str) -> Result<ParquetFile> {
     Ok(ParquetFile::new(file, path))
 }
 
+/// Makes the columns of the file of partitions, for a batch of them. `levels` has the level of every
+/// partition of the table, by number.
 fn partition_columns(
     plan: &Plan,
     layout: &Layout,
@@ -273,6 +278,7 @@ fn partition_columns(
         counts("rows", rows),
     ];
 
+    // A partition has bounds only for the columns that some key or filter mentions.
     for tracked in plan.schema.columns.values() {
         let name = &tracked.column.name;
         let ty = &tracked.column.value.ty;
@@ -321,6 +327,7 @@ fn shorten(mut text: String, which: Bound) -> String {
     text.truncate(text.floor_char_boundary(BOUND_BYTES));
     if which == Bound::Greatest {
         while let Some(last) = text.pop() {
+            // A range of characters skips the code points that are not characters.
             if let Some(next) = (last..=char::MAX).nth(1) {
                 text.push(next);
                 break;
@@ -349,12 +356,8 @@ fn write_rows(
             partition: number,
             lanes: smallvec::SmallVec::from_slice(lanes),
         };
-        pending.extend(
-            engine
-                .fetch(&partition.rows)?
-                .chunks(plan.format.lanes())
-                .map(dumped),
-        );
+        let stored = engine.fetch(&partition.rows)?;
+        pending.extend(stored.chunks(plan.format.lanes()).map(dumped));
         pending[first..].sort_unstable_by_key(|row| plan.id_in(&row.lanes));
 
         if pending.len() >= BATCH_ROWS {

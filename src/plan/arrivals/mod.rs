@@ -3,7 +3,8 @@
 //! A feed is one `[[load]]` of the scenario, and a load is what it writes at one firing of its
 //! schedule. Rows are numbered in the order in which they arrive, so each load is a range of ids.
 //!
-//! No load is stored. Each is worked out from the schedules of the feeds when it is wanted.
+//! No load is stored. Each is worked out from the schedules of the feeds when it is wanted. Only
+//! facts that follow no simple rule take a word a load: see [`RowCounts`] and [`Origin`].
 
 mod feed;
 mod in_order;
@@ -233,6 +234,11 @@ impl Loads {
     pub fn count_after_existing(&self) -> u64 {
         let all: u64 = self.sizes().map(|alike| alike.count).sum();
         all - u64::from(self.existing().is_some())
+    }
+
+    /// Gives the memory for the counts of rows that feeds have to list.
+    pub fn listed_bytes(&self) -> u64 {
+        self.feeds.iter().map(|feed| feed.rows.listed_bytes()).sum()
     }
 
     /// Counts the real rows that are replayed from files.

@@ -7,6 +7,7 @@ use crate::spec::sections;
 use crate::spec::source::{Checked, Problem};
 use crate::spec::spanned::Spanned;
 
+/// The microseconds of an average year.
 const YEAR: f64 = 365.25 * DAY as f64;
 /// A limit on the weight of one firing, so that the weights of a whole schedule sum within 128
 /// bits.
@@ -14,8 +15,8 @@ const MAX_WEIGHT: f64 = 1e24;
 /// A sum of weights with this many bits can be multiplied by any count of rows within 128 bits.
 const WEIGHT_BITS: u32 = 80;
 
-/// The real rows of a feed's firings in the run, which are numbered from 1. A sum that would
-/// overflow stays at `u64::MAX`.
+/// The rows of a feed's firings in the run, before any sampling. Firings are numbered from 1. A sum
+/// that would overflow stays at `u64::MAX`.
 #[derive(Debug)]
 pub enum RowCounts {
     /// Each firing has the same number of rows.
@@ -109,6 +110,14 @@ impl RowCounts {
         matches!(self, Self::Alike { .. })
     }
 
+    /// Gives the memory that its list takes, if it has one.
+    pub fn listed_bytes(&self) -> u64 {
+        match self {
+            Self::Alike { .. } | Self::Shared { .. } => 0,
+            Self::Listed(totals) => size_of_val(totals.as_slice()) as u64,
+        }
+    }
+
     /// Lists the sizes of the firings that have rows, for a feed with so many `writers`.
     pub fn sizes(&self, writers: u64) -> impl Iterator<Item = AlikeLoads> {
         let alike = move |count: u64, rows: u64| AlikeLoads {
@@ -123,9 +132,12 @@ impl RowCounts {
                 shares,
                 firings,
             } => {
-                let least = total / shares;
-                let larger = self.total() - least * firings;
-                Box::new([alike(firings - larger, least), alike(larger, least + 1)].into_iter())
+                // Each firing has the even share rounded down, or one row more.
+                let least_rows = total / shares;
+                let larger_count = self.total() - least_rows * firings;
+                let smaller = alike(firings - larger_count, least_rows);
+                let larger = alike(larger_count, least_rows + 1);
+                Box::new([smaller, larger].into_iter())
             }
             Self::Listed(_) => {
                 Box::new((1..=self.firings()).map(move |firing| alike(1, self.at(firing))))
@@ -135,7 +147,7 @@ impl RowCounts {
     }
 }
 
-/// A feed whose rate of rows compounds over time.
+/// A feed whose rate of rows compounds over time, unless its growth is zero.
 struct GrowingFeed<'a> {
     schedule: &'a Schedule,
     /// 0.3 stands for 30% more rows each year.
@@ -163,6 +175,7 @@ impl GrowingFeed<'_> {
         let firings = self.schedule.in_run;
         let weights_differ = self.yearly_growth != 0.0 || self.schedule.has_months();
 
+        // A schedule that never fires has nothing to divide by, and gets an empty list.
         if weights_differ || shares == 0 {
             self.share_by_weight(total)
         } else if total.is_multiple_of(shares) {

@@ -151,3 +151,13 @@ fn a_year_of_loads_every_second_takes_no_table() {
         plan.clock.end - SECOND / 10
     );
 }
+
+#[test]
+fn only_uneven_loads_take_memory_in_the_plan() {
+    let bytes_of = |feed: &str| plan_of("1000 hours", 0, &[feed.to_owned()]).listed_bytes();
+    assert_eq!(bytes_of("{ every = '1 hour', rows = 5000 }"), 0);
+
+    // Each load has at least its count of rows and its first id listed.
+    let growing = "{ every = '1 hour', rows = 5000, yearly_growth = 1 }";
+    assert!(bytes_of(growing) >= 1000 * 2 * 8);
+}

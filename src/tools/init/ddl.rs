@@ -1,4 +1,4 @@
-//! Reads `GET_DDL` output, by its tokens.
+//! Reads a table's definition from the output of Snowflake's `GET_DDL`, by its tokens.
 //!
 //! The parser of `sqlparser` 0.64 cannot do it, even a statement at a time. It refuses these forms:
 //!
@@ -52,6 +52,39 @@ const CONSTRAINTS: [&str; 6] = [
     "check",
     "index",
 ];
+/// The features that only the Enterprise edition has.
+const ENTERPRISE_FEATURES: [Feature; 3] = [
+    Feature {
+        words: ["masking", "policy"],
+        description: "a masking policy",
+    },
+    Feature {
+        words: ["access", "policy"],
+        description: "a row access policy",
+    },
+    Feature {
+        words: ["search", "optimization"],
+        description: "search optimization",
+    },
+];
+
+/// Something that a table can have, with the two words that show it in DDL.
+struct Feature {
+    words: [&'static str; 2],
+    description: &'static str,
+}
+
+/// A table that a statement creates.
+struct CreatedTable {
+    name: TableName,
+    definition: Declared,
+}
+
+/// A view, with the tables and views that its query names.
+struct View<'a> {
+    name: &'a TableName,
+    sources: Vec<TableName>,
+}
 
 /// A CREATE or an ALTER.
 struct Statement {
@@ -65,6 +98,7 @@ struct Statement {
 /// A token, or an opening bracket with what is inside it.
 struct Piece<'a> {
     token: &'a Token,
+    /// The tokens between the brackets. It is empty for any other token.
     inside: &'a [Token],
 }
 
@@ -87,11 +121,12 @@ pub fn read(path: &Path, wanted: Option<&TableName>) -> Result<Declared> {
         return Err(fault(path, cause));
     }
 
-    let chosen = TableName::choose(wanted, tables.iter().map(|(name, _)| name), path)?.clone();
-    let (_, mut table) = tables
-        .into_iter()
-        .rfind(|(name, _)| *name == chosen)
-        .expect("it was chosen from these");
+    let names = tables.iter().map(|table| &table.name);
+    let chosen = TableName::choose(wanted, names, path)?.clone();
+
+    // If the table is created more than once, the last definition stands.
+    let created = tables.into_iter().rfind(|table| table.name == chosen);
+    let mut table = created.expect("it was chosen from these").definition;
     table.views = views_over(&chosen, &statements);
     table.has_policies |= statements.iter().any(Statement::tags_every_table);
     if table.retention_days.is_some_and(|days| days > 1) {
@@ -100,27 +135,28 @@ pub fn read(path: &Path, wanted: Option<&TableName>) -> Result<Declared> {
     Ok(table)
 }
 
-/// Each table that is created, under its name, as the later statements leave it.
-fn tables_in(statements: &[Statement]) -> Vec<(TableName, Declared)> {
-    let mut tables: Vec<(TableName, Declared)> = Vec::new();
+/// Lists each table that is created, as the later statements leave it.
+fn tables_in(statements: &[Statement]) -> Vec<CreatedTable> {
+    let mut tables: Vec<CreatedTable> = Vec::new();
     for statement in statements {
         if statement.creates_table() {
-            if let Some(table) = statement.table() {
-                tables.push((statement.name.clone(), table));
+            if let Some(definition) = statement.table() {
+                let name = statement.name.clone();
+                tables.push(CreatedTable { name, definition });
             }
         } else if statement.is("alter", "table") {
             let altered = tables
                 .iter_mut()
-                .rfind(|(name, _)| name.may_be(&statement.name));
-            if let Some((_, table)) = altered {
-                statement.alter(table);
+                .rfind(|table| table.name.may_be(&statement.name));
+            if let Some(table) = altered {
+                statement.alter(&mut table.definition);
             }
         }
     }
     tables
 }
 
-/// The CREATE and ALTER statements of tables, views, schemas and databases in `text`.
+/// Lists the CREATE and ALTER statements of tables, views, schemas and databases in `text`.
 fn statements_of(text: &str, path: &Path) -> Result<Vec<Statement>> {
     // GET_DDL prints #UNKNOWN_POLICY for one that the role cannot see, and `#` would start a
     // comment.
@@ -136,58 +172,63 @@ fn statements_of(text: &str, path: &Path) -> Result<Vec<Statement>> {
         .collect())
 }
 
-/// The views that read the table, directly or through each other.
+/// Lists the views that read the table, directly or through each other.
 fn views_over(table: &TableName, statements: &[Statement]) -> Vec<TableName> {
     // A materialized view has its own rows.
     let views = statements
         .iter()
         .filter(|statement| statement.is("create", "view") && !statement.says("materialized"));
-    let mut unreached: Vec<(&TableName, Vec<TableName>)> = views
-        .map(|view| (&view.name, relations(&visible(&view.body))))
+    let mut unreached: Vec<View> = views
+        .map(|statement| View {
+            name: &statement.name,
+            sources: relations(&visible(&statement.body)),
+        })
         .collect();
 
+    // Each name that is reached brings in the views that read it.
     let mut reached = vec![table.clone()];
     let mut next = 0;
     while let Some(source) = reached.get(next).cloned() {
-        let readers =
-            unreached.extract_if(.., |(_, read)| read.iter().any(|name| name.may_be(&source)));
-        reached.extend(readers.map(|(name, _)| name.clone()));
+        let reads_source = |view: &mut View| view.sources.iter().any(|name| name.may_be(&source));
+        let readers = unreached.extract_if(.., reads_source);
+        reached.extend(readers.map(|view| view.name.clone()));
         next += 1;
     }
+
+    // The first is the table itself.
     reached.split_off(1)
 }
 
 impl Statement {
     /// Reads the tokens between two semicolons, or returns `None` if they are any other statement.
     fn read(tokens: &[Token]) -> Option<Self> {
+        // `words` leaves out spaces and comments, and `places` says where each word is in `tokens`.
+        let words = visible(tokens);
         let places: Vec<usize> = (0..tokens.len())
             .filter(|&at| !matches!(tokens[at], Token::Whitespace(_)))
             .collect();
-        let words = visible(tokens);
 
-        let verb = words
+        let verb_at = words
             .iter()
             .position(|token| is_any_word(token, &["create", "alter"]))?;
         let is_object =
             |token: &Token| is_any_word(token, &["table", "view", "schema", "database"]);
-        let object = verb
-            + words[verb..]
-                .iter()
-                .take(LONGEST_OPENING)
-                .position(is_object)?;
+        let mut from_verb = words[verb_at..].iter().take(LONGEST_OPENING);
+        let object_at = verb_at + from_verb.position(is_object)?;
 
-        let mut name_at = object + 1;
+        let mut name_at = object_at + 1;
         for condition in [&["if", "not", "exists"][..], &["if", "exists"]] {
             if starts_with(&words[name_at..], condition) {
                 name_at += condition.len();
             }
         }
-        let (name, length) = table_at_start(&words[name_at..])?;
-        let body = tokens[places[name_at + length - 1] + 1..].to_vec();
+        let (name, name_words) = table_at_start(&words[name_at..])?;
+        let end_of_name = places[name_at + name_words - 1];
+
         Some(Self {
-            opening: words[verb..=object].to_vec(),
+            opening: words[verb_at..=object_at].to_vec(),
             name,
-            body,
+            body: tokens[end_of_name + 1..].to_vec(),
         })
     }
 
@@ -196,6 +237,7 @@ impl Statement {
         self.opening.iter().any(|token| is_word(token, word))
     }
 
+    /// Whether it does this to this kind of object, as in `is("alter", "table")`.
     fn is(&self, verb: &str, object: &str) -> bool {
         is_word(&self.opening[0], verb) && self.says(object)
     }
@@ -209,9 +251,10 @@ impl Statement {
         (self.says("schema") || self.says("database")) && has_tag(&visible(&self.body))
     }
 
-    /// The table that this CREATE TABLE defines, or `None` for a standard one that lists no
+    /// Gives the table that this CREATE TABLE defines, or `None` for a standard one that lists no
     /// columns.
     fn table(&self) -> Option<Declared> {
+        // What follows AS is a query, whose brackets and words say nothing of the table.
         let mut pieces = pieces(&self.body);
         let query = pieces.iter().position(|piece| is_word(piece.token, "as"));
         pieces.truncate(query.unwrap_or(pieces.len()));
@@ -233,6 +276,8 @@ impl Statement {
         (table.is_complete || table.kind != TableKind::Standard).then_some(table)
     }
 
+    /// Tells what kind of table this creates, given the `pieces` of its body. An Iceberg table that
+    /// another catalog manages counts as external.
     fn kind(&self, pieces: &[Piece]) -> TableKind {
         let catalog = option(pieces, "catalog").map(ToString::to_string);
         let is_in_other_catalog = catalog
@@ -277,12 +322,7 @@ impl Statement {
 fn pieces(mut tokens: &[Token]) -> Vec<Piece<'_>> {
     let mut found = Vec::new();
     while let Some(token) = tokens.first() {
-        let mut depth = 0;
-        let closes = |token: &Token| {
-            depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
-            depth <= 0
-        };
-        let last = tokens.iter().position(closes).unwrap_or(tokens.len() - 1);
+        let last = end_of_piece(tokens);
         if !matches!(token, Token::Whitespace(_)) {
             found.push(Piece {
                 token,
@@ -294,7 +334,24 @@ fn pieces(mut tokens: &[Token]) -> Vec<Piece<'_>> {
     found
 }
 
-/// The SQL of some tokens, with a space for each comment.
+/// Gives the index of the last token of the piece that `tokens` start with. A bracket that is never
+/// closed takes them all.
+fn end_of_piece(tokens: &[Token]) -> usize {
+    let mut open_brackets = 0;
+    for (at, token) in tokens.iter().enumerate() {
+        match token {
+            Token::LParen => open_brackets += 1,
+            Token::RParen => open_brackets -= 1,
+            _ => {}
+        }
+        if open_brackets <= 0 {
+            return at;
+        }
+    }
+    tokens.len() - 1
+}
+
+/// Gives the SQL of some tokens, with a space for each comment.
 fn text_of(tokens: &[Token]) -> String {
     let text = |token: &Token| {
         if let Token::Whitespace(_) = token {
@@ -311,13 +368,13 @@ fn text_of(tokens: &[Token]) -> String {
         .to_owned()
 }
 
-/// The value in `name = value`.
+/// Finds the value in `name = value`.
 fn option<'a>(pieces: &[Piece<'a>], name: &str) -> Option<&'a Token> {
     let is_it = |three: &&[Piece]| is_word(three[0].token, name) && *three[1].token == Token::Eq;
     pieces.windows(3).find(is_it).map(|three| three[2].token)
 }
 
-/// Reads the key and the retention into `table`.
+/// Reads the clustering key and the days of Time Travel into `table`.
 fn read_options(pieces: &[Piece], table: &mut Declared) {
     let is_key = |pair: &[Piece]| is_word(pair[0].token, "cluster") && is_word(pair[1].token, "by");
     if let Some(at) = pieces.windows(2).position(is_key) {
@@ -332,31 +389,30 @@ fn read_options(pieces: &[Piece], table: &mut Declared) {
 }
 
 /// Notes policies, tags and search optimization, on the table or on any column. One that a later
-/// statement removes still counts, since that only rules out an overwrite.
+/// statement removes still counts, since that only stops the advice from overwriting the table.
 fn read_features(words: &[Token], table: &mut Declared) {
     table.has_policies |= has_tag(words);
     for pair in words.windows(2) {
+        // Any other word before `policy` is taken for a kind of policy, so that new kinds count too.
         let is_kind = matches!(pair[0], Token::Word(_)) && !is_any_word(&pair[0], &BEFORE_NAMES);
         table.has_policies |= is_kind && is_word(&pair[1], "policy");
 
-        let features = [
-            (["masking", "policy"], "a masking policy"),
-            (["access", "policy"], "a row access policy"),
-            (["search", "optimization"], "search optimization"),
-        ];
-        if let Some((_, feature)) = features.iter().find(|(words, _)| starts_with(pair, words)) {
-            table.enterprise_feature = Some(feature);
+        for feature in &ENTERPRISE_FEATURES {
+            if starts_with(pair, &feature.words) {
+                table.enterprise_feature = Some(feature.description);
+            }
         }
     }
 }
 
+/// Whether these words attach a tag, as `SET TAG` or `TAG (...)` does.
 fn has_tag(words: &[Token]) -> bool {
     words.windows(2).any(|pair| {
         starts_with(pair, &["set", "tag"]) || (is_word(&pair[0], "tag") && pair[1] == Token::LParen)
     })
 }
 
-/// What is inside the first bracket that no clause owns.
+/// Finds the list of columns: it is inside the first bracket that belongs to no clause.
 fn column_list<'a>(pieces: &[Piece<'a>]) -> Option<&'a [Token]> {
     let is_owned = |at: usize| {
         let before = pieces[..at].last().map(|piece| piece.token);
@@ -368,7 +424,7 @@ fn column_list<'a>(pieces: &[Piece<'a>]) -> Option<&'a [Token]> {
     Some(pieces[at].inside)
 }
 
-/// The columns in a list of definitions that commas separate.
+/// Reads the columns in a list of definitions that commas separate.
 fn columns_in(list: &[Token]) -> Vec<DeclaredColumn> {
     pieces(list)
         .split(|piece| *piece.token == Token::Comma)
@@ -398,6 +454,8 @@ fn column(definition: &[Piece]) -> Option<DeclaredColumn> {
     if is_any_word(first.token, &CONSTRAINTS) && !is_column_named_index {
         return None;
     }
+
+    // A virtual column is computed `AS` an expression. `AS IDENTITY` only numbers the rows.
     column.is_virtual = rest
         .windows(2)
         .any(|pair| is_word(pair[0].token, "as") && !is_word(pair[1].token, "identity"));

@@ -7,8 +7,7 @@
 use super::Change;
 use super::text::{example, inert, jinja_string, note};
 use crate::formats::snowflake::spelling;
-use crate::plan::Layout;
-use crate::plan::is_same_key;
+use crate::plan::{Layout, is_same_key};
 
 impl Change<'_> {
     pub fn dbt(&self) -> String {

@@ -13,8 +13,7 @@ use super::spelling;
 use super::vetting::Step;
 use crate::base::time;
 use crate::expr::sql::QualifiedName;
-use crate::plan::is_same_key;
-use crate::plan::{Key, Layout};
+use crate::plan::{Key, Layout, is_same_key};
 use crate::spec::{Service, TableKind};
 
 /// It marks a one-off sort, so that its cost can be found.

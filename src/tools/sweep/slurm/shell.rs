@@ -4,12 +4,17 @@ use std::process::{Command, Stdio};
 
 use crate::{Error, Result};
 
+/// Besides letters and digits, these mean nothing special to a shell inside an argument.
+const PLAIN_PUNCTUATION: &str = "-_=/.,:%@";
+
 /// Spells a word so that a shell reads it unchanged. It gets quotes only if it needs them.
 pub fn quoted(word: &str) -> String {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_=/.,:%@".contains(letter);
+    let is_plain =
+        |letter: char| letter.is_ascii_alphanumeric() || PLAIN_PUNCTUATION.contains(letter);
     if !word.is_empty() && word.chars().all(is_plain) {
         word.to_owned()
     } else {
+        // Nothing escapes a quote inside quotes, so they close before it and open again after it.
         format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
