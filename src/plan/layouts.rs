@@ -3,10 +3,10 @@
 use indexmap::IndexSet;
 
 use super::columns::find_column;
-use super::keys::Key;
+use super::keys::{Key, is_same_key};
 use super::queries::View;
 use super::schedule::{Schedule, When};
-use super::{Context, Storage, staging_seconds};
+use super::{Context, Storage};
 use crate::expr::sql::fold_name;
 use crate::spec::settings::{Budget, Service, ServiceSettings};
 use crate::spec::source::{Checked, Problem};
@@ -14,14 +14,11 @@ use crate::spec::spanned::Spanned;
 use crate::spec::units::KeyText;
 use crate::spec::{Spec, sections};
 
-/// For how many days the clone from before a one-off rebuild is kept.
-pub const CLONE_DAYS: i64 = 7;
-
 /// A compiled `[[layout]]`: how the table is clustered, sorted, rebuilt, indexed and copied.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub name: String,
-    /// Which of Snowflake's clustering services keeps the table.
+    /// Which clustering service keeps the table.
     pub service: Service,
     /// The settings of that service.
     pub policy: ServiceSettings,
@@ -89,6 +86,14 @@ pub struct Write {
     pub storage: Storage,
 }
 
+impl Write {
+    /// Whether it writes as often as `other`, and in the same order.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.schedule.period() == other.schedule.period()
+            && is_same_key(self.order_by.as_ref(), other.order_by.as_ref())
+    }
+}
+
 impl Layout {
     /// Gives the clustering key that it has at the end of the run.
     pub fn last_key(&self) -> Option<&Key> {
@@ -114,6 +119,35 @@ impl Layout {
     pub fn writes(&self) -> impl Iterator<Item = &Write> {
         let derived = self.derived.iter().map(|derived| &derived.write);
         self.rebuild.iter().chain(derived)
+    }
+
+    /// Gives its rebuild, if that is still going when the run ends.
+    pub fn job(&self) -> Option<&Write> {
+        let rebuild = self.rebuild.as_ref();
+        rebuild.filter(|rebuild| rebuild.schedule.recurs)
+    }
+
+    /// Gives the key that its rebuild sorts by, if it has a rebuild that sorts.
+    pub fn rebuild_order(&self) -> Option<&Key> {
+        self.rebuild.as_ref()?.order_by.as_ref()
+    }
+
+    /// Gives the microseconds between commits, if it holds loads back.
+    pub fn batch_period(&self) -> Option<f64> {
+        self.batches.as_ref().map(Schedule::period)
+    }
+
+    /// Gives how it writes the derived table with the rows of this view, if it has that table.
+    pub fn derived_table(&self, view: usize) -> Option<&Write> {
+        let derived = self.derived.iter().find(|derived| derived.view == view)?;
+        Some(&derived.write)
+    }
+
+    /// Lists every key that it puts the table itself in order of.
+    pub fn orders(&self) -> impl Iterator<Item = &Key> {
+        self.clustering_keys()
+            .chain(&self.sort_on_load)
+            .chain(self.rebuild_order())
     }
 
     /// Lists the columns of all its keys, including those that only sort a write. Names may repeat.
@@ -177,16 +211,19 @@ impl Context<'_> {
             Some(every) => Some(Schedule::every(self.clock, every)?),
             None => None,
         };
+        let batch_period = batches.as_ref().map(Schedule::period);
         let staging_seconds = self
             .feeds
             .iter()
-            .map(|feed| staging_seconds(feed, batches.as_ref()))
+            .map(|feed| self.rules.staging_seconds(feed.period(), batch_period))
             .collect();
 
         let mut layout = Layout {
             name: layout_name(section, cluster_by.as_ref()),
             service,
-            policy: ServiceSettings::DEFAULT
+            policy: self
+                .rules
+                .default_service()
                 .with(spec.policy)
                 .with(section.policy),
             budget: spec.budget.with(section.budget),

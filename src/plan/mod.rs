@@ -10,12 +10,12 @@ mod compile;
 mod fuzz;
 mod keys;
 mod layouts;
-mod loading;
 mod params;
 mod queries;
 mod record;
 mod replay;
 mod row_state;
+mod rules;
 mod sample;
 mod scale_model;
 mod schedule;
@@ -25,20 +25,20 @@ mod variants;
 mod warnings;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub(crate) use arrivals::Load;
+pub(crate) use arrivals::{Bookmark, Load, Loads};
 pub(crate) use columns::Column;
-pub(crate) use keys::{CLASSIC_BYTES, Key};
-pub(crate) use layouts::{CLONE_DAYS, DerivedTable, Layout, Write};
-pub(crate) use loading::{MINIMUM_SECONDS, staging_seconds};
+pub(crate) use keys::{Key, is_same_key};
+pub(crate) use layouts::{DerivedTable, Layout, Write};
 pub(crate) use params::{Params, uniforms};
 pub(crate) use queries::{Lookup, Query, View};
+pub use record::KeyRange;
 pub(crate) use record::{Extent, ROWS_INPUT, Schema, Tracked};
 pub use replay::Replayed;
+pub(crate) use rules::{KeyPrefix, Rules};
 pub(crate) use sample::{Sample, TOLERANCE};
 pub(crate) use scale_model::{ModelSize, ScaleModel};
 pub(crate) use schedule::{Cadence, Clock, Schedule};
@@ -49,30 +49,24 @@ pub use variants::Variant;
 use self::compile::Context;
 use self::replay::FileCache;
 use crate::base::error::did_you_mean;
-use crate::engine::write::{Order, unsorted_count};
+use crate::engine::write::Order;
 use crate::engine::{RowFormat, Setup, Tiers};
 use crate::expr::program::{Node, Program};
-use crate::spec::{Override, Spec};
+use crate::spec::source::Source;
+use crate::spec::{Loader, Spec};
 use crate::{Error, Progress, Result};
 
 const MAX_ROWS: u64 = 10_000_000_000_000;
+/// The most partitions that a table may need at once.
 const MAX_PARTITIONS: u64 = 50_000_000;
+/// The most firings of any one schedule, and of all the feeds together. It is three years of
+/// seconds.
+const MAX_FIRINGS: u64 = 100_000_000;
+/// The most firings of statements and whole writes, and draws of queries, in all.
 const MAX_EVENTS: u64 = 20_000_000;
 
 fn too_many_rows() -> &'static str {
     "a scenario is limited to 10^13 rows"
-}
-
-fn too_many_events() -> &'static str {
-    "a scenario is limited to 20 million scheduled events"
-}
-
-/// The text that a plan was compiled from, as a result's manifest records it.
-#[derive(Clone, Debug)]
-pub(crate) struct SourceText {
-    pub path: String,
-    pub text: String,
-    pub overrides: Vec<String>,
 }
 
 /// A checked and compiled scenario, ready to [`run`](crate::run).
@@ -81,11 +75,12 @@ pub(crate) struct SourceText {
 /// [`recompile`](Self::recompile) that. The [`spec`](crate::spec) module has an example.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub(crate) source: SourceText,
     /// The scenario as it was written, with its overrides and edits.
     written: Arc<Spec>,
     /// The same, with the defaults filled in that compiling works out.
     pub(crate) spec: Spec,
+    /// The defaults and limits of the table's format.
+    pub(crate) rules: &'static dyn Rules,
     /// The Parquet files that it has read.
     files: FileCache,
     pub(crate) clock: Clock,
@@ -109,8 +104,10 @@ pub struct Plan {
     pub(crate) schema: Schema,
     /// The schedule of each `[[load]]`.
     pub(crate) feeds: Vec<Schedule>,
-    /// The existing table, if it has rows, and then every firing of every feed.
-    pub(crate) loads: Vec<Load>,
+    /// The existing table and the loads, which are worked out as they are wanted.
+    pub(crate) loads: Loads,
+    /// The partitions that those write, before any are packed or reclustered.
+    pub(crate) partitions_loaded: u64,
     /// The order of the existing table.
     pub(crate) sorted_by: Option<Key>,
     /// The key that the existing table is clustered by, and paid for.
@@ -129,44 +126,39 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Reads a file and compiles it. Each override is `path=value`, as `--set` takes it.
-    pub fn read(path: impl AsRef<Path>, overrides: &[String]) -> Result<Self> {
-        let spec = Spec::read(path, &Override::parse_all(overrides)?)?;
-        Self::build(spec, FileCache::default(), Sample::ALL)
-    }
-
-    /// Reads TOML text and compiles it. Errors name it as `path`, whose stem is also the default
-    /// name, and whose folder `files` are looked for in.
-    pub fn parse(text: &str, path: &str, overrides: &[String]) -> Result<Self> {
-        Self::remembered(text, path, overrides, None)
-    }
-
-    /// Checks a spec and compiles it.
-    ///
-    /// Any edits since it was read become overrides of its file. An error in an edited field names
-    /// that override, and a result records it. Edits that no override can say, such as removing
-    /// `[existing]`, are recorded as a whole new file with `-edited` in its name.
-    pub fn compile(spec: Spec) -> Result<Self> {
-        Self::build(spec.recorded()?, FileCache::default(), Sample::ALL)
+    /// Compiles a spec under a format's `rules`. Given a result's record of the files that it
+    /// `replayed`, this reads no file.
+    pub(crate) fn new(
+        spec: Spec,
+        rules: &'static dyn Rules,
+        replayed: Option<Replayed>,
+    ) -> Result<Self> {
+        let files = replayed.map(FileCache::Remembered).unwrap_or_default();
+        Self::build(spec, rules, files, Sample::ALL)
     }
 
     /// Does what [`compile`](Self::compile) does, but does not read again the Parquet files that
     /// this plan has read. It takes nothing else from this plan, so the new one has every layout of
     /// `spec` and every row. [`Override`] has an example.
     pub fn recompile(&self, spec: Spec) -> Result<Self> {
-        Self::build(spec.recorded()?, self.files.clone(), Sample::ALL)
+        Self::build(
+            spec.recorded()?,
+            self.rules,
+            self.files.clone(),
+            Sample::ALL,
+        )
     }
 
     /// Does what [`recompile`](Self::recompile) does for a spec that is just as it was read, and so
     /// has no edits to record.
     pub(crate) fn recompile_unedited(&self, spec: Spec) -> Result<Self> {
-        Self::build(spec, self.files.clone(), Sample::ALL)
+        Self::build(spec, self.rules, self.files.clone(), Sample::ALL)
     }
 
     /// Compiles a spec that a tool has edited, as a trial whose result is never stored. Unlike
     /// [`recompile`](Self::recompile) it makes no text, so it neither checks nor records the edits.
     pub(crate) fn compile_trial(&self, spec: Spec) -> Result<Self> {
-        Ok(Self::build(spec, self.files.clone(), Sample::ALL)?.into_trial())
+        Ok(Self::build(spec, self.rules, self.files.clone(), Sample::ALL)?.into_trial())
     }
 
     /// Gives the scenario as it was written, for editing. It has its overrides and earlier edits,
@@ -175,23 +167,15 @@ impl Plan {
         Spec::clone(&self.written)
     }
 
-    /// Compiles the text that a result has stored. With the result's record of the files that it
-    /// `replayed`, the plan reads no file, and can be priced but not run.
-    pub(crate) fn remembered(
-        text: &str,
-        path: &str,
-        overrides: &[String],
-        replayed: Option<Replayed>,
-    ) -> Result<Self> {
-        let spec = Spec::parse(text, path, &Override::parse_all(overrides)?)?;
-        let files = replayed.map(FileCache::Remembered).unwrap_or_default();
-        Self::build(spec, files, Sample::ALL)
-    }
-
     /// Compiles a spec as it stands, and shows any mistake in the source that it was read from.
-    fn build(spec: Spec, files: FileCache, sample: Sample) -> Result<Self> {
+    fn build(
+        spec: Spec,
+        rules: &'static dyn Rules,
+        files: FileCache,
+        sample: Sample,
+    ) -> Result<Self> {
         let written = Arc::new(spec);
-        compile::compile(&written, files, sample)
+        compile::compile(&written, rules, files, sample)
             .map_err(|problem| written.source().locate(problem))
     }
 
@@ -199,7 +183,12 @@ impl Plan {
     fn redrawn(&self, seed: i64, sample: Sample) -> Result<Self> {
         let mut spec = self.to_spec();
         spec.seed = seed;
-        Self::build(spec, self.files.clone(), sample)?.only(&self.layout_names())
+        Self::build(spec, self.rules, self.files.clone(), sample)?.only(&self.layout_names())
+    }
+
+    /// Gives the text and the overrides that it was compiled from, as a result records them.
+    pub(crate) fn source(&self) -> &Source {
+        self.written.source()
     }
 
     /// Gives the name that results carry.
@@ -210,7 +199,7 @@ impl Plan {
     /// Counts the existing rows and those of every load, before any are deleted. A sample counts
     /// only the rows that it keeps.
     pub fn rows_loaded(&self) -> u64 {
-        self.loads.last().map_or(0, |load| load.ids.end)
+        self.loads.rows()
     }
 
     /// Gives the name of each layout that will run, in order.
@@ -248,17 +237,19 @@ impl Plan {
         )
     }
 
+    /// Gives the memory of its own lists: the program's tables, and the rows of uneven loads. A
+    /// sample also holds those of the plan that it was taken from.
+    pub(crate) fn listed_bytes(&self) -> u64 {
+        let of_whole = self.whole.as_deref().map_or(0, Self::listed_bytes);
+        self.program.own_table_bytes() + self.loads.listed_bytes() + of_whole
+    }
+
     /// Gives the memory that replayed columns take, at a word a value. A sample holds them whole.
     pub(crate) fn replayed_bytes(&self) -> u64 {
         let Some(replayed) = &self.replayed else {
             return 0;
         };
-        let loads = self.whole().loads.iter();
-        let rows: u64 = loads
-            .filter(|load| load.replays.is_some())
-            .map(Load::rows)
-            .sum();
-        (size_of::<i64>() * replayed.columns.len()) as u64 * rows
+        (size_of::<i64>() * replayed.columns.len()) as u64 * self.loads.real_rows_replayed()
     }
 
     /// Gives the id of a stored row, which takes the low bits of its first lane.
@@ -266,9 +257,10 @@ impl Plan {
         lanes[0] as u64 & (self.rows_loaded().next_power_of_two() - 1)
     }
 
-    /// Gives the load that stands for the table at the start, if that has any rows.
-    pub(crate) fn existing(&self) -> Option<&Load> {
-        self.loads.first().filter(|load| load.feed.is_none())
+    /// Gives what writes a feed's rows. If the scenario does not say, they are written as its layout
+    /// says.
+    pub(crate) fn loader(&self, feed: usize) -> Loader {
+        self.spec.load[feed].via.unwrap_or(Loader::Insert)
     }
 
     /// Gives what a write is ordered by: its key if it has one, and the id if not.
@@ -277,22 +269,6 @@ impl Plan {
             by_key: key.map(|key| &key.order[..]),
             by_id: &self.by_id,
         }
-    }
-
-    /// Counts the partitions that the loads write, before any are packed or reclustered.
-    pub(crate) fn partitions_loaded(&self) -> u64 {
-        self.loads
-            .iter()
-            .map(|load| load.partitions(self.storage.capacity))
-            .sum()
-    }
-
-    /// Gives the most partitions that any one table starts with.
-    fn most_partitions(&self) -> u64 {
-        let writes = self.layouts.iter().flat_map(Layout::writes);
-        let rewritten = writes
-            .map(|write| unsorted_count(self.rows_loaded(), write.writers, write.storage.capacity));
-        rewritten.fold(self.partitions_loaded(), u64::max)
     }
 }
 

@@ -4,8 +4,9 @@
 //! something has sorted or rewritten them.
 
 use super::probe;
+use super::shared_writes::has_shared_loads;
 use crate::engine::share_set_aside;
-use crate::plan::{Layout, Load, Plan, Query, Write};
+use crate::plan::{Layout, Plan, Query, Write};
 
 /// The memory of the program itself, with its libraries and its buffers.
 const BASE_BYTES: u64 = 18 << 20;
@@ -15,7 +16,6 @@ const LOADED_PARTITION_BYTES: u64 = 40;
 const LIVE_PARTITION_BYTES: u64 = 220;
 /// What it takes on top of that if it is ever rewritten.
 const REWRITTEN_PARTITION_BYTES: u64 = 600;
-const LOAD_BYTES: u64 = 250;
 /// What one draw of a query takes, and what it adds for each parameter's word and each layout.
 const DRAW_BYTES: u64 = 280;
 const DRAW_ITEM_BYTES: u64 = 24;
@@ -76,14 +76,14 @@ pub fn estimate_needs(plan: &Plan) -> Needs {
         job_rows = job_rows.max(peak.largest_job);
     }
 
-    let load_bytes = plan.loads.len() as u64 * LOAD_BYTES;
+    let plan_bytes = plan.listed_bytes();
     let draw_bytes: u64 = plan
         .queries
         .iter()
         .map(|query| draw_bytes(plan, query))
         .sum();
     Needs {
-        fixed_bytes: BASE_BYTES + metadata_bytes(plan, stored_rows) + load_bytes + draw_bytes,
+        fixed_bytes: BASE_BYTES + plan_bytes + metadata_bytes(plan, stored_rows) + draw_bytes,
         row_bytes: stored_rows * plan.format.bytes(),
         packed_bytes: (stored_rows / 8) * plan.row_bits,
         largest_job_bytes: job_rows * plan.format.bytes(),
@@ -98,12 +98,18 @@ fn metadata_bytes(plan: &Plan, stored_rows: u64) -> u64 {
     let record_words = plan.schema.measure.width() + 2 * key_words;
     let record_bytes = (record_words * size_of::<i64>()) as u64;
 
+    let shared_record_bytes = if has_shared_loads(plan) {
+        record_bytes
+    } else {
+        0
+    };
+
     let capacity = plan.storage.capacity;
-    let loaded = plan.partitions_loaded();
+    let loaded = plan.partitions_loaded;
     let live = loaded.min(MOST_FRAGMENTATION * plan.rows_loaded() / capacity);
     let rewritten = stored_rows.min(plan.rows_loaded()) / capacity;
 
-    loaded * (LOADED_PARTITION_BYTES + record_bytes)
+    loaded * (LOADED_PARTITION_BYTES + shared_record_bytes)
         + live * (LIVE_PARTITION_BYTES + 2 * record_bytes)
         + rewritten * REWRITTEN_PARTITION_BYTES
 }
@@ -128,7 +134,7 @@ fn peak_rows(plan: &Plan, layout: &Layout, chances_changed: &[f64], is_last: boo
 
     // An existing table in some order is sorted once, and then kept for every layout.
     let presorted = match plan.sorted_by {
-        Some(_) => plan.existing().map_or(0, Load::rows),
+        Some(_) => plan.loads.existing().map_or(0, |load| load.rows()),
         None => 0,
     };
     let while_presorting = presorted + rows_set_aside(presorted, capacity);

@@ -10,10 +10,10 @@ use serde::Serialize;
 
 use self::text::{example, note};
 use super::spelling;
-use super::vetting::{Step, is_same_key};
+use super::vetting::Step;
 use crate::base::time;
 use crate::expr::sql::QualifiedName;
-use crate::plan::{Key, Layout};
+use crate::plan::{Key, Layout, is_same_key};
 use crate::spec::{Service, TableKind};
 
 /// It marks a one-off sort, so that its cost can be found.
