@@ -240,7 +240,7 @@ fn exports_replace_nothing_unasked() {
 #[test]
 fn a_checkpoint_of_another_release_is_never_resumed() {
     // Its first frame, as 0.1.0 wrote it: a length, a hash, and the label.
-    let label = postcard::to_allocvec(&("clustersim 0.1.0", "a hash", "false 1 false")).unwrap();
+    let label = postcard::to_vec(&("clustersim 0.1.0", "a hash", "false 1 false")).unwrap();
     let head = [label.len() as u64, XxHash64::oneshot(0, &label)].map(u64::to_le_bytes);
     let desk = Desk::new();
     desk.write("out.checkpoint", [head.as_flattened(), &label].concat());

@@ -42,7 +42,7 @@ pub(crate) use persist;
 
 /// The bytes that a checkpoint holds for a value.
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_allocvec(value)
+    postcard::to_vec(value)
         .map_err(|cause| Error::Refused(format!("cannot save the state of this run: {cause}")))
 }
 

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::expr::program::lanes::{BATCH, Input};
 
 /// The program's inputs for a batch of rows: one for each lane of a row.
-type Inputs<'a> = SmallVec<[Input<'a>; 2]>;
+type Inputs<'a> = SmallVec<Input<'a>, 2>;
 
 /// The type that stores a row in one [`RowFormat`](crate::engine::RowFormat).
 pub trait Row: bytemuck::Pod + Send + Sync {

@@ -14,7 +14,7 @@ use super::{Arena, Slot};
 /// A set of rows. Stored ones are freed when the last set that holds them is dropped.
 #[derive(Clone, Default)]
 pub struct Rows {
-    spans: SmallVec<[Span; 1]>,
+    spans: SmallVec<Span, 1>,
     /// How many rows the spans have together.
     count: u64,
 }

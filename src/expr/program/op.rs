@@ -44,7 +44,7 @@ pub enum Op {
 
 impl Op {
     /// The nodes whose values this operation reads.
-    pub fn operands(self) -> SmallVec<[Node; 3]> {
+    pub fn operands(self) -> SmallVec<Node, 3> {
         match self {
             Self::Input(..) | Self::Uniform(..) | Self::Constant(_) => smallvec![],
             Self::Binary(_, left, right) => smallvec![left, right],

@@ -134,7 +134,7 @@ struct DumpedRow {
     /// The number of the partition that holds it.
     partition: u64,
     /// The integers that the row is stored as: its id, and any values that updates have set.
-    lanes: smallvec::SmallVec<[i64; 2]>,
+    lanes: smallvec::SmallVec<i64, 2>,
 }
 
 /// Writes each layout's partitions, and perhaps its rows, as the layout's run ends.
@@ -354,7 +354,7 @@ fn write_rows(
         let first = pending.len();
         let dumped = |lanes: &[i64]| DumpedRow {
             partition: number,
-            lanes: smallvec::SmallVec::from_slice(lanes),
+            lanes: smallvec::SmallVec::from(lanes),
         };
         let stored = engine.fetch(&partition.rows)?;
         pending.extend(stored.chunks(plan.format.lanes()).map(dumped));

@@ -42,9 +42,9 @@ pub(super) struct Location {
 /// One pass over a batch of rows, which applies an operation and fills a register.
 pub(super) struct Step {
     pub op: Op,
-    pub operands: SmallVec<[Location; 3]>,
+    pub operands: SmallVec<Location, 3>,
     /// The table of a look-up, or the starts and then the guide of a search.
-    pub tables: SmallVec<[Arc<[i64]>; 2]>,
+    pub tables: SmallVec<Arc<[i64]>, 2>,
     /// This is always a register, and never that of an operand.
     pub result: Location,
     /// A constant that is added to a binary operation's result, which saves a pass.
