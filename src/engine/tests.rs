@@ -9,8 +9,7 @@ use super::reference::{Reference, evaluate};
 use super::{
     Device, Engine, EngineReport, Job, Measure, Piece, Record, Rewrite, Rows, Setup, Tiers, write,
 };
-use crate::plan::Extent;
-use crate::plan::Key;
+use crate::plan::{Extent, Key, KeyRange};
 use crate::table::Coverage;
 use crate::{Error, Plan, Progress};
 
@@ -457,7 +456,9 @@ proptest! {
     ) {
         let mut coverage = Coverage::default();
         for (owner, range) in ranges.iter().enumerate() {
-            coverage.add(owner, 1, (&[*range.start()], &[*range.end()]));
+            let least = &[*range.start()];
+            let greatest = &[*range.end()];
+            coverage.add(owner, 1, KeyRange { least, greatest });
         }
         let intervals = coverage.ranked();
         let tables = [&[[0, 2], [1, 3]], &intervals[..], &[], &intervals[..]];

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::expr::program::lanes::{BATCH, Input};
 
@@ -34,7 +34,7 @@ impl Row for u32 {
     }
 
     fn inputs(rows: &[Self]) -> Inputs<'_> {
-        smallvec![Input::Narrow(rows)]
+        SmallVec::from([Input::Narrow(rows)])
     }
 }
 
@@ -117,7 +117,7 @@ impl<'a, R: Row> Source<'a, R> {
     /// Presents the rows to an evaluator.
     pub fn inputs(&self) -> Inputs<'a> {
         match *self {
-            Self::Fresh(ref ids) => smallvec![Input::Counting(ids.start as i64)],
+            Self::Fresh(ref ids) => SmallVec::from([Input::Counting(ids.start as i64)]),
             Self::Stored(rows) => R::inputs(rows),
         }
     }

@@ -2,7 +2,7 @@
 
 pub use crate::base::interval::Interval;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// Names one operation of a [`Program`](super::Program), and so the value that it gives each row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -46,14 +46,16 @@ impl Op {
     /// The nodes whose values this operation reads.
     pub fn operands(self) -> SmallVec<Node, 3> {
         match self {
-            Self::Input(..) | Self::Uniform(..) | Self::Constant(_) => smallvec![],
-            Self::Binary(_, left, right) => smallvec![left, right],
-            Self::Select(condition, then, otherwise) => smallvec![condition, then, otherwise],
+            Self::Input(..) | Self::Uniform(..) | Self::Constant(_) => SmallVec::new(),
+            Self::Binary(_, left, right) => SmallVec::from([left, right]),
+            Self::Select(condition, then, otherwise) => {
+                SmallVec::from([condition, then, otherwise])
+            }
             Self::Hash32(_, operand)
             | Self::Hash64(_, operand)
             | Self::Permute32(_, operand)
             | Self::Lookup(_, operand)
-            | Self::StepIndex(_, operand) => smallvec![operand],
+            | Self::StepIndex(_, operand) => SmallVec::from([operand]),
         }
     }
 }

@@ -145,20 +145,20 @@ impl Compiler<'_> {
         let value = self.fine_enough_for(value, unit)?;
 
         // Both of these are in months, or both are in ticks.
-        let elapsed;
-        let unit_length;
-        match unit {
-            Unit::Months(months) => {
+        let elapsed = match unit {
+            Unit::Months(_) => {
                 let month = self.month_number(&value)?;
-                elapsed = self.program.offset(month, -EPOCH_MONTH);
-                unit_length = months;
+                self.program.offset(month, -EPOCH_MONTH)
             }
-            Unit::Micros(length) => {
+            Unit::Micros(_) => {
                 let origin = slice_origin(unit) / tick(&value);
-                elapsed = self.program.offset(value.word(), -origin);
-                unit_length = length / tick(&value);
+                self.program.offset(value.word(), -origin)
             }
-        }
+        };
+        let unit_length = match unit {
+            Unit::Months(months) => months,
+            Unit::Micros(length) => length / tick(&value),
+        };
 
         let slice_length = unit_length.checked_mul(count).ok_or_else(out_of_range)?;
         Ok(self.program.floor_div(elapsed, slice_length))

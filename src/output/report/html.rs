@@ -1,6 +1,6 @@
 //! `report.html`: one page that needs nothing else.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::charts::Chart;
 use super::document::Block;
@@ -23,7 +23,7 @@ impl Outcome {
                     meta http-equiv="Content-Security-Policy" content=(CONTENT_SECURITY_POLICY);
                     link rel="icon" href="data:,";
                     title { (self.summary.scenario) ": clustersim report" }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("page.css"))) }
                 }
                 body {
                     main {
@@ -31,7 +31,7 @@ impl Outcome {
                         p.size { (self.describe_size()) }
                         @for block in &self.document() { (render_block(block)) }
                     }
-                    script { (PreEscaped(include_str!("page.js"))) }
+                    script { (Html::from_already_escaped_const(include_str!("page.js"))) }
                 }
             }
         };
@@ -39,7 +39,7 @@ impl Outcome {
     }
 }
 
-fn render_block(block: &Block) -> Markup {
+fn render_block(block: &Block) -> Html {
     html! {
         @match block {
             Block::Heading(title) => h2 { (title) },
@@ -69,7 +69,7 @@ fn render_block(block: &Block) -> Markup {
     }
 }
 
-fn render_table(grid: &Grid) -> Markup {
+fn render_table(grid: &Grid) -> Html {
     html! {
         div.scroll tabindex="0" {
             table {
@@ -95,13 +95,13 @@ fn render_table(grid: &Grid) -> Markup {
 }
 
 /// Sets charts side by side. Of neighbours with the same caption, only the first shows it.
-fn render_charts(charts: &[Chart]) -> Markup {
+fn render_charts(charts: &[Chart]) -> Html {
     html! {
         div.charts {
             @for (index, chart) in charts.iter().enumerate() {
                 figure id=(chart.name) {
                     h3 { (chart.title) }
-                    div role="img" aria-label=(chart.title) { (PreEscaped(&chart.svg)) }
+                    div role="img" aria-label=(chart.title) { (Html::from_already_escaped(chart.svg.clone())) }
                     @if chart.frames.len() > 1 { (render_slider(chart)) }
                     @if index == 0 || chart.caption != charts[index - 1].caption {
                         figcaption { (chart.caption) }
@@ -113,7 +113,7 @@ fn render_charts(charts: &[Chart]) -> Markup {
 }
 
 /// Gives a slider over a chart's frames, which starts at the last. page.js makes it work.
-fn render_slider(chart: &Chart) -> Markup {
+fn render_slider(chart: &Chart) -> Html {
     let last = chart.frames.len() - 1;
     let frames: Vec<[&String; 2]> = chart
         .frames

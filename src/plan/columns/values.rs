@@ -80,10 +80,10 @@ fn check_existing_covers(spec: &Spec) -> Checked<()> {
 }
 
 /// Compiles columns one at a time, each in the scope of those before it.
-struct ColumnCompiler<'a> {
+struct ColumnCompiler<'a, 'loads> {
     program: &'a mut Program,
     /// Tells which load a row came in.
-    origin: &'a Origin<'a>,
+    origin: &'a Origin<'loads>,
     /// The columns and built-in times that have been compiled so far.
     scope: Scope,
     seed: u64,
@@ -91,7 +91,7 @@ struct ColumnCompiler<'a> {
     real_id: Node,
 }
 
-impl ColumnCompiler<'_> {
+impl ColumnCompiler<'_, '_> {
     /// Makes `current_timestamp` and its kin give the instant at which the row was loaded.
     fn add_clock(&mut self) {
         self.scope.now = Some(self.origin.commit(self.program));

@@ -71,8 +71,8 @@ impl<'a> Cohort<'a> {
             let is_hit = evaluator.output(0).get(row) == 1 && (id as u64) < firing.born;
             if is_hit {
                 self.alive[row] &= is_update;
-                for lane in 0..lanes_changed {
-                    self.lanes[lane][row] = evaluator.output(1 + lane).get(row);
+                for (lane, values) in self.lanes[..lanes_changed].iter_mut().enumerate() {
+                    values[row] = evaluator.output(1 + lane).get(row);
                 }
             }
         }

@@ -66,8 +66,8 @@ pub fn draw(ledger: &Ledger, params: &Params, source: &Routine, occasion: Occasi
         let mut cohort = ledger.cohort(random_ids(row_stream, batch, occasion.born));
         cohort.advance(ledger.firings.len());
         evaluator.run(&cohort.inputs(), cohort.ids.len());
-        for row in 0..cohort.ids.len() {
-            if cohort.alive[row] && evaluator.output(0).get(row) == 0 {
+        for (row, &is_alive) in cohort.alive.iter().enumerate() {
+            if is_alive && evaluator.output(0).get(row) == 0 {
                 rows_used += 1;
                 gathered.take(&evaluator.row(row), false);
                 if gathered.is_full() {

@@ -16,6 +16,7 @@ use crate::base::text::plain;
 use crate::base::time::DAY;
 use crate::expr::sql::{Datum, MAX_SCALE};
 use crate::input::{Files, fault};
+use crate::plan::KeyRange;
 use crate::table::{Census, ClusteringInformation, Coverage, is_full_enough};
 
 /// The letters that a bar of the histogram takes if it holds every partition.
@@ -124,7 +125,7 @@ fn clustering_information(key: &str, partitions: &[PartitionRange]) -> Clusterin
         }
         let is_settled = is_constant && is_full_enough(partition.rows, capacity);
         if !is_settled {
-            coverage.add(id, partition.rows, (least, greatest));
+            coverage.add(id, partition.rows, KeyRange { least, greatest });
         }
     }
 

@@ -428,8 +428,10 @@ mod tests {
 
     #[test]
     fn an_earlier_word_outweighs_any_later_one() {
-        let within = density(1, (&[7, i64::MIN, 0], &[7, i64::MAX - 9999, 0]));
-        assert!(density(1, (&[7, 5, 0], &[8, 5, 0])) < within);
-        assert!(density(1 << 40, (&[0; 40], &[0; 40])).is_finite());
+        let density_of =
+            |rows, least: &[i64], greatest: &[i64]| density(rows, KeyRange { least, greatest });
+        let within = density_of(1, &[7, i64::MIN, 0], &[7, i64::MAX - 9999, 0]);
+        assert!(density_of(1, &[7, 5, 0], &[8, 5, 0]) < within);
+        assert!(density_of(1 << 40, &[0; 40], &[0; 40]).is_finite());
     }
 }

@@ -3,7 +3,7 @@
 //! Each has two panels. The left shows the layout's first picture, and the right its last, or
 //! whichever the page's slider is moved to.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
@@ -130,7 +130,7 @@ fn backdrop(cluster_by_keys: &str) -> String {
 }
 
 /// Draws one frame's label and strokes, in the panel whose left edge is at `left`.
-fn panel(left: i32, frame: &Frame, stroke: RGBColor) -> Markup {
+fn panel(left: i32, frame: &Frame, stroke: RGBColor) -> Html {
     let hex = |RGBColor(red, green, blue)| format!("#{red:02X}{green:02X}{blue:02X}");
     html! {
         g transform={ "translate(" (left) " " (PANEL_TOP) ")" } {
