@@ -1,17 +1,11 @@
 // The functions that code generated from a program calls. The arithmetic must give the same bits as
-// its twin in src/program/op.rs.
+// its twin in src/expr/program/op.rs.
 //
 // A narrow value is a u32, and a wide one is an i64.
 
 // The uniforms and then every look-up table, end to end, as src/engine/gpu/tables.rs lays them out.
 // A wide entry takes two words, the low one first.
 @group(0) @binding(0) var<storage, read> tables: array<u32>;
-
-// Every kernel that includes this file calls this. It keeps `tables` in the kernel's layout, which
-// has only the bindings that are mentioned, even if the program looks nothing up.
-fn keep_tables_bound() {
-    _ = &tables;
-}
 
 // An entry of the table of narrow values that starts at `first_word`.
 fn narrow_entry(first_word: u32, index: u32) -> u32 {

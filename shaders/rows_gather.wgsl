@@ -1,20 +1,27 @@
-// Lines up the rows of a batch of jobs in one buffer, with a workgroup for each stretch of them.
-//
-// The host defines STORED. If it is true, the rows are copied from a page. If not, they are fresh,
-// and are made from their ids.
+// A workgroup for each stretch copies its rows to their destination, or makes them there if they
+// are fresh. It follows rows.wgsl.
 
-@group(0) @binding(0) var<storage, read> stretches: array<Stretch>;
-@group(0) @binding(1) var<storage, read> page: array<Row>;
-@group(0) @binding(2) var<storage, read_write> gathered: array<Row>;
+// The stretches of this dispatch.
+struct Arguments {
+    first_stretch: u32,
+    stretch_count: u32,
+}
+var<immediate> arguments: Arguments;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    let stretch = stretches[group_index(thread)];
-    for (var offset = thread.local; offset < stretch.rows; offset += WORKGROUP) {
-        var row = fresh_row(stretch.source + u64(offset));
-        if STORED {
-            row = page[u32(stretch.source) + offset];
+    if group_index(thread) >= arguments.stretch_count {
+        return;
+    }
+    let stretch = stretches[arguments.first_stretch + group_index(thread)];
+
+    for (var first = thread.local; first < stretch.rows; first += ROWS_PER_TURN) {
+        let offsets = handful_from(first);
+        let rows = read_rows(stretch, offsets);
+        for (var held = 0u; held < HANDFUL; held++) {
+            if offsets[held] < stretch.rows {
+                write_row(stretch.destination + offsets[held], rows[held]);
+            }
         }
-        gathered[stretch.destination + offset] = row;
     }
 }

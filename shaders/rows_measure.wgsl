@@ -1,19 +1,23 @@
-// A workgroup for each stretch of rows reduces it to a record. At the end of a rewrite, it first
-// changes the rows and stores them in their page.
+// A workgroup for each stretch of rows reduces it to a record. At the end of a rewrite that changes
+// rows, it first changes them where they lie. It follows rows.wgsl.
 //
 // src/engine/gpu/measure.rs and reducers.rs generate these:
-//   STORED        Whether rows are read from `source`. If not, they are made from their ids.
-//   REWRITTEN     Whether rows are changed and stored.
+//   CHANGES       Whether rows are changed. If so, they all lie in `page`.
 //   RECORD_WORDS  The length of a record.
 //   changed(row)  Gives the row as it is to be stored.
 //   observe(row)  Folds a row into the thread's private results.
 //   combine()     Folds those results into `record`, a word at a time.
 
-@group(0) @binding(1) var<storage, read> stretches: array<Stretch>;
-@group(0) @binding(2) var<storage, read> source: array<Row>;
-@group(0) @binding(3) var<storage, read_write> page: array<Row>;
+// The stretches of this dispatch, and where in `records` theirs go.
+struct Arguments {
+    first_stretch: u32,
+    stretch_count: u32,
+    first_word: u32,
+}
+var<immediate> arguments: Arguments;
+
 // The record of each stretch, end to end.
-@group(0) @binding(4) var<storage, read_write> records: array<u32>;
+@group(0) @binding(8) var<storage, read_write> records: array<u32>;
 
 // This workgroup's record. Its words are coded so that the best is the largest. The first counts
 // rows, from which the host can tell that the work was finished.
@@ -26,34 +30,39 @@ fn high_half(value: i64) -> u32 {
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    keep_tables_bound();
+    if group_index(thread) >= arguments.stretch_count {
+        return;
+    }
+    let stretch = stretches[arguments.first_stretch + group_index(thread)];
 
     for (var word = thread.local; word < RECORD_WORDS; word += WORKGROUP) {
         atomicStore(&record[word], 0u);
     }
     workgroupBarrier();
 
-    // The threads take the stretch's rows in turn.
-    let stretch = stretches[group_index(thread)];
     var rows_seen = 0u;
-    for (var offset = thread.local; offset < stretch.rows; offset += WORKGROUP) {
-        var row = fresh_row(stretch.source + u64(offset));
-        if STORED {
-            row = source[u32(stretch.source) + offset];
+    for (var first = thread.local; first < stretch.rows; first += ROWS_PER_TURN) {
+        let offsets = handful_from(first);
+        let rows = read_rows(stretch, offsets);
+        for (var held = 0u; held < HANDFUL; held++) {
+            if offsets[held] < stretch.rows {
+                var row = rows[held];
+                if CHANGES {
+                    row = changed(row);
+                    page[u32(stretch.source) + offsets[held]] = row;
+                }
+                observe(row);
+                rows_seen += 1u;
+            }
         }
-        if REWRITTEN {
-            row = changed(row);
-            page[stretch.destination + offset] = row;
-        }
-        observe(row);
-        rows_seen += 1u;
     }
 
     atomicAdd(&record[0], rows_seen);
     combine();
     workgroupBarrier();
 
+    let first_word = arguments.first_word + group_index(thread) * RECORD_WORDS;
     for (var word = thread.local; word < RECORD_WORDS; word += WORKGROUP) {
-        records[group_index(thread) * RECORD_WORDS + word] = atomicLoad(&record[word]);
+        records[first_word + word] = atomicLoad(&record[word]);
     }
 }

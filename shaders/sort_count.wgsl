@@ -1,41 +1,32 @@
-// The second stage of a sort's level. A workgroup for each tile counts its rows by bin, and adds
-// those counts to its segment's. It follows sort_digit.wgsl, which defines the terms.
-
-@group(0) @binding(1) var<storage, read> tiles: Queue;
-@group(0) @binding(2) var<storage, read> unsorted: array<Row>;
-@group(0) @binding(3) var<storage, read> digits: array<Digit>;
-// The rows in each bin of each segment.
-@group(0) @binding(4) var<storage, read_write> counts: array<atomic<u32>>;
-
-// The rows in each bin of this tile. They are counted here first, because these atomics are
-// cheaper.
-var<workgroup> tile_counts: array<atomic<u32>, MAX_BINS>;
+// Counts the rows of long segments by bin. It follows sort_bins.wgsl, and sort.wgsl defines the
+// terms.
+//
+// A workgroup counts a few consecutive tiles in its own memory, where atomics are cheap, and adds
+// its counts to a segment's when it comes to that segment's end.
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    keep_tables_bound();
+    let end_of_tiles = arguments.first_tile + atomicLoad(&levels[arguments.level].tiles);
+    var tile = arguments.first_tile + group_index(thread) * arguments.tiles_per_count;
+    let end = min(tile + arguments.tiles_per_count, end_of_tiles);
 
-    if group_index(thread) >= tiles.length {
-        return;
-    }
-    let tile = tiles.items[group_index(thread)];
-    digit = digits[digit_index(tile.segment)];
+    while tile < end {
+        let plan = stretches[tile].owner;
+        digit = plans[plan].digit;
+        clear_bins(thread.local);
+        workgroupBarrier();
 
-    for (var bin = thread.local; bin < digit.bins; bin += WORKGROUP) {
-        atomicStore(&tile_counts[bin], 0u);
-    }
-    workgroupBarrier();
+        for (; tile < end && stretches[tile].owner == plan; tile++) {
+            count_rows(stretches[tile], thread.local);
+        }
+        workgroupBarrier();
 
-    for (var offset = thread.local; offset < tile.rows; offset += WORKGROUP) {
-        let bin = scaled(bin_of(unsorted[tile.start + offset]));
-        atomicAdd(&tile_counts[bin], 1u);
-    }
-    workgroupBarrier();
-
-    for (var bin = thread.local; bin < digit.bins; bin += WORKGROUP) {
-        let count = atomicLoad(&tile_counts[bin]);
-        if count > 0u {
-            atomicAdd(&counts[first_bin(tile.segment) + bin], count);
+        // Each thread reads the bins that it will clear next, so no barrier need follow.
+        for (var bin = thread.local; bin < digit.bins; bin += WORKGROUP) {
+            let rows = atomicLoad(&bins[bin]);
+            if rows > 0u {
+                atomicAdd(&plans[plan].counts[bin], rows);
+            }
         }
     }
 }

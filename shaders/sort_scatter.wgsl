@@ -1,82 +1,120 @@
-// The last stage of a sort's level. It follows sort_digit.wgsl, which defines the terms.
+// A workgroup for each tile of a long segment writes its rows to their routes. It follows
+// sort.wgsl, which defines the terms.
 //
-// A row's route is the bin at whose position the scan stage decided that it is written. A workgroup
-// for each tile ranks its rows within their routes, reserves room in each route with one atomic,
-// and writes the rows. Those of bins that straddle a cut are set aside for the next level.
+// Scattered writes are slow. So the tile's rows are first lined up by route in the workgroup's
+// memory, and then leave in that order: neighbouring threads mostly write to neighbouring places.
+// The line holds only each row's offset in the tile, so that it fits however wide rows are.
 
-@group(0) @binding(1) var<storage, read> tiles: Queue;
-@group(0) @binding(2) var<storage, read> unsorted: array<Row>;
-@group(0) @binding(3) var<storage, read> digits: array<Digit>;
-// For each route, the first position that no tile has reserved.
-@group(0) @binding(4) var<storage, read_write> positions: array<atomic<u32>>;
-// For each bin, its route and the bit STRADDLES.
-@group(0) @binding(5) var<storage, read> routes: array<u32>;
-@group(0) @binding(6) var<storage, read_write> sorted: array<Row>;
-@group(0) @binding(7) var<storage, read_write> set_aside: array<Row>;
+const TURNS = TILE_ROWS / ROWS_PER_TURN;
+const ROUTES_PER_THREAD = MAX_ROUTES / WORKGROUP;
+const_assert TILE_ROWS % ROWS_PER_TURN == 0u && TILE_ROWS >= MAX_BINS;
 
-const ROWS_PER_THREAD = TILE_ROWS / WORKGROUP;
+// At first, the route of each bin. Then the line, with a ticket for each row.
+var<workgroup> board: array<u32, TILE_ROWS>;
+// For each route: first its rows in this tile, then where they start in the line, and last what to
+// add to a place in the line to get its destination.
+var<workgroup> tile_routes: array<atomic<u32>, MAX_ROUTES>;
+// How much of the line has been given to routes, which may lie there in any order.
+var<workgroup> line_length: atomic<u32>;
 
-// A ticket packs a route, a rank within a tile and STRADDLES into one word.
-const_assert TILE_ROWS * MAX_BINS <= STRADDLES;
-
-// For each route, first how many of this tile's rows take it, and then where the first of them
-// goes.
-var<workgroup> tile_routes: array<atomic<u32>, MAX_BINS>;
+// A ticket packs a route with a number, which is a row's rank in the route or its offset.
+fn ticket(route: u32, number: u32) -> u32 {
+    return number * MAX_ROUTES + route;
+}
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    keep_tables_bound();
-
-    if group_index(thread) >= tiles.length {
+    if group_index(thread) >= atomicLoad(&levels[arguments.level].tiles) {
         return;
     }
-    let tile = tiles.items[group_index(thread)];
-    let base = first_bin(tile.segment);
-    digit = digits[digit_index(tile.segment)];
+    let local = thread.local;
+    let tile = stretches[arguments.first_tile + group_index(thread)];
+    let plan = tile.owner;
+    let route_count = plans[plan].route_count;
+    digit = plans[plan].digit;
 
-    for (var bin = thread.local; bin < digit.bins; bin += WORKGROUP) {
-        atomicStore(&tile_routes[bin], 0u);
+    for (var bin = local; bin < digit.bins; bin += WORKGROUP) {
+        board[bin] = plans[plan].routes[bin];
+    }
+    for (var route = local; route < route_count; route += WORKGROUP) {
+        atomicStore(&tile_routes[route], 0u);
+    }
+    if local == 0u {
+        atomicStore(&line_length, 0u);
     }
     workgroupBarrier();
 
-    // Each thread holds on to its rows, so that they are read only once, and takes a ticket for
-    // each. That is the row's route, with its rank there in the bits between the bin and STRADDLES.
-    var held: array<Row, ROWS_PER_THREAD>;
-    var tickets: array<u32, ROWS_PER_THREAD>;
-    for (var turn = 0u; turn < ROWS_PER_THREAD; turn++) {
-        let offset = turn * WORKGROUP + thread.local;
-        if offset < tile.rows {
-            let row = unsorted[tile.start + offset];
-            let route = routes[base + scaled(bin_of(row))];
-            held[turn] = row;
-            let rank = atomicAdd(&tile_routes[route % MAX_BINS], 1u);
-            tickets[turn] = route + rank * MAX_BINS;
+    // Each row takes a rank in its route.
+    var ranked: array<vec4u, TURNS>;
+    for (var turn = 0u; turn < TURNS; turn++) {
+        let offsets = handful_from(turn * ROWS_PER_TURN + local);
+        if offsets.x < tile.rows {
+            ranked[turn] = take_ranks(tile, offsets);
         }
     }
     workgroupBarrier();
 
-    // The tile reserves room in each route that its rows take.
-    for (var bin = thread.local; bin < digit.bins; bin += WORKGROUP) {
-        let rows = atomicLoad(&tile_routes[bin]);
+    // Each route takes room in the line, and at its destination.
+    var line_to_destination: array<u32, ROUTES_PER_THREAD>;
+    for (var turn = 0u; turn < ROUTES_PER_THREAD; turn++) {
+        let route = turn * WORKGROUP + local;
+        let rows = select(0u, atomicLoad(&tile_routes[route]), route < route_count);
         if rows > 0u {
-            let first_position = atomicAdd(&positions[base + bin], rows);
-            atomicStore(&tile_routes[bin], first_position);
+            let destination = atomicAdd(&plans[plan].destinations[route], rows);
+            let place = atomicAdd(&line_length, rows);
+            atomicStore(&tile_routes[route], place);
+            line_to_destination[turn] = destination - place;
         }
     }
     workgroupBarrier();
 
-    // Each row goes to its rank within that room.
-    for (var turn = 0u; turn < ROWS_PER_THREAD; turn++) {
-        if turn * WORKGROUP + thread.local < tile.rows {
-            let ticket = tickets[turn];
-            let first_position = atomicLoad(&tile_routes[ticket % MAX_BINS]);
-            let rank = (ticket & ~STRADDLES) / MAX_BINS;
-            let position = first_position + rank;
-            if ticket < STRADDLES {
-                sorted[position] = held[turn];
-            } else {
-                set_aside[position] = held[turn];
-            }
+    for (var turn = 0u; turn < TURNS; turn++) {
+        line_up(tile, handful_from(turn * ROWS_PER_TURN + local), ranked[turn]);
+    }
+    workgroupBarrier();
+
+    for (var turn = 0u; turn < ROUTES_PER_THREAD; turn++) {
+        atomicStore(&tile_routes[turn * WORKGROUP + local], line_to_destination[turn]);
+    }
+    workgroupBarrier();
+
+    for (var first = local; first < tile.rows; first += ROWS_PER_TURN) {
+        write_from_line(tile, handful_from(first));
+    }
+}
+
+// Gives a ticket of route and rank for the rows at these offsets.
+fn take_ranks(tile: Stretch, offsets: vec4u) -> vec4u {
+    let rows = read_rows(tile, offsets);
+    var tickets = vec4u();
+    for (var held = 0u; held < HANDFUL; held++) {
+        if offsets[held] < tile.rows {
+            let route = board[scaled(bin_of(rows[held]))];
+            tickets[held] = ticket(route, atomicAdd(&tile_routes[route], 1u));
+        }
+    }
+    return tickets;
+}
+
+// Puts a ticket of route and offset in the line for the rows at these offsets.
+fn line_up(tile: Stretch, offsets: vec4u, ranked: vec4u) {
+    for (var held = 0u; held < HANDFUL; held++) {
+        if offsets[held] < tile.rows {
+            let route = ranked[held] % MAX_ROUTES;
+            let place = atomicLoad(&tile_routes[route]) + ranked[held] / MAX_ROUTES;
+            board[place] = ticket(route, offsets[held]);
+        }
+    }
+}
+
+// Writes the rows at these places in the line.
+fn write_from_line(tile: Stretch, places: vec4u) {
+    let tickets = vec4u(board[places.x], board[places.y], board[places.z], board[places.w]);
+    let rows = read_rows(tile, tickets / MAX_ROUTES);
+    for (var held = 0u; held < HANDFUL; held++) {
+        if places[held] < tile.rows {
+            let route = tickets[held] % MAX_ROUTES;
+            write_row(atomicLoad(&tile_routes[route]) + places[held], rows[held]);
         }
     }
 }

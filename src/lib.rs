@@ -62,7 +62,7 @@ mod tools;
 pub use base::error::{Error, Mistake, Place, Result};
 pub use base::files;
 pub use base::progress::Progress;
-pub use engine::{Adapter, Device, EngineReport, Profile, adapters};
+pub use engine::{Adapter, Device, EngineReport, Profile, adapters, missing_driver};
 pub use formats::policy;
 pub use formats::snowflake::{Need, Scripts};
 pub use output::results::{
@@ -81,7 +81,7 @@ pub use spec::{Estimate, Service, Spec};
 pub use table::ClusteringInformation;
 pub use tools::advise::advise;
 pub use tools::inspect::{Grain, Inspection, inspect};
-pub use tools::{calibrate, init, sweep};
+pub use tools::{bench, calibrate, init, sweep};
 
 /// A scenario that has been read and compiled, and so is ready to [`run`].
 pub type Scenario = Plan;

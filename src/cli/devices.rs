@@ -22,9 +22,10 @@ impl Devices {
         }
         lines.push(format!("cpu    {} threads", rayon::current_num_threads()));
         lines.push(match adapters.iter().position(Adapter::suits_auto) {
-            Some(index) => format!("auto takes gpu:{index}"),
+            Some(index) => format!("auto takes cpu, and gpu:{index} where that is quicker"),
             None => "auto takes cpu".into(),
         });
+        lines.extend(clustersim::missing_driver().map(String::from));
 
         print_json_or_text(self.json, &adapters, lines.join("\n"))
     }
@@ -33,7 +34,7 @@ impl Devices {
 /// Names an adapter, its backend and its driver, and says if it is no real choice.
 fn describe(adapter: &Adapter) -> String {
     let caveat = if !adapter.usable {
-        "; unusable, as it has no 64-bit integers"
+        "; unusable, as it lacks 64-bit integers or another need of the shaders"
     } else if adapter.software {
         "; software"
     } else {

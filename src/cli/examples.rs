@@ -63,6 +63,11 @@ Examples:
   clustersim devices
   clustersim run my.toml --device gpu:1";
 
+pub const BENCH: &str = "\
+Examples:
+  clustersim bench
+  clustersim bench --device gpu:1 --rows 400M --json";
+
 pub const COMPLETIONS: &str = "\
 Examples:
   clustersim completions bash > ~/.local/share/bash-completion/completions/clustersim

@@ -4,6 +4,7 @@
 //! the result. The doc comments on those arguments are the text of `--help`.
 
 mod advise;
+mod bench;
 mod calibrate;
 mod check;
 mod completions;
@@ -56,6 +57,9 @@ pub enum Command {
     /// List the adapters that --device can name
     #[command(after_help = examples::DEVICES)]
     Devices(devices::Devices),
+    /// Check the GPU engine against the CPU engine, and time both
+    #[command(after_help = examples::BENCH)]
+    Bench(bench::Bench),
     /// Print the script by which a shell completes these commands
     #[command(after_help = examples::COMPLETIONS)]
     Completions(completions::Completions),
@@ -73,6 +77,7 @@ impl Command {
             Self::Calibrate(command) => command.execute(),
             Self::Sweep(command) => command.execute(),
             Self::Devices(command) => command.execute(),
+            Self::Bench(command) => command.execute(),
             Self::Completions(command) => command.execute(),
         }
     }

@@ -2,7 +2,7 @@
 //! variables, which each vendor's runtime obeys but Vulkan ignores.
 
 // The PCI ids of the vendors.
-const NVIDIA: u32 = 0x10de;
+pub const NVIDIA: u32 = 0x10de;
 const AMD: u32 = 0x1002;
 const INTEL: u32 = 0x8086;
 

@@ -22,6 +22,10 @@ const MAX_TRANSFER_ROWS: u64 = 1 << 22;
 /// Sorts and measures rows that are fresh or lie in its pages. The pager sees to it that they do,
 /// and that each call is within the backend's [`Limits`].
 pub trait Backend {
+    /// Whether it may be refused memory within its limits, as a card that others share may be. It
+    /// then gives [`Error::Memory`](crate::Error::Memory), and the pager tries again with less.
+    const MAY_BE_REFUSED_MEMORY: bool = false;
+
     /// How many rows it can hold, and can work on at once.
     fn limits(&self) -> Limits;
 

@@ -4,25 +4,32 @@
 //! the user asks for, and [`Chosen`] is what that comes to on this machine.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use serde::Serialize;
 use wgpu::DeviceType;
 
-use super::allotment::{Card, is_allotted};
-use super::gpu::{Gpu, REQUIRED_FEATURES};
+use super::allotment::{Card, NVIDIA, is_allotted};
+use super::assisted::{Assisted, CardEngine};
+use super::gpu::{Gpu, can_run_shaders};
 use super::pager::Pager;
-use super::{Engine, Setup};
+use super::{Engine, Setup, Tiers, cpu, vulkan};
 use crate::{Error, Result};
 
 /// The memory that a card is taken to have if its driver does not say, as only Vulkan's do. Any
 /// card with 64-bit integers has this much.
 const ASSUMED_CARD_BYTES: u64 = 2 << 30;
+/// The share of a card's free memory that a run takes by default.
+const CARD_SHARE: f64 = 0.8;
+/// This file exists wherever a process can reach an NVIDIA card, with or without Vulkan.
+const NVIDIA_CONTROL_FILE: &str = "/dev/nvidiactl";
 
 /// Where to run. Results are the same everywhere.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Device {
-    /// A hardware GPU if there is one, or else the CPU engine.
+    /// The CPU engine, which hands large batches to a discrete card if there is one and that is
+    /// quicker.
     #[default]
     Auto,
     /// The best adapter, even a software one. It never falls back to the CPU engine.
@@ -65,34 +72,41 @@ impl fmt::Display for Device {
 }
 
 impl Device {
-    /// Finds the adapter that this asks for, or settles on the CPU if it may.
+    /// Finds the adapter that this asks for, if it must have one.
     pub(crate) fn choose(self) -> Result<Chosen> {
-        // Listing adapters loads their drivers, which a run on the CPU has no need of.
-        if self != Self::Cpu {
-            for (index, adapter) in allotted_adapters().into_iter().enumerate() {
-                if self.accepts(index, &Adapter::describe(&adapter)) {
-                    return Ok(Chosen(Some(adapter)));
-                }
-            }
+        // Listing adapters loads their drivers, which takes longer than many a run on the CPU.
+        match self {
+            Self::Cpu => return Ok(Chosen::Cpu),
+            Self::Auto => return Ok(Chosen::Assisted(None)),
+            Self::Gpu | Self::GpuAt(_) => {}
+        }
+        if let Some(adapter) = self.find_adapter() {
+            return Ok(Chosen::Gpu(adapter));
         }
 
+        let refusal = match (self, missing_driver()) {
+            (_, Some(advice)) => format!("no usable GPU was found. {advice}"),
+            (Self::GpuAt(index), None) => {
+                format!("there is no usable gpu:{index}; `clustersim devices` lists the adapters")
+            }
+            _ => "no GPU adapter with 64-bit integers was found; install a Vulkan driver, ask the scheduler for a GPU, or use --device cpu".into(),
+        };
+        Err(Error::Refused(refusal))
+    }
+
+    /// Like [`Self::choose`], but a card that [`Self::Auto`] would take does all the work.
+    pub(crate) fn choose_whole(self) -> Result<Chosen> {
         match self {
-            Self::Auto | Self::Cpu => Ok(Chosen::CPU),
-            Self::GpuAt(index) => Err(Error::Refused(format!(
-                "there is no usable gpu:{index}; `clustersim devices` lists the adapters"
-            ))),
-            Self::Gpu => Err(Error::Refused(
-                "no GPU adapter with 64-bit integers was found; install a Vulkan driver, ask the scheduler for a GPU, or use --device cpu".into(),
-            )),
+            Self::Auto => Ok(self.find_adapter().map_or(Chosen::Cpu, Chosen::Gpu)),
+            _ => self.choose(),
         }
     }
 
     /// Everywhere that several runs at once may go, each with the [`Device`] that names it alone.
-    /// That is what [`Self::choose`] gives and, unless one adapter was named, all others of its
-    /// kind.
+    /// That is the best adapter that this accepts and, unless one was named, all others of its kind.
     pub(crate) fn choose_all(self) -> Result<Vec<(Self, Chosen)>> {
-        let Chosen(Some(best)) = self.choose()? else {
-            return Ok(vec![(Self::Cpu, Chosen::CPU)]);
+        let Chosen::Gpu(best) = self.choose_whole()? else {
+            return Ok(vec![(Self::Cpu, Chosen::Cpu)]);
         };
         let best = Adapter::describe(&best);
 
@@ -102,11 +116,23 @@ impl Device {
                 Self::GpuAt(wanted) => index == wanted,
                 _ => Adapter::describe(&adapter).is_same_kind(&best),
             };
+            let chosen = match self {
+                Self::Auto => Chosen::Assisted(Some(adapter)),
+                _ => Chosen::Gpu(adapter),
+            };
             if is_wanted {
-                all.push((Self::GpuAt(index), Chosen(Some(adapter))));
+                all.push((Self::GpuAt(index), chosen));
             }
         }
         Ok(all)
+    }
+
+    /// The best adapter that this accepts.
+    fn find_adapter(self) -> Option<wgpu::Adapter> {
+        let mut adapters = allotted_adapters().into_iter().enumerate();
+        let (_, adapter) =
+            adapters.find(|(index, adapter)| self.accepts(*index, &Adapter::describe(adapter)))?;
+        Some(adapter)
     }
 
     /// Whether this can run on `adapter`, which has this index in [`adapters`].
@@ -131,14 +157,17 @@ pub struct Adapter {
     pub driver: String,
     /// Whether it runs on the CPU.
     pub software: bool,
-    /// Whether it has the 64-bit integers that the shaders need.
+    /// Whether it has memory of its own.
+    pub discrete: bool,
+    /// Whether it has what the shaders need, such as 64-bit integers.
     pub usable: bool,
 }
 
 impl Adapter {
-    /// Whether [`Device::Auto`] would take it. The CPU engine is faster than a software adapter.
+    /// Whether [`Device::Auto`] would take it. Any other kind shares the CPU's memory, and may
+    /// well be slower than the CPU.
     pub fn suits_auto(&self) -> bool {
-        self.usable && !self.software
+        self.usable && self.discrete
     }
 
     pub(super) fn describe(adapter: &wgpu::Adapter) -> Self {
@@ -150,7 +179,8 @@ impl Adapter {
                 .trim()
                 .to_owned(),
             software: info.device_type == DeviceType::Cpu,
-            usable: adapter.features().contains(REQUIRED_FEATURES),
+            discrete: info.device_type == DeviceType::DiscreteGpu,
+            usable: can_run_shaders(adapter),
         }
     }
 
@@ -158,44 +188,92 @@ impl Adapter {
     fn is_same_kind(&self, other: &Self) -> bool {
         self.backend == other.backend
             && self.software == other.software
+            && self.discrete == other.discrete
             && self.usable == other.usable
     }
 }
 
-/// Where a simulation will run: on an adapter or, if there is none, on the CPU.
+/// Where a simulation will run.
 #[derive(Clone)]
-pub struct Chosen(Option<wgpu::Adapter>);
+pub enum Chosen {
+    Cpu,
+    /// All work on rows is done on this adapter.
+    Gpu(wgpu::Adapter),
+    /// On the CPU, assisted by this card, or else by one that is looked for if it is wanted.
+    Assisted(Option<wgpu::Adapter>),
+}
 
 impl Chosen {
-    pub const CPU: Self = Self(None);
-
-    pub fn is_gpu(&self) -> bool {
-        self.0.is_some()
-    }
-
-    /// The memory of a discrete card. Anything else uses the host's, and gives `None`.
-    pub fn card_bytes(&self) -> Option<u64> {
-        let adapter = self.0.as_ref()?;
-        if adapter.get_info().device_type != DeviceType::DiscreteGpu {
-            return None;
+    /// The memory that a run may take of a discrete card that has been chosen. Anything else uses the
+    /// host's, and gives `None`.
+    pub fn card_budget(&self) -> Option<u64> {
+        match self {
+            Self::Gpu(adapter) | Self::Assisted(Some(adapter)) => card_budget(adapter),
+            Self::Cpu | Self::Assisted(None) => None,
         }
-        Some(vulkan::largest_heap(adapter).unwrap_or(ASSUMED_CARD_BYTES))
     }
 
     /// Opens a new engine here.
     pub fn open(&self, setup: Setup) -> Result<Box<dyn Engine>> {
-        let Some(adapter) = &self.0 else {
-            return Ok(super::cpu::open(setup));
-        };
-        let gpu = Gpu::new(adapter, setup.clone())?;
-        Ok(Box::new(Pager::new(gpu, &setup)))
+        match self {
+            Self::Gpu(adapter) => Ok(Box::new(open_on(adapter, &setup)?)),
+            Self::Assisted(adapter) if setup.tiers.assisting_bytes > 0 => {
+                let adapter = adapter.clone();
+                let card_setup = setup.clone();
+                let opener = Box::new(|| open_assistant(adapter, card_setup));
+                Ok(Box::new(Assisted::new(setup, opener)))
+            }
+            Self::Cpu | Self::Assisted(_) => Ok(cpu::open(setup)),
+        }
     }
+}
+
+fn card_budget(adapter: &wgpu::Adapter) -> Option<u64> {
+    if adapter.get_info().device_type != DeviceType::DiscreteGpu {
+        return None;
+    }
+    let free_bytes = vulkan::free_bytes(adapter).unwrap_or(ASSUMED_CARD_BYTES);
+    Some((free_bytes as f64 * CARD_SHARE) as u64)
+}
+
+fn open_on(adapter: &wgpu::Adapter, setup: &Setup) -> Result<CardEngine> {
+    Ok(Pager::new(Gpu::new(adapter, setup.clone())?, setup))
+}
+
+/// Opens an engine to assist the CPU that has this setup, on `adapter` or else on the best card.
+fn open_assistant(adapter: Option<wgpu::Adapter>, setup: Setup) -> Result<Option<CardEngine>> {
+    let Some(adapter) = adapter.or_else(|| Device::Auto.find_adapter()) else {
+        if let Some(advice) = missing_driver() {
+            setup.progress.note(advice.into());
+        }
+        return Ok(None);
+    };
+
+    // The RAM is the CPU's, so any rows that the card has no room for go to disk.
+    let budget = card_budget(&adapter).expect("only a discrete card assists");
+    let tiers = Tiers {
+        resident_bytes: budget.min(setup.tiers.assisting_bytes),
+        packed_bytes: 0,
+        ..setup.tiers
+    };
+    open_on(&adapter, &Setup { tiers, ..setup }).map(Some)
 }
 
 /// This machine's adapters, best first. Cards that a scheduler has not allotted to this process are
 /// left out.
 pub fn adapters() -> Vec<Adapter> {
     allotted_adapters().iter().map(Adapter::describe).collect()
+}
+
+/// Says what to install, if this machine has an NVIDIA card that Vulkan cannot reach.
+pub fn missing_driver() -> Option<&'static str> {
+    let is_nvidia = |adapter: &wgpu::Adapter| adapter.get_info().vendor == NVIDIA;
+    let is_missing =
+        Path::new(NVIDIA_CONTROL_FILE).exists() && !all_adapters().iter().any(is_nvidia);
+    is_missing.then_some(
+        "This machine has an NVIDIA card, but Vulkan cannot reach it. Install libvulkan1, libegl1 and the \
+         driver's graphics libraries. In a container, also set NVIDIA_DRIVER_CAPABILITIES=all.",
+    )
 }
 
 /// wgpu's handles to the adapters that [`adapters`] describes, in the same order.
@@ -208,7 +286,7 @@ pub(super) fn allotted_adapters() -> Vec<wgpu::Adapter> {
 /// Every adapter that wgpu finds, with discrete cards first and software last.
 fn all_adapters() -> Vec<wgpu::Adapter> {
     let mut settings = wgpu::InstanceDescriptor::new_without_display_handle();
-    // The default adds a validating dispatch to every indirect one.
+    // The default would load Vulkan's slow validation layer in a debug build.
     settings.flags = wgpu::InstanceFlags::empty();
     let instance = wgpu::Instance::new(settings.with_env());
 
@@ -245,57 +323,5 @@ fn identify_card(adapter: &wgpu::Adapter) -> Card {
         vendor: info.vendor,
         pci_address: info.device_pci_bus_id,
         uuid: vulkan::uuid(adapter),
-    }
-}
-
-/// Asks Vulkan directly for what wgpu does not say. An adapter of another API gives `None`.
-#[cfg(not(target_vendor = "apple"))]
-pub(super) mod vulkan {
-    use ash::vk;
-
-    /// The size in bytes of the largest heap of memory that is on the device.
-    pub fn largest_heap(adapter: &wgpu::Adapter) -> Option<u64> {
-        // SAFETY: this only asks the driver about a device that `adapter` keeps alive.
-        let memory = unsafe {
-            let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
-            let instance = raw.shared_instance().raw_instance();
-            instance.get_physical_device_memory_properties(raw.raw_physical_device())
-        };
-
-        let heaps = memory.memory_heaps_as_slice().iter();
-        let on_device = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-        on_device.map(|heap| heap.size).max()
-    }
-
-    /// The device's UUID, as 32 hexadecimal digits. NVIDIA's is the one that CUDA and `nvidia-smi`
-    /// know the card by.
-    pub fn uuid(adapter: &wgpu::Adapter) -> Option<String> {
-        let mut ids = vk::PhysicalDeviceIDProperties::default();
-        // SAFETY: this only asks the driver about a device that `adapter` keeps alive, and only
-        // where Vulkan 1.1 provides the call.
-        unsafe {
-            let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
-            let instance = raw.shared_instance();
-            if instance.instance_api_version() < vk::API_VERSION_1_1 {
-                return None;
-            }
-            let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
-            instance
-                .raw_instance()
-                .get_physical_device_properties2(raw.raw_physical_device(), &mut properties);
-        }
-        Some(format!("{:032x}", u128::from_be_bytes(ids.device_uuid)))
-    }
-}
-
-/// Apple's systems have no Vulkan to ask.
-#[cfg(target_vendor = "apple")]
-pub(super) mod vulkan {
-    pub fn largest_heap(_: &wgpu::Adapter) -> Option<u64> {
-        None
-    }
-
-    pub fn uuid(_: &wgpu::Adapter) -> Option<String> {
-        None
     }
 }

@@ -9,6 +9,7 @@
 //! - *Uniforms* are the inputs of the program that are the same for every row, such as the time.
 
 mod allotment;
+mod assisted;
 mod backend;
 mod cpu;
 mod device;
@@ -18,6 +19,8 @@ mod oversize;
 mod pager;
 mod report;
 mod store;
+#[cfg_attr(target_vendor = "apple", path = "no_vulkan.rs")]
+mod vulkan;
 pub mod write;
 
 use std::path::PathBuf;
@@ -27,7 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub use cpu::share_set_aside;
 pub use cpu::sweep::sweep;
-pub use device::{Adapter, Chosen, Device, adapters};
+pub use device::{Adapter, Chosen, Device, adapters, missing_driver};
 pub use measure::{Measure, Record, Reducer};
 pub use pager::batches;
 pub use report::{EngineReport, Profile};
@@ -38,6 +41,7 @@ use crate::expr::program::{Node, Program};
 use crate::{Progress, Result};
 
 /// Rows to put in order and cut into pieces of the given, positive sizes.
+#[derive(Clone)]
 pub struct Job {
     pub rows: Rows,
     pub sizes: Vec<u64>,
@@ -169,6 +173,8 @@ pub struct Tiers {
     pub packed_bytes: u64,
     /// The folder that the rest are spilled to.
     pub folder: PathBuf,
+    /// The most that a card may hold besides, if it only assists the CPU. With none, no card does.
+    pub assisting_bytes: u64,
 }
 
 /// All that an engine must know when it is opened.

@@ -16,7 +16,7 @@ use super::{
     Backend, Ends, Engine, EngineReport, Job, Limits, Measure, Overlap, Piece, Record, Rewrite,
     RowFormat, Rows, Setup,
 };
-use crate::{Progress, Result};
+use crate::{Error, Progress, Result};
 
 /// The most spans that a backend measures in one call, which bounds the size of their records.
 const MAX_BATCH_SPANS: u64 = 1 << 16;
@@ -26,6 +26,8 @@ const PRUNING_SLACK: usize = 1024;
 /// In choosing a page to evict, a row that the next batch needs counts this many times as much as the
 /// newest row does.
 const WANTED_ROW_WEIGHT: f64 = 4.0;
+/// After a refusal of memory, the pages shrink by one part in this many.
+const PARTS_GIVEN_UP: u64 = 8;
 
 /// An [`Engine`] that runs any amount of work on a backend with limited memory.
 pub struct Pager<B> {
@@ -78,6 +80,42 @@ impl<B: Backend> Pager<B> {
             rows_sorted: 0,
             spilled_rows: 0,
             busy: Duration::ZERO,
+        }
+    }
+
+    /// Whether the rows of `lease` are this engine's, be they resident or spilled.
+    pub fn holds(&self, lease: &Lease) -> bool {
+        if lease.is_in(self.backend.arena()) {
+            return true;
+        }
+        let spilled = &lease.copies().spilled;
+        spilled
+            .as_ref()
+            .is_some_and(|spilled| self.spill_store.holds(spilled))
+    }
+
+    /// How many more rows could be resident beside those that are.
+    pub fn spare_rows(&self) -> u64 {
+        let lent_rows = self.backend.arena().lent_size();
+        self.limits.resident_rows.saturating_sub(lent_rows)
+    }
+
+    /// Does `work`. Each time that the backend is refused memory, this lowers its limit to less than
+    /// it holds, which spills rows, and tries again.
+    fn within_memory<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        loop {
+            let result = work(self);
+            let held_rows = self.backend.arena().total_size();
+            let lower_limit = held_rows.min(self.limits.resident_rows);
+            let is_refused = B::MAY_BE_REFUSED_MEMORY && matches!(result, Err(Error::Memory(_)));
+            if !is_refused || lower_limit == 0 {
+                return result;
+            }
+
+            self.limits.resident_rows = lower_limit - lower_limit.div_ceil(PARTS_GIVEN_UP);
+            while !self.has_room_for(0) {
+                self.evict_a_page(&[])?;
+            }
         }
     }
 
@@ -197,7 +235,7 @@ impl<B: Backend> Pager<B> {
             }
 
             let sizes: Vec<u64> = batch.iter().map(|lease| lease.rows).collect();
-            let slots = self.unpack_to_slots(&sizes, packed)?;
+            let slots = self.unpack_to_slots(&sizes, &packed)?;
 
             for (lease, slot) in batch.into_iter().zip(slots) {
                 let mut copies = lease.copies();
@@ -232,11 +270,11 @@ impl<B: Backend> Pager<B> {
     }
 
     /// Unpacks each of `packed` into a new slot of the backend. `sizes` says how many rows each has.
-    fn unpack_to_slots(&mut self, sizes: &[u64], packed: Vec<Vec<u8>>) -> Result<Vec<Slot>> {
+    fn unpack_to_slots(&mut self, sizes: &[u64], packed: &[Vec<u8>]) -> Result<Vec<Slot>> {
         let format = self.format;
         self.backend.write(sizes, |spaces| {
             let work = spaces.into_par_iter().zip(packed);
-            work.for_each(|(space, packed)| unpack(&packed, format, space));
+            work.for_each(|(space, packed)| unpack(packed, format, space));
         })
     }
 
@@ -265,9 +303,10 @@ impl<B: Backend> Pager<B> {
         let min_weight = max_rows / MAX_BATCH_SPANS;
         for batch in batches(parts, max_rows, |part| part.span.len().max(min_weight)) {
             let spans: Vec<&Span> = batch.iter().map(|part| part.span).collect();
-            self.make_resident(spans.iter().copied(), 0)?;
-
-            let span_records = self.backend.measure(&spans, measure, uniforms)?;
+            let span_records = self.within_memory(|pager| {
+                pager.make_resident(spans.iter().copied(), 0)?;
+                pager.backend.measure(&spans, measure, uniforms)
+            })?;
             for (part, record) in batch.iter().zip(span_records) {
                 measure.merge(&mut records[part.set], &record);
             }
@@ -280,16 +319,26 @@ impl<B: Backend> Pager<B> {
     /// Does the work of [`Engine::rewrite`].
     fn rewrite_in_batches(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
         let mut pieces = Vec::new();
-        for batch in batches(jobs, self.limits.batch_rows, |job| job.rows.count()) {
+        for mut batch in batches(jobs, self.limits.batch_rows, |job| job.rows.count()) {
             for page in self.backend.arena().empty_oversized_pages() {
                 self.close_page(page);
             }
 
             // The pieces take as much room as the jobs, and so may the rows that are set aside.
             let rows: u64 = batch.iter().map(|job| job.rows.count()).sum();
-            self.make_resident(batch.iter().flat_map(|job| job.rows.spans()), 2 * rows)?;
+            let written = self.within_memory(|pager| {
+                pager.make_resident(batch.iter().flat_map(|job| job.rows.spans()), 2 * rows)?;
 
-            for piece in self.backend.rewrite(batch, how)? {
+                // A backend that is given the only hold on the old rows can free them early.
+                let jobs = if B::MAY_BE_REFUSED_MEMORY {
+                    batch.clone()
+                } else {
+                    std::mem::take(&mut batch)
+                };
+                pager.backend.rewrite(jobs, how)
+            })?;
+
+            for piece in written {
                 self.register_all(&piece.rows);
                 pieces.push(piece);
             }
@@ -349,7 +398,7 @@ impl<B: Backend> Engine for Pager<B> {
     }
 
     fn sweep(&mut self, tables: &[&[Ends]]) -> Result<Vec<Vec<Overlap>>> {
-        self.timed(|pager| pager.backend.sweep(tables))
+        self.timed(|pager| pager.within_memory(|pager| pager.backend.sweep(tables)))
     }
 
     fn fetch(&mut self, rows: &Rows) -> Result<Vec<i64>> {
@@ -363,7 +412,7 @@ impl<B: Backend> Engine for Pager<B> {
                 continue;
             }
 
-            self.make_resident(std::iter::once(span), 0)?;
+            self.within_memory(|pager| pager.make_resident(std::iter::once(span), 0))?;
             self.backend
                 .read(std::slice::from_ref(span), |bytes_by_span| {
                     append_lanes(&mut lanes, bytes_by_span[0], format);
@@ -393,7 +442,7 @@ impl<B: Backend> Engine for Pager<B> {
             .iter()
             .map(|&index| spans[index].clone())
             .collect();
-        self.make_resident(spans_to_pack.iter(), 0)?;
+        self.within_memory(|pager| pager.make_resident(spans_to_pack.iter(), 0))?;
         let packed = self.pack_spans(&spans_to_pack)?;
         for (index, bytes) in indices_to_pack.into_iter().zip(packed) {
             exported[index] = bytes;
@@ -406,7 +455,7 @@ impl<B: Backend> Engine for Pager<B> {
         let mut sets = Vec::with_capacity(sizes.len());
 
         if self.has_room_for(sizes.iter().sum()) {
-            for slot in self.unpack_to_slots(sizes, packed)? {
+            for slot in self.within_memory(|pager| pager.unpack_to_slots(sizes, &packed))? {
                 let rows = Rows::from(slot);
                 self.register_all(&rows);
                 sets.push(rows);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EngineReport {
-    /// Which engine it was: `gpu` or `cpu`.
+    /// Which engine it was: `gpu` if a GPU did any of the work, or else `cpu`.
     pub engine: String,
     /// The adapter's name, or the number of threads.
     pub name: String,
@@ -20,6 +20,8 @@ pub struct EngineReport {
     pub seconds: f64,
     /// How many rows it ordered and cut, counted once for each time that it did.
     pub rows_sorted: u64,
+    /// The share of those that the CPU sorted, if a GPU only assisted it.
+    pub share_left_to_cpu: f64,
     /// How many rows were packed away, into RAM or onto disk, to make room for others.
     pub spilled_rows: u64,
     /// The size that the spill file reached.

@@ -65,6 +65,7 @@ pub fn within(scenario: &Plan, resident_bytes: u64, packed_bytes: u64) -> Setup 
         resident_bytes,
         packed_bytes,
         folder: std::env::temp_dir(),
+        assisting_bytes: 0,
     };
     scenario.engine_setup(tiers, Progress::default())
 }
@@ -157,14 +158,14 @@ fn consecutive_jobs(first_id: u64, shapes: &[JobShape]) -> Vec<FreshJob> {
 
 /// What an engine made of a set of rows, in a form that can be compared between engines.
 #[derive(PartialEq)]
-struct Contents {
+pub struct Contents {
     /// The ids in ascending order. They are left out for a set that was only measured.
     ids: Vec<i64>,
     record: Record,
 }
 
 /// Fetches the rows of each piece.
-fn contents(engine: &mut dyn Engine, pieces: &[Piece]) -> Vec<Contents> {
+pub fn contents(engine: &mut dyn Engine, pieces: &[Piece]) -> Vec<Contents> {
     let mut contents = Vec::new();
     for piece in pieces {
         let mut ids = engine.fetch(&piece.rows).unwrap();
@@ -528,16 +529,16 @@ fn a_round_of_several_batches_is_one_read_back() {
 
     let report = gpu.report();
     assert_eq!(report.read_backs, 1);
-    // Each of two batches takes a gather, five levels of four stages, and a measure.
-    assert_eq!(report.dispatches, 2 * (1 + 5 * 4 + 1));
+    // Each of ten batches takes a level of four kernels, two levels of one, and a measure.
+    assert_eq!(report.dispatches, 10 * (4 + 2 + 1));
 }
 
 #[test]
 fn the_largest_recluster_job_keeps_to_its_bytes_a_row() {
     const ROWS: u64 = 2_048_000;
     /// What is moved of a stored row that is never set aside.
-    const LEAST_BYTES: f64 = 28.0;
-    const BUDGET_BYTES: f64 = 32.0;
+    const LEAST_BYTES: f64 = 16.0;
+    const BUDGET_BYTES: f64 = 20.0;
 
     let check = |key: &str, most_bytes: f64| {
         let table = KeyedTable::new(ROWS, key);
@@ -561,6 +562,6 @@ fn the_largest_recluster_job_keeps_to_its_bytes_a_row() {
     check("arrived", BUDGET_BYTES);
     // Two keys miss the budget. A power law's commonest values get too few bins for so many cuts,
     // and numbers written without padding crowd into a few stretches of their codes.
-    check("skewed", 35.0);
-    check("label", 36.0);
+    check("skewed", 23.0);
+    check("label", 24.0);
 }

@@ -14,8 +14,6 @@ use crate::engine::{Chosen, Tiers};
 use crate::simulate::{Needs, estimate_needs};
 use crate::{Error, Options, Plan, Result};
 
-/// The share of a card's free memory that a run takes by default.
-pub const CARD_SHARE: f64 = 0.8;
 /// The share of the memory for rows that is left once packing has its buffers.
 const USABLE_SHARE: f64 = 0.94;
 /// Resident memory must hold one part in this many of the largest job.
@@ -70,6 +68,8 @@ pub struct Machine {
     driver_bytes: u64,
     /// The budget for the card, if it has memory apart from RAM.
     card_bytes: Option<u64>,
+    /// The limit on a card that only assists the CPU. Its own free memory is another.
+    assisting_bytes: u64,
     spill_folder: PathBuf,
     /// The space that is free in that folder.
     free_disk_bytes: std::io::Result<u64>,
@@ -105,9 +105,8 @@ impl Machine {
     pub fn new(options: &Options, device: &Chosen) -> Self {
         let budget = options.memory.unwrap_or(u64::MAX);
         let ram_budget = budget.min(options.ram.unwrap_or(u64::MAX));
-        let card_bytes = device
-            .card_bytes()
-            .map(|free| share_of(free, CARD_SHARE).min(budget));
+        let is_gpu = matches!(device, Chosen::Gpu(_));
+        let card_budget = device.card_budget().filter(|_| is_gpu);
         let spill_folder = options
             .spill_dir
             .clone()
@@ -115,8 +114,9 @@ impl Machine {
 
         Self {
             memory_bytes: share_of(free_memory(), HOST_SHARE).min(ram_budget),
-            driver_bytes: if device.is_gpu() { DRIVER_BYTES } else { 0 },
-            card_bytes,
+            driver_bytes: if is_gpu { DRIVER_BYTES } else { 0 },
+            card_bytes: card_budget.map(|bytes| bytes.min(budget)),
+            assisting_bytes: budget,
             free_disk_bytes: fs4::available_space(&spill_folder),
             spill_folder,
         }
@@ -175,13 +175,20 @@ impl Machine {
             self.disk_shortage(disk_bytes)
         };
 
+        let memory_bytes = fixed_bytes + peak_resident_in_ram + peak_packed_in_ram;
+        let has_ram_for_driver = memory_bytes + DRIVER_BYTES <= self.memory_bytes;
         Fit {
             tiers: Tiers {
                 resident_bytes: resident_bytes.max(LEAST_RESIDENT_BYTES),
                 packed_bytes,
                 folder: self.spill_folder.clone(),
+                assisting_bytes: if has_ram_for_driver {
+                    self.assisting_bytes
+                } else {
+                    0
+                },
             },
-            memory_bytes: fixed_bytes + peak_resident_in_ram + peak_packed_in_ram,
+            memory_bytes,
             disk_bytes,
             shortage,
         }
@@ -236,7 +243,7 @@ fn needs_of(plan: &Plan) -> Needs {
 impl Plan {
     /// Sizes the run under these options' `memory` and `spill_dir`, at once and with no GPU.
     pub fn forecast(&self, options: &Options) -> Forecast {
-        let machine = Machine::new(options, &Chosen::CPU);
+        let machine = Machine::new(options, &Chosen::Cpu);
         let needs = needs_of(self);
         let fit = machine.fit(needs);
         let refusal = fit

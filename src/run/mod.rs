@@ -55,6 +55,16 @@ pub struct Options {
     pub progress: Progress,
 }
 
+impl Options {
+    /// Settles where to run. A profile is of a GPU, so for that a card does all the work.
+    fn choose_device(&self) -> Result<Chosen> {
+        if self.profile {
+            return self.device.choose_whole();
+        }
+        self.device.choose()
+    }
+}
+
 /// Adds to what a run has found, before it is priced and written.
 type Amend<'a> = &'a (dyn Fn(&mut Findings) + Sync);
 
@@ -77,7 +87,7 @@ pub fn run_with_policies(
         plan: scenario,
         options,
         policies,
-        device: &options.device.choose()?,
+        device: &options.choose_device()?,
         amend: &|_| {},
     };
     request.run_in_pool()
@@ -85,7 +95,7 @@ pub fn run_with_policies(
 
 /// Like [`run`], but `amend` may add to what was found.
 pub(crate) fn run_amended(plan: &Plan, options: &Options, amend: Amend) -> Result<Outcome> {
-    run_on(&options.device.choose()?, plan, options, amend)
+    run_on(&options.choose_device()?, plan, options, amend)
 }
 
 /// Like [`run_amended`], on a device that has been chosen already.

@@ -79,7 +79,7 @@ fn stop_halfway(plan: &Plan, out: &Path) {
         progress: &options.progress,
     };
 
-    let mut engine = Chosen::CPU.open(setup(plan)).unwrap();
+    let mut engine = Chosen::Cpu.open(setup(plan)).unwrap();
     assert!(
         simulate(
             plan,

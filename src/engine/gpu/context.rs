@@ -1,132 +1,95 @@
 //! The wgpu device, reduced to what the engine needs: buffers, dispatches and read-backs.
 //!
-//! Work is recorded in an encoder by [`Context::dispatch`] and started by [`Context::submit`]. Its
-//! results can be read after [`Context::wait`], which is also where any failure comes to light.
+//! Work is recorded in an encoder by [`Context::dispatch_all`] and started by [`Context::submit`].
+//! Its results can be read after [`Context::wait`], which is also where most failures come to light.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use bytesize::ByteSize;
-use wgpu::{Buffer, BufferUsages, CommandEncoder};
+use indexmap::IndexMap;
+use wgpu::util::StagingBelt;
+use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, Features};
 
-use super::kernel::{Compiler, Kernel};
+use super::compiler::{Arguments, Compiler, Kernel, ROW_BINDINGS, RowBindings};
+use super::failures::{Failures, device_lost};
+use super::read_back::{ReadBack, Region, StagingPool};
 use super::tables::TableLayout;
 use super::timer::Timer;
 use crate::engine::Setup;
 use crate::expr::program::Program;
 use crate::{Error, Result};
 
-/// What an adapter must offer to run the shaders.
-pub const REQUIRED_FEATURES: wgpu::Features = wgpu::Features::SHADER_INT64;
+const REQUIRED_FEATURES: Features = Features::SHADER_INT64.union(Features::IMMEDIATES);
+/// The memory that a workgroup of the sort needs.
+const WORKGROUP_BYTES: u32 = 32 << 10;
 
 /// The bytes of a word, which is the `u32` that the shaders' buffers are counted in.
 pub const WORD_BYTES: u64 = size_of::<u32>() as u64;
 
 /// The most workgroups along one dimension of a dispatch, even if the adapter allows more.
 const MAX_WORKGROUPS: u32 = 65_535;
-/// The size of a placeholder, which holds one row of the widest format.
-const PLACEHOLDER_BYTES: u64 = 64;
-/// Scratch buffers are a multiple of this size.
-const SCRATCH_STEP_BYTES: u64 = 1024;
-/// Each region of a read-back starts at a multiple of this, so that it can be read as 64-bit
-/// values.
-const READ_BACK_ALIGNMENT: usize = 8;
+/// Scratch buffers are a multiple of this size, which holds an item of any of their types.
+const SCRATCH_STEP_BYTES: u64 = 1 << 16;
+/// Lists stay this far within a binding, which leaves room for the padding between them.
+const LIST_MARGIN_BYTES: u64 = 1 << 10;
+/// Uploads share host buffers of this size, unless one needs more.
+const UPLOAD_CHUNK_BYTES: u64 = 1 << 20;
+/// The bind groups are forgotten when there are this many.
+const MAX_BIND_GROUPS: usize = 1024;
 
-/// How many workgroups a dispatch runs.
-pub enum DispatchSize<'a> {
-    /// The host knows the number.
-    Workgroups(u64),
-    /// The first three words of this buffer give it, so an earlier dispatch can decide.
-    Indirect(&'a Buffer),
+/// Whether an adapter has all that the shaders need.
+pub fn can_run_shaders(adapter: &wgpu::Adapter) -> bool {
+    let limits = adapter.limits();
+    adapter.features().contains(REQUIRED_FEATURES)
+        && limits.max_compute_workgroup_storage_size >= WORKGROUP_BYTES
+        && limits.max_storage_buffers_per_shader_stage as usize >= ROW_BINDINGS
 }
 
-/// Some bytes of a buffer on the device.
-#[derive(Clone)]
-pub struct Region {
-    pub buffer: Buffer,
-    pub bytes: Range<u64>,
+/// One run of a kernel.
+pub struct Dispatch<'a> {
+    pub kernel: &'a Kernel,
+    pub bind_group: BindGroup,
+    pub arguments: Option<Arguments>,
+    pub workgroups: u64,
 }
 
-impl Region {
-    /// All of `buffer`.
-    pub fn whole(buffer: Buffer) -> Self {
+impl<'a> Dispatch<'a> {
+    /// A run of a kernel that has bindings of its own. The buffers are in the order of those.
+    pub fn with_buffers(
+        context: &Context,
+        kernel: &'a Kernel,
+        buffers: &[&Buffer],
+        workgroups: u64,
+    ) -> Self {
+        let layout = kernel.pipeline.get_bind_group_layout(0);
         Self {
-            bytes: 0..buffer.size(),
-            buffer,
+            kernel,
+            bind_group: context.bind(&layout, buffers.iter().copied()),
+            arguments: None,
+            workgroups,
         }
     }
 }
 
-/// Copies of some regions that are on their way to the host.
-pub struct ReadBack {
-    /// The buffer that the host can map.
-    staging: Buffer,
-    /// Where each region lies in it.
-    places: Vec<Range<usize>>,
+/// What a device has been given to do so far.
+#[derive(Clone, Default)]
+pub struct Counts {
+    pub dispatches: u64,
+    /// How many times the host has waited for the device.
+    pub waits: u64,
+    /// The total time from handing the device work until the wait for it ended.
+    pub busy_time: Duration,
+    /// The bytes of rows that kernels have read or written.
+    pub bytes_moved: u64,
+    /// The time in each kernel, by its name, if there is a timer.
+    pub kernel_seconds: IndexMap<String, f64>,
 }
 
-impl ReadBack {
-    /// Shows `take` the contents of each region. Call it only after [`Context::wait`].
-    pub fn read<Item: Pod, T>(&self, take: impl FnOnce(Vec<&[Item]>) -> T) -> Result<T> {
-        let bytes = self
-            .staging
-            .get_mapped_range(..)
-            .map_err(|_| device_lost())?;
-        let regions = self
-            .places
-            .iter()
-            .map(|place| bytemuck::cast_slice(&bytes[place.clone()]));
-        Ok(take(regions.collect()))
-    }
-}
-
-/// The failures that wgpu has reported, which it does by callback.
-#[derive(Default)]
-struct Failures {
-    /// This is set once the device is lost.
-    lost: OnceLock<()>,
-    /// Only the first error is kept, because the rest follow from it.
-    first_error: OnceLock<String>,
-}
-
-impl Failures {
-    /// Starts to collect the failures of `device`.
-    fn watch(device: &wgpu::Device) -> Arc<Self> {
-        let failures = Arc::<Self>::default();
-
-        let on_error = Arc::clone(&failures);
-        device.on_uncaptured_error(Arc::new(move |error| {
-            on_error.first_error.get_or_init(|| match error {
-                wgpu::Error::OutOfMemory { .. } => "it ran out of memory".to_owned(),
-                other => other.to_string(),
-            });
-        }));
-
-        let on_loss = Arc::clone(&failures);
-        device.set_device_lost_callback(move |_reason, _message| {
-            on_loss.lost.get_or_init(|| ());
-        });
-        failures
-    }
-
-    /// Fails if anything has been reported.
-    fn check(&self) -> Result<()> {
-        if self.lost.get().is_some() {
-            return Err(device_lost());
-        }
-        match self.first_error.get() {
-            Some(cause) => Err(Error::Device(cause.clone())),
-            None => Ok(()),
-        }
-    }
-}
-
-/// An open device, with what all kernels share and counts of the work that it has been given.
+/// An open device, with what all kernels share.
 pub struct Context {
     pub device: wgpu::Device,
     queue: wgpu::Queue,
@@ -137,18 +100,18 @@ pub struct Context {
     /// Where the uniforms and each look-up table lie in `table_buffer`.
     pub table_layout: TableLayout,
     pub table_buffer: Buffer,
-    /// The buffers that [`Self::scratch`] keeps, by name.
+
+    // These are kept so that a round need make nothing new.
     scratch_buffers: RefCell<HashMap<&'static str, Buffer>>,
+    row_bind_groups: RefCell<HashMap<RowBindings, BindGroup>>,
+    uploads: RefCell<StagingBelt>,
+    staging_pool: RefCell<StagingPool>,
+
     /// The size of the largest buffer that a kernel can address.
     pub max_binding_bytes: u64,
     /// The most workgroups along one dimension of a dispatch.
-    pub max_workgroups: u64,
-    /// How many dispatches have been recorded.
-    pub dispatches: Cell<u64>,
-    /// How many times the host has waited for the device.
-    pub waits: Cell<u64>,
-    /// The total time from handing the device work until the wait for it ended.
-    pub busy_time: Cell<Duration>,
+    max_workgroups: u64,
+    pub counts: RefCell<Counts>,
     /// When the first submission since the last wait was made.
     busy_since: Cell<Option<Instant>>,
 }
@@ -182,110 +145,105 @@ impl Context {
         Ok(Self {
             compiler: Compiler::new(&device, setup.format, max_workgroups),
             timer: setup.profile.then(|| Timer::new(&device, &queue)),
+            uploads: StagingBelt::new(device.clone(), UPLOAD_CHUNK_BYTES).into(),
             device,
             queue,
             failures,
             table_layout,
             table_buffer,
             scratch_buffers: RefCell::default(),
+            row_bind_groups: RefCell::default(),
+            staging_pool: RefCell::default(),
             max_binding_bytes,
             max_workgroups: max_workgroups.into(),
-            dispatches: Cell::new(0),
-            waits: Cell::new(0),
-            busy_time: Cell::default(),
+            counts: RefCell::default(),
             busy_since: Cell::default(),
         })
     }
 
-    /// A new buffer of zeros, which kernels and copies can both read and write.
-    pub fn zeroed_buffer(&self, bytes: u64) -> Buffer {
-        let copies = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        create_buffer(
-            &self.device,
-            bytes,
-            BufferUsages::STORAGE | BufferUsages::INDIRECT | copies,
-        )
+    /// The most bytes of lists, or of records, that one submission may have.
+    pub fn max_list_bytes(&self) -> u64 {
+        self.max_binding_bytes - LIST_MARGIN_BYTES
+    }
+
+    /// A new buffer of zeros, which kernels and copies can both read and write. If the card refuses
+    /// the memory, this gives [`Error::Memory`], and the device can still be used.
+    pub fn zeroed_buffer(&self, bytes: u64) -> Result<Buffer> {
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
+        let buffer = create_buffer(&self.device, bytes, usage);
+        if pollster::block_on(scope.pop()).is_some() {
+            let size = ByteSize(bytes).display().iec();
+            return Err(Error::Memory(format!("the GPU refused {size}")));
+        }
+        Ok(buffer)
     }
 
     /// A buffer of at least `bytes` that is kept for the next call with this name. It may hold
     /// whatever its last user left in it.
-    pub fn scratch(&self, name: &'static str, bytes: u64) -> Buffer {
+    pub fn scratch(&self, name: &'static str, bytes: u64) -> Result<Buffer> {
         let mut kept = self.scratch_buffers.borrow_mut();
         if kept.get(name).is_none_or(|buffer| buffer.size() < bytes) {
+            // The old buffer goes first, so that the new one can have its memory.
+            kept.remove(name);
+            self.forget_bind_groups();
+
             // A quarter to spare saves replacing it whenever a batch is a little larger.
-            let roomy = (bytes + bytes / 4).next_multiple_of(SCRATCH_STEP_BYTES);
-            let size = roomy.min(self.max_binding_bytes).max(bytes);
-            kept.insert(name, self.zeroed_buffer(size));
+            let roomy = (bytes + bytes / 4).max(1);
+            let size = roomy
+                .next_multiple_of(SCRATCH_STEP_BYTES)
+                .min(self.max_binding_bytes / WORD_BYTES * WORD_BYTES);
+            kept.insert(name, self.zeroed_buffer(size.max(bytes))?);
         }
-        kept[name].clone()
+        Ok(kept[name].clone())
     }
 
-    /// A small buffer for a binding that the kernel will not touch, since none can be left empty.
-    /// Two bindings of one dispatch need placeholders of different names.
-    pub fn placeholder(&self, name: &'static str) -> Buffer {
-        self.scratch(name, PLACEHOLDER_BYTES)
+    /// Records a copy of `data` to a byte offset of `buffer`.
+    pub fn copy_in(
+        &self,
+        encoder: &mut CommandEncoder,
+        buffer: &Buffer,
+        offset: u64,
+        data: &[impl Pod],
+    ) -> Result<()> {
+        let bytes: &[u8] = bytemuck::cast_slice(data);
+        let Some(size) = wgpu::BufferSize::new(bytes.len() as u64) else {
+            return Ok(());
+        };
+
+        let mut uploads = self.uploads.borrow_mut();
+        self.failures.guard(|| {
+            let mut space = uploads.write_buffer(encoder, buffer, offset, size);
+            space.copy_from_slice(bytes);
+        })
     }
 
-    /// A new buffer that holds exactly `data`.
-    pub fn upload(&self, data: &[impl Pod]) -> Buffer {
-        let buffer = self.zeroed_buffer(size_of_val(data) as u64);
-        self.write(&buffer, 0, data);
-        buffer
+    /// Records the making of a new buffer that holds exactly `data`.
+    pub fn upload(&self, encoder: &mut CommandEncoder, data: &[impl Pod]) -> Result<Buffer> {
+        let buffer = self.zeroed_buffer(size_of_val(data) as u64)?;
+        self.copy_in(encoder, &buffer, 0, data)?;
+        Ok(buffer)
     }
 
-    /// Writes `data` at a byte offset. It lands before the next submission, never between the
-    /// dispatches of one.
-    pub fn write(&self, buffer: &Buffer, offset: u64, data: &[impl Pod]) {
-        self.queue
-            .write_buffer(buffer, offset, bytemuck::cast_slice(data));
-    }
-
-    /// Sets the uniforms for the next submission. Any beyond those that the program reads are left
-    /// out, because the look-up tables lie there.
-    pub fn set_uniforms(&self, uniforms: &[i64]) {
+    /// Records a change of the uniforms. Any beyond those that the program reads are left out,
+    /// because the look-up tables lie there.
+    pub fn set_uniforms(&self, encoder: &mut CommandEncoder, uniforms: &[i64]) -> Result<()> {
         let count = uniforms.len().min(self.table_layout.uniforms);
-        self.write(&self.table_buffer, 0, &uniforms[..count]);
+        self.copy_in(encoder, &self.table_buffer, 0, &uniforms[..count])
     }
 
-    /// An empty list of commands, to record dispatches in and then submit.
+    /// An empty list of commands, to record work in and then submit.
     pub fn encoder(&self) -> CommandEncoder {
         self.device.create_command_encoder(&Default::default())
     }
 
-    /// Records one run of `kernel`. The buffers are in the order of its binding numbers, from 0.
-    pub fn dispatch(
-        &self,
-        encoder: &mut CommandEncoder,
-        kernel: &Kernel,
-        buffers: &[&Buffer],
-        size: DispatchSize,
-    ) {
-        let bind_group = self.bind(kernel, buffers);
-
-        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
-            label: Some(kernel.name),
-            timestamp_writes: self.timer.as_ref().map(Timer::timestamp_writes),
-        });
-        pass.set_pipeline(&kernel.pipeline);
-        pass.set_bind_group(0, &bind_group, &[]);
-        match size {
-            DispatchSize::Indirect(buffer) => pass.dispatch_workgroups_indirect(buffer, 0),
-            DispatchSize::Workgroups(count) => {
-                let [x, y, z] = self.grid(count);
-                pass.dispatch_workgroups(x, y, z);
-            }
-        }
-        drop(pass);
-
-        if let Some(timer) = &self.timer {
-            timer.save_timestamps(self, encoder, kernel.name);
-        }
-        self.dispatches.update(|count| count + 1);
-    }
-
     /// Gives each buffer the binding number of its position.
-    fn bind(&self, kernel: &Kernel, buffers: &[&Buffer]) -> wgpu::BindGroup {
-        let mut entries = Vec::with_capacity(buffers.len());
+    fn bind<'a>(
+        &self,
+        layout: &wgpu::BindGroupLayout,
+        buffers: impl IntoIterator<Item = &'a Buffer>,
+    ) -> BindGroup {
+        let mut entries = Vec::new();
         for (binding, buffer) in (0..).zip(buffers) {
             entries.push(wgpu::BindGroupEntry {
                 binding,
@@ -294,51 +252,78 @@ impl Context {
         }
         self.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: None,
-            layout: &kernel.layout,
+            layout,
             entries: &entries,
         })
     }
 
-    /// The dimensions of a dispatch of at least so many workgroups. One that is too long for the
-    /// first dimension wraps into the second.
-    pub fn grid(&self, workgroups: u64) -> [u32; 3] {
-        let width = workgroups.min(self.max_workgroups);
-        let height = workgroups.div_ceil(self.max_workgroups);
-        [width as u32, height as u32, 1]
+    /// Binds the buffers of a kernel that touches rows, or finds them bound already.
+    pub fn bind_rows(&self, buffers: RowBindings) -> BindGroup {
+        let mut kept = self.row_bind_groups.borrow_mut();
+        if kept.len() >= MAX_BIND_GROUPS {
+            kept.clear();
+        }
+        let bind = |buffers: &RowBindings| self.bind(&self.compiler.row_layout, buffers);
+        kept.entry(buffers).or_insert_with_key(bind).clone()
+    }
+
+    /// Drops the kept bind groups, which would keep alive a buffer that is no longer wanted.
+    pub fn forget_bind_groups(&self) {
+        self.row_bind_groups.borrow_mut().clear();
+    }
+
+    /// Records dispatches that run one after another. They share a pass, unless each is to be timed.
+    pub fn dispatch_all<'a>(
+        &self,
+        encoder: &mut CommandEncoder,
+        dispatches: impl IntoIterator<Item = Dispatch<'a>>,
+    ) {
+        let Some(timer) = &self.timer else {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            for dispatch in dispatches {
+                self.dispatch(&mut pass, &dispatch);
+            }
+            return;
+        };
+
+        for dispatch in dispatches {
+            let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
+                label: None,
+                timestamp_writes: Some(timer.timestamp_writes()),
+            });
+            self.dispatch(&mut pass, &dispatch);
+            drop(pass);
+            timer.save_timestamps(self, encoder, dispatch.kernel.name);
+        }
+    }
+
+    fn dispatch(&self, pass: &mut wgpu::ComputePass, dispatch: &Dispatch) {
+        pass.set_pipeline(&dispatch.kernel.pipeline);
+        pass.set_bind_group(0, &dispatch.bind_group, &[]);
+        if let Some(arguments) = &dispatch.arguments {
+            pass.set_immediates(0, bytemuck::bytes_of(arguments));
+        }
+
+        // A dispatch that is too long for the first dimension wraps into the second.
+        let width = dispatch.workgroups.min(self.max_workgroups);
+        let height = dispatch.workgroups.div_ceil(self.max_workgroups);
+        pass.dispatch_workgroups(width as u32, height as u32, 1);
+        self.counts.borrow_mut().dispatches += 1;
     }
 
     /// Starts the recorded work, followed by a copy of `regions` to the host, and returns at once.
     pub fn submit(&self, mut encoder: CommandEncoder, regions: &[Region]) -> ReadBack {
-        let mut places = Vec::new();
-        let mut end: usize = 0;
-        for region in regions {
-            let start = end.next_multiple_of(READ_BACK_ALIGNMENT);
-            end = start + (region.bytes.end - region.bytes.start) as usize;
-            places.push(start..end);
-        }
-
-        // The staging buffer is mapped even if nothing is wanted, so it must not be empty.
-        let staging_bytes = end.max(READ_BACK_ALIGNMENT) as u64;
-        let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-        let staging = create_buffer(&self.device, staging_bytes, usage);
-        for (region, place) in regions.iter().zip(&places) {
-            encoder.copy_buffer_to_buffer(
-                &region.buffer,
-                region.bytes.start,
-                &staging,
-                place.start as u64,
-                place.len() as u64,
-            );
-        }
+        let mut staging_pool = self.staging_pool.borrow_mut();
+        let read_back = staging_pool.request(&self.device, &mut encoder, regions);
+        let mut uploads = self.uploads.borrow_mut();
+        uploads.finish_and_recall_on_submit(&encoder);
 
         let commands = encoder.finish();
         if self.busy_since.get().is_none() {
             self.busy_since.set(Some(Instant::now()));
         }
         self.queue.submit([commands]);
-        // If the mapping fails, reading it does too, so the callback has nothing to do.
-        staging.map_async(wgpu::MapMode::Read, .., |_| {});
-        ReadBack { staging, places }
+        read_back
     }
 
     /// Waits for everything that has been submitted, and fails if anything has gone wrong so far.
@@ -348,40 +333,45 @@ impl Context {
             .as_ref()
             .map(|timer| timer.request_timestamps(self));
 
-        // wgpu panics if the device is lost during a wait.
         let poll = || self.device.poll(wgpu::PollType::wait_indefinitely());
-        let polled = catch_unwind(AssertUnwindSafe(poll));
+        self.failures.guard(poll)?.map_err(|_| device_lost())?;
 
-        self.waits.update(|count| count + 1);
+        let mut counts = self.counts.borrow_mut();
+        counts.waits += 1;
         if let Some(since) = self.busy_since.take() {
-            self.busy_time.update(|total| total + since.elapsed());
-        }
-
-        self.failures.check()?;
-        if !matches!(polled, Ok(Ok(_))) {
-            return Err(device_lost());
+            counts.busy_time += since.elapsed();
         }
 
         if let Some(timer) = &self.timer
             && let Some(timestamps) = timestamps
         {
-            timer.add_timings(&timestamps)?;
+            let totals = &mut counts.kernel_seconds;
+            self.read(timestamps, |stamps| timer.add_timings(stamps, totals))?;
         }
         Ok(())
+    }
+
+    /// Shows `take` the contents of each region of a read-back. Call it only after [`Self::wait`].
+    pub fn read<Item: Pod, T>(
+        &self,
+        read_back: ReadBack,
+        take: impl FnOnce(Vec<&[Item]>) -> T,
+    ) -> Result<T> {
+        self.staging_pool.borrow_mut().read(read_back, take)
     }
 }
 
 /// The required features, and timestamps too if the run is to be profiled.
-fn features_to_request(adapter: &wgpu::Adapter, setup: &Setup) -> Result<wgpu::Features> {
+fn features_to_request(adapter: &wgpu::Adapter, setup: &Setup) -> Result<Features> {
     if !setup.profile {
         return Ok(REQUIRED_FEATURES);
     }
-    if !adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+    if !adapter.features().contains(Features::TIMESTAMP_QUERY) {
         return Err(Error::Refused(
             "this GPU has no timestamps; leave out --profile".into(),
         ));
     }
-    Ok(REQUIRED_FEATURES | wgpu::Features::TIMESTAMP_QUERY)
+    Ok(REQUIRED_FEATURES | Features::TIMESTAMP_QUERY)
 }
 
 /// Refuses a program whose look-up tables are too large for the one binding that they share.
@@ -423,8 +413,4 @@ pub fn create_buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> B
         usage,
         mapped_at_creation: false,
     })
-}
-
-fn device_lost() -> Error {
-    Error::Device("the device was lost".into())
 }

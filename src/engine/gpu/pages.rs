@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use wgpu::Buffer;
 
-use super::context::{Context, Region};
+use super::context::Context;
+use super::read_back::Region;
 use crate::Result;
 use crate::engine::store::{Arena, Place, Slot, Span};
 
@@ -28,32 +29,41 @@ impl Pages {
     }
 
     /// The buffer of an open page.
-    pub fn buffer(&self, page: usize) -> Buffer {
-        self.buffers[&page].clone()
+    pub fn buffer(&self, page: usize) -> &Buffer {
+        &self.buffers[&page]
     }
 
-    /// The buffer to bind as the source of rows: their page, or a placeholder if they are fresh and
-    /// so have none.
-    pub fn source(&self, context: &Context, page: Option<usize>) -> Buffer {
-        match page {
-            Some(page) => self.buffer(page),
-            None => context.placeholder("no source"),
-        }
+    /// Takes a slot for each of these numbers of rows, all in one page.
+    pub fn lend_together(&mut self, context: &Context, sizes: &[u64]) -> Result<Vec<Slot>> {
+        let slots = self.arena.lend_together(sizes);
+        self.back(context, slots)
     }
 
-    /// Takes a slot for each of these numbers of rows, and opens any new pages that they lie in.
-    pub fn lend(&mut self, context: &Context, sizes: impl Iterator<Item = u64>) -> Vec<Slot> {
-        let slots: Vec<Slot> = sizes.map(|size| self.arena.lend(size)).collect();
-        for slot in &slots {
-            let open = || context.zeroed_buffer(self.arena.size_of(slot.page) * self.row_bytes);
-            self.buffers.entry(slot.page).or_insert_with(open);
+    /// Gives memory to any pages that were opened for these slots. If the card refuses it, the slots are
+    /// given back, and the pages that have none are closed again.
+    fn back(&mut self, context: &Context, slots: Vec<Slot>) -> Result<Vec<Slot>> {
+        let mut new_pages = self.arena.pages();
+        new_pages.retain(|page| !self.buffers.contains_key(page));
+
+        for (index, &page) in new_pages.iter().enumerate() {
+            match context.zeroed_buffer(self.arena.size_of(page) * self.row_bytes) {
+                Ok(buffer) => _ = self.buffers.insert(page, buffer),
+                Err(refusal) => {
+                    drop(slots);
+                    for &unbacked in &new_pages[index..] {
+                        self.arena.close(unbacked);
+                    }
+                    return Err(refusal);
+                }
+            }
         }
-        slots
+        Ok(slots)
     }
 
     /// Frees a page's memory at once, without waiting for other handles to its buffer to be
     /// dropped.
-    pub fn close(&mut self, page: usize) {
+    pub fn close(&mut self, context: &Context, page: usize) {
+        context.forget_bind_groups();
         if let Some(buffer) = self.buffers.remove(&page) {
             buffer.destroy();
         }
@@ -70,7 +80,7 @@ impl Pages {
             let Place { page, range } = span.place();
             let bytes = range.start * self.row_bytes..range.end * self.row_bytes;
             Region {
-                buffer: self.source(context, page),
+                buffer: self.buffer(page.expect("the rows are stored")).clone(),
                 bytes,
             }
         };
@@ -78,7 +88,7 @@ impl Pages {
 
         let read_back = context.submit(context.encoder(), &regions);
         context.wait()?;
-        read_back.read(take)
+        context.read(read_back, take)
     }
 
     /// Takes a slot for each of these numbers of rows, and copies into it the bytes that `fill`
@@ -102,19 +112,19 @@ impl Pages {
             &lengths,
         ));
 
-        let slots = self.lend(context, sizes.iter().copied());
+        let slots = sizes.iter().map(|&size| self.arena.lend(size)).collect();
+        let slots = self.back(context, slots)?;
         let filled = split_by_lengths(bytemuck::cast_slice_mut(&mut words), &lengths);
+        let mut encoder = context.encoder();
         for (slot, bytes) in slots.iter().zip(filled) {
-            context.write(
-                &self.buffers[&slot.page],
-                slot.range.start * self.row_bytes,
-                bytes,
-            );
+            let offset = slot.range.start * self.row_bytes;
+            context.copy_in(&mut encoder, self.buffer(slot.page), offset, bytes)?;
         }
 
-        // wgpu holds a staging copy of every write until the next wait.
-        context.submit(context.encoder(), &[]);
+        // The host's copies can be used again only after a wait.
+        let read_back = context.submit(encoder, &[]);
         context.wait()?;
+        context.read(read_back, |_: Vec<&[u8]>| ())?;
         Ok(slots)
     }
 }

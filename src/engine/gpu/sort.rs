@@ -1,341 +1,302 @@
 //! Runs `shaders/sort_*.wgsl`, which deal the rows of a batch of jobs into their pieces.
-//!
-//! The jobs lie end to end in one buffer, and a cut is a position where a piece ends. A segment is
-//! a run of rows that still has a cut inside it, and at first each job is one. A level divides
-//! every segment into bins by key, and the bins that straddle a cut are the next level's segments.
-//! `shaders/sort_digit.wgsl` explains the rest.
+//! `shaders/sort.wgsl` explains how, and defines the terms.
 //!
 //! The host records a fixed number of levels, and learns only afterwards whether they were enough.
+//! Nor does it know how much work a level will have, so each dispatch has the most workgroups that
+//! it could need, and those with nothing to do end at once.
 
-use std::cell::Cell;
+use std::sync::Mutex;
 
+use bytemuck::Zeroable;
 use rayon::prelude::*;
-use wgpu::{Buffer, CommandEncoder};
 
-use super::context::{Context, DispatchSize, Region, WORD_BYTES};
-use super::kernel::{Kernel, shaders};
-use super::tuning::{ROWS_PER_BIN, TILE_ROWS, WORKGROUP};
+use super::batch::{Batch, Cut, Segment};
+use super::commands::{Call, Commands, Side, SortSpace};
+use super::compiler::{Arguments, Compiler, Kernel, shaders};
+use super::context::WORD_BYTES;
+use super::stretch::Stretch;
+use super::tuning::{BUSY_WORKGROUPS, MAX_BINS, MAX_ROUTES, SOLO_ROWS, TILE_ROWS, WORKGROUP};
 use super::wgsl::{Printer, Width};
-use crate::engine::Job;
-use crate::expr::program::{Node, Program};
+use crate::expr::program::Node;
 use crate::{Error, Result};
 
-/// The levels that a batch gets if any of its jobs is too long to be ranked outright.
-const BASE_LEVELS: usize = 4;
-/// A batch gets one more level each time its longest job grows by this factor.
-const GROWTH_PER_LEVEL: u64 = 64;
-/// After a batch that did not finish, the extra levels are doubled and this many are added.
-const RETRY_LEVELS: usize = 4;
+/// The levels that a job gets if one workgroup sorts it.
+const SOLO_LEVELS: usize = 3;
+/// The levels that follow the last that has kernels for tiles.
+const LEVELS_AFTER_TILES: usize = 2;
+/// A batch gets one more level with tiles each time its longest job grows by this factor.
+const GROWTH_PER_LEVEL: u64 = 48;
 /// Every level takes at least a sample's rows off a segment. A sort that asks for this many extra
 /// levels is taken to be a fault of the device.
 const MAX_EXTRA_LEVELS: usize = 2000;
+/// The most tiles that one workgroup counts.
+const MAX_TILES_PER_COUNT: u64 = 16;
 
-/// The start of the shaders' `Queue`, which its items follow.
+/// The bytes of lists that a sort takes for each piece: a cut, and a place in two queues.
+pub const LIST_BYTES_PER_PIECE: u64 = (size_of::<Cut>() + 2 * size_of::<Segment>()) as u64;
+
+/// The twin of `Level` in `shaders/sort.wgsl`.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct QueueHeader {
-    /// The dimensions of the dispatch that works through the queue.
-    dispatch: [u32; 3],
-    length: u32,
-}
-
-/// An item of a queue, which is a segment or a tile of one. It is the twin of the shaders' `Work`.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Work {
-    start: u32,
+pub struct Level {
+    segments: u32,
+    tiles: u32,
     rows: u32,
-    /// Where the segment starts.
-    segment: u32,
-    padding: u32,
+    abandoned: u32,
 }
 
-const HEADER_BYTES: u64 = size_of::<QueueHeader>() as u64;
-pub const WORK_BYTES: u64 = size_of::<Work>() as u64;
-
-/// The size of the shaders' `Digit` for a key of this many words.
-pub fn digit_bytes(key_words: usize) -> u64 {
+/// The size of the shaders' `Plan` for a key of this many words.
+pub fn plan_bytes(key_words: usize) -> u64 {
     const FIELD_BYTES: u64 = 24;
-    const BYTES_AFTER_FIELDS: u64 = 24;
-    FIELD_BYTES * key_words as u64 + BYTES_AFTER_FIELDS
+    /// The rest of the digit and the count of routes, each padded to the alignment of a field.
+    const OTHER_BYTES: u64 = 24;
+    FIELD_BYTES * key_words as u64 + OTHER_BYTES + WORD_BYTES * (2 * MAX_BINS + MAX_ROUTES)
 }
 
-/// The most pieces that a batch should have. Each takes a place in the queues, and may have half of
-/// the places that fit one binding.
-pub fn max_pieces(context: &Context) -> u64 {
-    context.max_binding_bytes / WORK_BYTES / 2
-}
-
-/// The buffers in which one batch of jobs is sorted.
-pub struct SortBatch {
-    /// A level reads one of these and sets rows aside in the other, which the next level reads.
-    unsorted: [Buffer; 2],
-    /// The rows that have reached their piece.
-    sorted: Buffer,
-    /// The queues of this level's segments and the next one's, which also take turns.
-    segments: [Buffer; 2],
-    /// The queue of this level's tiles. A tile is the part of a segment that one workgroup handles.
-    tiles: Buffer,
-    /// Where each piece ends.
-    cuts: Buffer,
-    /// For each segment, how its rows are mapped to bins.
-    digits: Buffer,
-    /// For each bin, first how many rows it has and then where they go.
-    counts: Buffer,
-    /// For each bin, the bin whose place it shares, and whether its rows are set aside.
-    routes: Buffer,
-    /// One word that counts the rows set aside, over all levels.
-    tally: Buffer,
-    levels: usize,
-}
-
-impl SortBatch {
-    /// The buffer that must hold the jobs' rows, end to end, before the sort runs.
-    pub fn input(&self) -> &Buffer {
-        &self.unsorted[0]
-    }
-
-    /// The buffer that holds the pieces, end to end, once the sort has finished.
-    pub fn output(&self) -> &Buffer {
-        &self.sorted
-    }
-
-    /// The regions to read back for [`SortOutcome::decode`].
-    pub fn outcome_regions(&self) -> [Region; SortOutcome::REGIONS] {
-        let length_offset = std::mem::offset_of!(QueueHeader, length) as u64;
-        let segments_left = Region {
-            buffer: self.segments[self.levels % 2].clone(),
-            bytes: length_offset..length_offset + WORD_BYTES,
-        };
-        [segments_left, Region::whole(self.tally.clone())]
-    }
+/// A number of levels, by whether kernels for tiles follow their first.
+#[derive(Clone, Copy, Default)]
+struct Depth {
+    with_tiles: usize,
+    without_tiles: usize,
 }
 
 /// How the sort of a batch went.
 pub struct SortOutcome {
-    /// Whether the last level left no segments. If it left some, the output is of no use.
-    pub is_finished: bool,
+    /// Whether a long segment was left at a level that had no kernels for tiles.
+    lacked_tiles: bool,
+    /// Whether the last level left segments.
+    lacked_levels: bool,
     /// How many rows went on to another level, counted once for each time that they did.
     pub rows_set_aside: u64,
 }
 
 impl SortOutcome {
-    /// How many regions an outcome is read from.
-    pub const REGIONS: usize = 2;
-
-    /// Reads the contents of [`SortBatch::outcome_regions`].
-    pub fn decode(regions: &[&[u32]]) -> Self {
-        let &[&[segments_left], &[rows_set_aside]] = regions else {
-            unreachable!("an outcome is two regions of one word each");
-        };
+    /// Reads the list of levels as the sort left it. It is empty if nothing had to be sorted.
+    pub fn decode(words: &[u32]) -> Self {
+        let levels: &[Level] = bytemuck::cast_slice(words);
         Self {
-            is_finished: segments_left == 0,
-            rows_set_aside: rows_set_aside.into(),
+            lacked_tiles: levels.iter().any(|level| level.abandoned > 0),
+            lacked_levels: levels.last().is_some_and(|level| level.segments > 0),
+            rows_set_aside: levels.iter().map(|level| u64::from(level.rows)).sum(),
         }
+    }
+
+    /// Whether every row reached its piece. If not, the pieces are of no use.
+    pub fn is_finished(&self) -> bool {
+        !self.lacked_tiles && !self.lacked_levels
     }
 }
 
-/// The kernels that sort by one order. Each level runs all four in turn.
+/// The kernels that sort by one order.
 pub struct Sorter {
-    plan: Kernel,
+    level: Kernel,
     count: Kernel,
     scan: Kernel,
     scatter: Kernel,
     key_words: usize,
-    /// The levels that a batch gets beyond those that suffice for all but contrived keys. A level
-    /// that turns out to be spare runs no workgroups.
-    extra_levels: Cell<usize>,
+    /// The levels that a batch gets beyond those that suffice for most keys.
+    extra_depth: Mutex<Depth>,
 }
 
 impl Sorter {
     /// Generates the kernels, and compiles them in parallel.
-    pub fn new(context: &Context, program: &Program, order: &[Node]) -> Self {
-        let printer = Printer {
-            program,
-            table_layout: &context.table_layout,
-        };
-        let shared = shared_source(&printer, order);
-        let stages = [
-            ("sort_plan", shaders!("sort_queue", "sort_plan")),
-            ("sort_count", shaders!("sort_count")),
-            ("sort_scan", shaders!("sort_queue", "sort_scan")),
-            ("sort_scatter", shaders!("sort_scatter")),
-        ];
-
-        let compiler = &context.compiler;
-        let kernels: Vec<Kernel> = stages
+    pub fn new(compiler: &Compiler, printer: &Printer, order: &[Node]) -> Self {
+        let kernels: Vec<Kernel> = sources(printer, order)
             .into_par_iter()
-            .map(|(name, source)| compiler.compile(name, &[shared.as_str(), source].concat()))
+            .map(|(name, source)| compiler.compile_for_rows(name, &source))
             .collect();
-        let [plan, count, scan, scatter] = kernels.try_into().expect("there are four stages");
+        let [level, count, scan, scatter] = kernels.try_into().expect("there are four kernels");
         Self {
-            plan,
+            level,
             count,
             scan,
             scatter,
             key_words: order.len(),
-            extra_levels: Cell::new(0),
+            extra_depth: Mutex::default(),
         }
     }
 
-    /// Gives all later batches more levels, after one that did not finish.
-    pub fn add_levels(&self) -> Result<()> {
-        self.extra_levels.update(|extra| 2 * extra + RETRY_LEVELS);
-        if self.extra_levels.get() >= MAX_EXTRA_LEVELS {
+    /// Gives all later batches more of the levels that this unfinished sort lacked.
+    pub fn deepen(&self, outcome: &SortOutcome) -> Result<()> {
+        let mut extra = self.extra_depth.lock().expect("no holder panics");
+        if outcome.lacked_tiles {
+            extra.with_tiles = 2 * extra.with_tiles + 1;
+        }
+        if outcome.lacked_levels {
+            extra.without_tiles = 2 * extra.without_tiles + 1;
+        }
+        if extra.with_tiles.max(extra.without_tiles) >= MAX_EXTRA_LEVELS {
             return Err(Error::Device("it gave wrong answers while sorting".into()));
         }
         Ok(())
     }
 
-    /// How many levels to record for a batch.
-    fn levels_for(&self, jobs: &[Job]) -> usize {
-        let longest = jobs
-            .iter()
-            .map(|job| job.rows.count())
-            .max()
-            .expect("a batch has a job");
+    /// How many levels to record for segments of up to `longest` rows.
+    fn depth_for(&self, longest: u64) -> Depth {
+        let extra = *self.extra_depth.lock().expect("no holder panics");
         if longest <= WORKGROUP {
-            return 1;
+            Depth {
+                with_tiles: 0,
+                without_tiles: 1,
+            }
+        } else if longest <= SOLO_ROWS {
+            Depth {
+                with_tiles: 0,
+                without_tiles: SOLO_LEVELS + extra.without_tiles,
+            }
+        } else {
+            let for_length = (longest / SOLO_ROWS).ilog(GROWTH_PER_LEVEL) as usize;
+            Depth {
+                with_tiles: 1 + for_length + extra.with_tiles,
+                without_tiles: LEVELS_AFTER_TILES + extra.without_tiles,
+            }
         }
-        let for_length = (longest / WORKGROUP).ilog(GROWTH_PER_LEVEL) as usize;
-        BASE_LEVELS + for_length + self.extra_levels.get()
     }
 
-    /// Finds the buffers for a batch, and queues each job as a segment of the first level.
-    pub fn prepare(
-        &self,
-        context: &Context,
-        jobs: &[Job],
-        uniforms: &[i64],
-        row_bytes: u64,
-    ) -> SortBatch {
-        context.set_uniforms(uniforms);
-
-        let cuts = cuts_of(jobs);
-        let pieces = cuts.len() as u64;
-        let rows: u64 = jobs.iter().map(|job| job.rows.count()).sum();
-        let max_digits = rows / WORKGROUP + 1;
-        let max_bins = rows / ROWS_PER_BIN + 1;
-
-        let row_buffer = |name| context.scratch(name, rows * row_bytes);
-        let queue = |name, items: u64| context.scratch(name, HEADER_BYTES + items * WORK_BYTES);
-        let batch = SortBatch {
-            unsorted: [row_buffer("unsorted"), row_buffer("set aside")],
-            sorted: row_buffer("sorted"),
-            segments: [queue("segments", pieces), queue("next segments", pieces)],
-            tiles: queue("tiles", rows / TILE_ROWS + pieces),
-            cuts: context.upload(&cuts),
-            digits: context.scratch("digits", max_digits * digit_bytes(self.key_words)),
-            counts: context.scratch("counts", max_bins * WORD_BYTES),
-            routes: context.scratch("routes", max_bins * WORD_BYTES),
-            tally: context.zeroed_buffer(WORD_BYTES),
-            levels: self.levels_for(jobs),
-        };
-
-        context.write(&batch.segments[0], 0, &first_queue(context, jobs));
-        batch
+    /// The buffers that the sort of a batch needs.
+    pub fn space_for(&self, batch: &Batch, row_bytes: u64) -> SortSpace {
+        let rows = u64::from(batch.sorted_rows);
+        SortSpace {
+            row_bytes: rows * row_bytes,
+            plan_bytes: rows.div_ceil(SOLO_ROWS) * plan_bytes(self.key_words),
+        }
     }
 
     /// Records every level of a batch's sort.
-    pub fn encode(&self, context: &Context, encoder: &mut CommandEncoder, batch: &SortBatch) {
-        let SortBatch {
-            sorted,
-            tiles,
-            cuts,
-            digits,
-            counts,
-            routes,
-            tally,
-            ..
-        } = batch;
-        let tables = &context.table_buffer;
+    pub fn record<'a>(&'a self, commands: &mut Commands<'a>, batch: &Batch) -> Result<()> {
+        let Some(longest) = batch.segments.iter().map(|segment| segment.rows).max() else {
+            return Ok(());
+        };
+        let depth = self.depth_for(longest.into());
+        let level_count = depth.with_tiles + depth.without_tiles;
+        let queues = Queues::list(commands, batch, level_count)?;
+        let pages = batch.page_groups.pages_of(0);
 
-        for level in 0..batch.levels {
-            let unsorted = &batch.unsorted[level % 2];
-            let set_aside = &batch.unsorted[(level + 1) % 2];
-            let segments = &batch.segments[level % 2];
-            let next_segments = &batch.segments[(level + 1) % 2];
+        for level in 0..level_count {
+            let has_tiles = level < depth.with_tiles;
+            let segments = queues.most_segments(level);
+            let tiles = queues.most_tiles(level);
+            let tiles_per_count = tiles.div_ceil(BUSY_WORKGROUPS).min(MAX_TILES_PER_COUNT);
+            let arguments = Arguments::new(&[
+                queues.first_level + level as u32,
+                queues.first_segments[level % 2],
+                queues.first_segments[(level + 1) % 2],
+                queues.first_tile,
+                if has_tiles { tiles_per_count as u32 } else { 0 },
+            ]);
 
-            // Clearing its header empties a queue.
-            encoder.clear_buffer(tiles, 0, Some(HEADER_BYTES));
-            encoder.clear_buffer(next_segments, 0, Some(HEADER_BYTES));
-
-            // Each stage runs a workgroup for each item of a queue.
-            let mut run = |kernel: &Kernel, queue: &Buffer, buffers: &[&Buffer]| {
-                context.dispatch(encoder, kernel, buffers, DispatchSize::Indirect(queue));
+            let mut run = |kernel, workgroups| {
+                commands.call(Call {
+                    kernel,
+                    pages,
+                    side: [Side::Even, Side::Odd][level % 2],
+                    arguments,
+                    workgroups,
+                });
             };
-            let plan = [
-                tables, cuts, segments, tiles, unsorted, sorted, digits, counts,
-            ];
-            run(&self.plan, segments, &plan);
-            let count = [tables, tiles, unsorted, digits, counts];
-            run(&self.count, tiles, &count);
-            let scan = [
-                tables,
-                cuts,
-                segments,
-                next_segments,
-                digits,
-                counts,
-                routes,
-                tally,
-            ];
-            run(&self.scan, segments, &scan);
-            let scatter = [
-                tables, tiles, unsorted, digits, counts, routes, sorted, set_aside,
-            ];
-            run(&self.scatter, tiles, &scatter);
+            run(&self.level, segments);
+            if has_tiles {
+                run(&self.count, tiles.div_ceil(tiles_per_count));
+                run(&self.scan, segments);
+                run(&self.scatter, tiles);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where the lists of a sort start, and how long they can get.
+struct Queues {
+    first_level: u32,
+    /// The queue of the even levels' segments, and that of the odd levels'.
+    first_segments: [u32; 2],
+    first_tile: u32,
+    listed_segments: usize,
+    listed_tiles: usize,
+    /// Each segment has a cut inside it, so no level has more segments than there are such cuts.
+    inner_cuts: usize,
+    /// The most tiles that the kernels can queue for a level.
+    queued_tiles: usize,
+}
+
+impl Queues {
+    /// Lists the work of the first level, with room for that of the others.
+    fn list(commands: &mut Commands, batch: &Batch, level_count: usize) -> Result<Self> {
+        let inner_cuts = batch.cuts.len() - batch.segments.len();
+        let rows = u64::from(batch.sorted_rows);
+        let queued_tiles = (rows / TILE_ROWS + rows / SOLO_ROWS) as usize;
+
+        // One more level takes the segments that the last leaves.
+        let mut levels = vec![Level::zeroed(); level_count + 1];
+        levels[0].segments = batch.segments.len() as u32;
+        levels[0].tiles = batch.tiles.len() as u32;
+
+        let tile_bytes = queued_tiles.max(batch.tiles.len()) * size_of::<Stretch>();
+        let piece_bytes = batch.cuts.len() as u64 * LIST_BYTES_PER_PIECE;
+        let other_bytes = (tile_bytes + size_of_val(&levels[..])) as u64;
+        commands.make_room(piece_bytes + other_bytes, 0)?;
+
+        let first_cut = commands.list(&batch.cuts, 0);
+        let first_tile = commands.list(&batch.tiles, queued_tiles);
+        let as_listed = |segment: &Segment| Segment {
+            first_cut: first_cut + segment.first_cut,
+            last_cut: first_cut + segment.last_cut,
+            first_tile: first_tile + segment.first_tile,
+            ..*segment
+        };
+        let segments: Vec<Segment> = batch.segments.iter().map(as_listed).collect();
+
+        Ok(Self {
+            first_level: commands.returned_list(&levels),
+            first_segments: [
+                commands.list(&segments, inner_cuts),
+                commands.list::<Segment>(&[], inner_cuts),
+            ],
+            first_tile,
+            listed_segments: segments.len(),
+            listed_tiles: batch.tiles.len(),
+            inner_cuts,
+            queued_tiles,
+        })
+    }
+
+    fn most_segments(&self, level: usize) -> u64 {
+        match level {
+            0 => self.listed_segments as u64,
+            _ => self.inner_cuts as u64,
+        }
+    }
+
+    fn most_tiles(&self, level: usize) -> u64 {
+        match level {
+            0 => self.listed_tiles as u64,
+            _ => self.queued_tiles as u64,
         }
     }
 }
 
-/// Where each piece ends, when the jobs lie end to end.
-fn cuts_of(jobs: &[Job]) -> Vec<u32> {
-    let mut cuts = Vec::new();
-    let mut end = 0;
-    for job in jobs {
-        debug_assert_eq!(job.sizes.iter().sum::<u64>(), job.rows.count());
-        for &size in &job.sizes {
-            end += size as u32;
-            cuts.push(end);
-        }
-    }
-    cuts
-}
-
-/// The contents of the first level's queue: a header, and a segment for each job.
-fn first_queue(context: &Context, jobs: &[Job]) -> Vec<[u32; 4]> {
-    let header = QueueHeader {
-        dispatch: context.grid(jobs.len() as u64),
-        length: jobs.len() as u32,
-    };
-
-    let mut queue = vec![bytemuck::cast(header)];
-    let mut start = 0;
-    for job in jobs {
-        let rows = job.rows.count() as u32;
-        queue.push(bytemuck::cast(Work {
-            start,
-            rows,
-            segment: start,
-            padding: 0,
-        }));
-        start += rows;
-    }
-    queue
-}
-
-/// The WGSL that all four stages start with: the functions generated for `order`, and the shaders
-/// that those call.
-pub fn shared_source(printer: &Printer, order: &[Node]) -> String {
+/// The name and the WGSL of each of a level's kernels, in the order in which they run.
+pub fn sources(printer: &Printer, order: &[Node]) -> [(&'static str, String); 4] {
     let blocks = printer.blocks(order);
-    [
+    let shared = [
         &format!("const KEY_WORDS = {}u;\n", order.len()),
         &key_function(printer, order, &blocks),
         &bin_function(printer, order, &blocks),
-        shaders!("program", "sort_digit"),
+        shaders!("program", "rows", "sort_digit", "sort"),
     ]
-    .concat()
+    .concat();
+
+    let level = shaders!("sort_plan", "sort_bins", "sort_place", "sort_level");
+    let kernels = [
+        ("sort_level", level),
+        ("sort_count", shaders!("sort_bins", "sort_count")),
+        (
+            "sort_scan",
+            shaders!("sort_bins", "sort_place", "sort_scan"),
+        ),
+        ("sort_scatter", shaders!("sort_scatter")),
+    ];
+    kernels.map(|(name, own)| (name, format!("{shared}{own}")))
 }
 
 /// The WGSL function `key_of`, which gives every word of a row's key. `blocks` computes the words.

@@ -7,8 +7,9 @@
 
 use wgpu::Buffer;
 
-use super::context::{Context, DispatchSize, Region, WORD_BYTES};
-use super::kernel::{Kernel, shaders};
+use super::compiler::{Kernel, shaders};
+use super::context::{Context, Dispatch, WORD_BYTES};
+use super::read_back::Region;
 use super::tuning::{FAN_OUT, WORKGROUP};
 use crate::Result;
 use crate::engine::{Ends, Overlap};
@@ -74,22 +75,27 @@ impl Sweeper {
         debug_assert!(!intervals.is_empty(), "a binding cannot be empty");
         let end_count = 2 * intervals.len() as u64;
         let level_lengths = level_lengths(end_count);
-        let openings = context.zeroed_buffer(WORD_BYTES * end_count.div_ceil(u32::BITS.into()));
-        let summaries = context.zeroed_buffer(SUMMARY_BYTES * level_lengths.iter().sum::<u64>());
-        let chunks: Vec<Chunk> = intervals
-            .chunks(chunk_intervals)
-            .map(|chunk| Chunk {
-                buffer: context.upload(chunk),
+        let opening_words = end_count.div_ceil(u32::BITS.into());
+        let openings = context.zeroed_buffer(WORD_BYTES * opening_words)?;
+        let summaries = context.zeroed_buffer(SUMMARY_BYTES * level_lengths.iter().sum::<u64>())?;
+
+        let mut encoder = context.encoder();
+        let mut chunks = Vec::new();
+        for chunk in intervals.chunks(chunk_intervals) {
+            chunks.push(Chunk {
+                buffer: context.upload(&mut encoder, chunk)?,
                 intervals: chunk.len() as u64,
-            })
-            .collect();
+            });
+        }
 
         // Every stage binds the tree's two buffers before its others.
-        let mut encoder = context.encoder();
-        let mut run = |kernel: &Kernel, threads: u64, stage_buffers: &[&Buffer]| {
+        let mut dispatches = Vec::new();
+        let mut run = |kernel, threads: u64, stage_buffers: &[&Buffer]| {
             let buffers = [&[&openings, &summaries], stage_buffers].concat();
-            let size = DispatchSize::Workgroups(threads.div_ceil(WORKGROUP));
-            context.dispatch(&mut encoder, kernel, &buffers, size);
+            let workgroups = threads.div_ceil(WORKGROUP);
+            dispatches.push(Dispatch::with_buffers(
+                context, kernel, &buffers, workgroups,
+            ));
         };
 
         for chunk in &chunks {
@@ -97,14 +103,14 @@ impl Sweeper {
         }
 
         for (child_height, &length) in (0..).zip(&level_lengths) {
-            let task = context.upload(&[end_count as u32, child_height]);
+            let task = context.upload(&mut encoder, &[end_count as u32, child_height])?;
             run(&self.reduce, length, &[&task]);
         }
 
-        let end_count_buffer = context.upload(&[end_count as u32]);
+        let end_count_buffer = context.upload(&mut encoder, &[end_count as u32])?;
         let mut regions = Vec::new();
         for chunk in &chunks {
-            let overlaps = context.zeroed_buffer(chunk.intervals * size_of::<Overlap>() as u64);
+            let overlaps = context.zeroed_buffer(chunk.intervals * size_of::<Overlap>() as u64)?;
             run(
                 &self.query,
                 chunk.intervals,
@@ -113,9 +119,10 @@ impl Sweeper {
             regions.push(Region::whole(overlaps));
         }
 
+        context.dispatch_all(&mut encoder, dispatches);
         let read_back = context.submit(encoder, &regions);
         context.wait()?;
-        read_back.read(|chunks: Vec<&[Overlap]>| chunks.concat())
+        context.read(read_back, |chunks: Vec<&[Overlap]>| chunks.concat())
     }
 }
 

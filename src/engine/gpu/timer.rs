@@ -5,8 +5,9 @@ use std::cell::RefCell;
 use indexmap::IndexMap;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
-use super::context::{Context, DispatchSize, ReadBack, Region, create_buffer};
-use super::kernel::shaders;
+use super::compiler::shaders;
+use super::context::{Context, Counts, Dispatch, create_buffer};
+use super::read_back::{ReadBack, Region};
 use super::tuning::WORKGROUP;
 use crate::Result;
 use crate::engine::Profile;
@@ -29,15 +30,13 @@ struct UnreadDispatch {
     timestamps: Buffer,
 }
 
-/// Adds up the time that the device spends in each kernel.
+/// Finds the time that the device spends in each dispatch.
 pub struct Timer {
     /// Where the device writes the timestamps of the dispatch that it is running.
     query_set: wgpu::QuerySet,
     seconds_per_tick: f64,
     /// The dispatches recorded since the last wait.
     unread: RefCell<Vec<UnreadDispatch>>,
-    /// The total so far for each kernel, by its name.
-    kernel_seconds: RefCell<IndexMap<String, f64>>,
 }
 
 impl Timer {
@@ -52,7 +51,6 @@ impl Timer {
             query_set,
             seconds_per_tick: nanoseconds_per_tick * 1e-9,
             unread: RefCell::default(),
-            kernel_seconds: RefCell::default(),
         }
     }
 
@@ -93,65 +91,59 @@ impl Timer {
 
     /// Adds the time of each unread dispatch to its kernel's total, once the timestamps have
     /// arrived.
-    pub fn add_timings(&self, timestamps: &ReadBack) -> Result<()> {
-        timestamps.read(|regions: Vec<&[u64]>| {
-            let mut kernel_seconds = self.kernel_seconds.borrow_mut();
-            for (dispatch, stamps) in self.unread.take().into_iter().zip(regions) {
-                let ticks = stamps[1].saturating_sub(stamps[0]);
-                let total = kernel_seconds
-                    .entry(dispatch.kernel.to_owned())
-                    .or_default();
-                *total += ticks as f64 * self.seconds_per_tick;
-            }
-        })
-    }
-
-    /// Copies about `bytes` a few times, and gives the best rate in bytes read and written a
-    /// second.
-    pub fn copy_rate(&self, context: &Context, bytes: u64) -> Result<f64> {
-        let workgroup_bytes = COPY_BYTES_PER_THREAD * WORKGROUP;
-        let workgroups = (bytes / workgroup_bytes).max(1);
-        let copied_bytes = workgroups * workgroup_bytes;
-        let kernel = context.compiler.compile(COPY_KERNEL, shaders!("copy"));
-        let source = context.zeroed_buffer(copied_bytes);
-        let destination = context.zeroed_buffer(copied_bytes);
-
-        let mut best_rate: f64 = 0.0;
-        for _ in 0..COPY_TRIALS {
-            let mut encoder = context.encoder();
-            let size = DispatchSize::Workgroups(workgroups);
-            context.dispatch(&mut encoder, &kernel, &[&source, &destination], size);
-            context.submit(encoder, &[]);
-            context.wait()?;
-
-            // The copy's time is taken out, so that it is no part of the profile.
-            let seconds = self.kernel_seconds.borrow_mut().shift_remove(COPY_KERNEL);
-            let seconds = seconds.expect("a wait times every dispatch before it");
-            best_rate = best_rate.max(2.0 * copied_bytes as f64 / seconds.max(MIN_SECONDS));
-        }
-        Ok(best_rate)
-    }
-
-    /// The times so far. `bytes_moved` is what rewrites have read and written in that time.
-    pub fn profile(&self, copy_rate: f64, bytes_moved: u64) -> Profile {
-        let mut kernel_seconds = self.kernel_seconds.borrow().clone();
-        kernel_seconds.sort_by(|_, a, _, b| b.total_cmp(a));
-
-        let rewrite_seconds: f64 = kernel_seconds
-            .iter()
-            .filter(|(kernel, _)| is_part_of_rewrite(kernel))
-            .map(|(_, seconds)| seconds)
-            .sum();
-        let rewrite_rate = bytes_moved as f64 / rewrite_seconds.max(MIN_SECONDS);
-        Profile {
-            kernel_seconds,
-            copy_rate,
-            share_of_copy_rate: rewrite_rate / copy_rate,
+    pub fn add_timings(&self, timestamps: Vec<&[u64]>, totals: &mut IndexMap<String, f64>) {
+        for (dispatch, stamps) in self.unread.take().into_iter().zip(timestamps) {
+            let ticks = stamps[1].saturating_sub(stamps[0]);
+            let total = totals.entry(dispatch.kernel.to_owned()).or_default();
+            *total += ticks as f64 * self.seconds_per_tick;
         }
     }
 }
 
-/// Whether the kernel of this name gathers, sorts or stores rows.
-fn is_part_of_rewrite(kernel: &str) -> bool {
-    kernel.starts_with("sort") || ["rows_gather", "rows_store"].contains(&kernel)
+/// Copies about `bytes` a few times, and gives the best rate in bytes read and written a second. The
+/// context must have a timer, and have done nothing else.
+pub fn copy_rate(context: &Context, bytes: u64) -> Result<f64> {
+    let workgroup_bytes = COPY_BYTES_PER_THREAD * WORKGROUP;
+    let workgroups = (bytes / workgroup_bytes).max(1);
+    let copied_bytes = workgroups * workgroup_bytes;
+    let kernel = context.compiler.compile(COPY_KERNEL, shaders!("copy"));
+    let source = context.zeroed_buffer(copied_bytes)?;
+    let destination = context.zeroed_buffer(copied_bytes)?;
+
+    let mut best_rate: f64 = 0.0;
+    for _ in 0..COPY_TRIALS {
+        let mut encoder = context.encoder();
+        let copy = Dispatch::with_buffers(context, &kernel, &[&source, &destination], workgroups);
+        context.dispatch_all(&mut encoder, [copy]);
+        context.submit(encoder, &[]);
+        context.wait()?;
+
+        // The counts are taken away, so that the copy is no part of the profile.
+        let seconds = context.counts.take().kernel_seconds[COPY_KERNEL];
+        best_rate = best_rate.max(2.0 * copied_bytes as f64 / seconds.max(MIN_SECONDS));
+    }
+    Ok(best_rate)
+}
+
+/// The times so far, beside the rate of a plain copy.
+pub fn profile(counts: &Counts, copy_rate: f64) -> Profile {
+    let mut kernel_seconds = counts.kernel_seconds.clone();
+    kernel_seconds.sort_by(|_, a, _, b| b.total_cmp(a));
+
+    let row_seconds: f64 = kernel_seconds
+        .iter()
+        .filter(|(kernel, _)| touches_rows(kernel))
+        .map(|(_, seconds)| seconds)
+        .sum();
+    let row_rate = counts.bytes_moved as f64 / row_seconds.max(MIN_SECONDS);
+    Profile {
+        kernel_seconds,
+        copy_rate,
+        share_of_copy_rate: row_rate / copy_rate,
+    }
+}
+
+/// Whether the kernel of this name gathers, sorts or measures rows.
+fn touches_rows(kernel: &str) -> bool {
+    kernel.starts_with("sort") || kernel.starts_with("rows")
 }

@@ -38,12 +38,20 @@ struct Pages {
     page_size: u64,
     /// The number that the next page will get. None is ever used again.
     next_page: usize,
-    /// The size of each open page.
-    sizes: BTreeMap<usize, u64>,
+    /// Each open page, by its number.
+    open: BTreeMap<usize, Page>,
     /// The length of each gap, by where it starts. This finds a gap's neighbours.
     gaps_by_start: BTreeMap<Position, u64>,
     /// The same gaps, shortest first. This finds the best fit.
     gaps_by_length: BTreeSet<Gap>,
+}
+
+struct Page {
+    size: u64,
+    /// The total length of its gaps.
+    room: u64,
+    /// Its gaps, shortest first. This finds the best fit within the page.
+    gaps: BTreeSet<Gap>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +65,16 @@ struct Position {
 struct Gap {
     length: u64,
     start: Position,
+}
+
+impl Gap {
+    /// A gap that sorts before any other of this length.
+    fn first_of(length: u64) -> Self {
+        Self {
+            length,
+            start: Position::default(),
+        }
+    }
 }
 
 impl Arena {
@@ -75,17 +93,23 @@ impl Arena {
 
     /// The size of an open page.
     pub fn size_of(&self, page: usize) -> u64 {
-        self.lock().sizes[&page]
+        self.lock().open[&page].size
     }
 
     /// The size of all open pages together, whether or not they are lent.
     pub fn total_size(&self) -> u64 {
-        self.lock().sizes.values().sum()
+        self.lock().open.values().map(|page| page.size).sum()
+    }
+
+    /// The size of all slots together.
+    pub fn lent_size(&self) -> u64 {
+        let pages = self.lock();
+        pages.open.values().map(|page| page.size - page.room).sum()
     }
 
     /// The numbers of the open pages.
     pub fn pages(&self) -> Vec<usize> {
-        self.lock().sizes.keys().copied().collect()
+        self.lock().open.keys().copied().collect()
     }
 
     /// The pages that were opened for one long slot, and are now empty. They are seldom worth
@@ -93,7 +117,7 @@ impl Arena {
     pub fn empty_oversized_pages(&self) -> Vec<usize> {
         let pages = self.lock();
         let oversized = pages.gaps_of_at_least(pages.page_size + 1);
-        let whole_pages = oversized.filter(|gap| gap.length == pages.sizes[&gap.start.page]);
+        let whole_pages = oversized.filter(|gap| gap.length == pages.open[&gap.start.page].size);
         whole_pages.map(|gap| gap.start.page).collect()
     }
 
@@ -106,12 +130,32 @@ impl Arena {
             None => pages.open_page(size),
         };
 
-        let Position { page, offset } = gap.start;
-        pages.remove_gap(gap.start);
-        pages.add_gap(page, offset + size..offset + gap.length);
+        self.slot(gap.start.page, pages.take(gap, size))
+    }
+
+    /// Lends a slot of each size, all from the oldest page that holds them, or else from a new one.
+    pub fn lend_together(&self, sizes: &[u64]) -> Vec<Slot> {
+        let total = sizes.iter().sum();
+        let mut pages = self.lock();
+        let roomy = pages.open.iter().filter(|(_, page)| page.room >= total);
+        let mut candidates = roomy.map(|(&page, _)| page).collect::<Vec<_>>().into_iter();
+
+        loop {
+            let page = match candidates.next() {
+                Some(page) => page,
+                None => pages.open_page(total).start.page,
+            };
+            if let Some(ranges) = pages.take_all(page, sizes) {
+                let slots = ranges.into_iter().map(|range| self.slot(page, range));
+                return slots.collect();
+            }
+        }
+    }
+
+    fn slot(&self, page: usize, range: Range<u64>) -> Slot {
         Slot {
             page,
-            range: offset..offset + size,
+            range,
             arena: self.clone(),
         }
     }
@@ -120,7 +164,7 @@ impl Arena {
     pub fn close(&self, page: usize) {
         let mut pages = self.lock();
         let free_length = pages.remove_gap(Position { page, offset: 0 });
-        let page_size = pages.sizes.remove(&page);
+        let page_size = pages.open.remove(&page).map(|closed| closed.size);
         assert_eq!(free_length, page_size, "the page is still in use");
     }
 }
@@ -128,11 +172,35 @@ impl Arena {
 impl Pages {
     /// The gaps that are `length` long or longer, shortest first.
     fn gaps_of_at_least(&self, length: u64) -> impl Iterator<Item = Gap> {
-        let first_possible = Gap {
-            length,
-            start: Position::default(),
-        };
-        self.gaps_by_length.range(first_possible..).copied()
+        self.gaps_by_length.range(Gap::first_of(length)..).copied()
+    }
+
+    /// Takes a stretch of `size` from the start of a gap.
+    fn take(&mut self, gap: Gap, size: u64) -> Range<u64> {
+        let Position { page, offset } = gap.start;
+        self.remove_gap(gap.start);
+        self.add_gap(page, offset + size..offset + gap.length);
+        offset..offset + size
+    }
+
+    /// Takes a stretch of each size from one page, or nothing if they do not all fit.
+    fn take_all(&mut self, page: usize, sizes: &[u64]) -> Option<Vec<Range<u64>>> {
+        let mut taken = Vec::new();
+        for &size in sizes {
+            let best_fit = self.open[&page].gaps.range(Gap::first_of(size)..).next();
+            let Some(&gap) = best_fit else {
+                for range in taken {
+                    self.release(page, range);
+                }
+                return None;
+            };
+            taken.push(self.take(gap, size));
+        }
+        Some(taken)
+    }
+
+    fn page_mut(&mut self, page: usize) -> &mut Page {
+        self.open.get_mut(&page).expect("gaps lie in open pages")
     }
 
     /// Opens a page that can hold a slot of `slot_size`, and gives the gap that fills it.
@@ -141,7 +209,12 @@ impl Pages {
         self.next_page += 1;
 
         let length = slot_size.max(self.page_size);
-        self.sizes.insert(page, length);
+        let without_gaps = Page {
+            size: length,
+            room: 0,
+            gaps: BTreeSet::new(),
+        };
+        self.open.insert(page, without_gaps);
         self.add_gap(page, 0..length);
         Gap {
             length,
@@ -161,12 +234,20 @@ impl Pages {
         let length = range.end - range.start;
         self.gaps_by_start.insert(start, length);
         self.gaps_by_length.insert(Gap { length, start });
+
+        let page = self.page_mut(page);
+        page.room += length;
+        page.gaps.insert(Gap { length, start });
     }
 
     /// Forgets the gap that begins at `start`, if there is one, and gives its length.
     fn remove_gap(&mut self, start: Position) -> Option<u64> {
         let length = self.gaps_by_start.remove(&start)?;
         self.gaps_by_length.remove(&Gap { length, start });
+
+        let page = self.page_mut(start.page);
+        page.room -= length;
+        page.gaps.remove(&Gap { length, start });
         Some(length)
     }
 
@@ -200,24 +281,41 @@ mod tests {
 
     use super::*;
 
+    fn sizes() -> impl Strategy<Value = Vec<u64>> {
+        prop_oneof![
+            prop::collection::vec(1u64..150, 1),
+            prop::collection::vec(1u64..30, 2..6),
+        ]
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(200))]
 
         #[test]
         fn slots_never_overlap_and_pages_become_whole_again(
-            steps in prop::collection::vec((1u64..150, any::<Index>(), any::<bool>()), 1..80),
+            steps in prop::collection::vec((sizes(), any::<Index>(), any::<bool>()), 1..80),
         ) {
             let arena = Arena::new(100);
             let mut live: Vec<Slot> = Vec::new();
-            for (size, victim, frees_one) in steps {
-                let new = arena.lend(size);
-                prop_assert!(new.range.end <= arena.size_of(new.page));
-                for old in live.iter().filter(|old| old.page == new.page) {
-                    let apart = old.range.end <= new.range.start || new.range.end <= old.range.start;
-                    prop_assert!(apart);
+            for (sizes, victim, frees_one) in steps {
+                let lent = match sizes[..] {
+                    [size] => vec![arena.lend(size)],
+                    _ => arena.lend_together(&sizes),
+                };
+                prop_assert!(lent.iter().all(|slot| slot.page == lent[0].page));
+
+                for (new, size) in lent.into_iter().zip(sizes) {
+                    prop_assert_eq!(new.range.end - new.range.start, size);
+                    prop_assert!(new.range.end <= arena.size_of(new.page));
+                    for old in live.iter().filter(|old| old.page == new.page) {
+                        let overlap = old.range.start.max(new.range.start)..old.range.end.min(new.range.end);
+                        prop_assert!(overlap.is_empty());
+                    }
+                    live.push(new);
                 }
 
-                live.push(new);
+                let live_size: u64 = live.iter().map(|slot| slot.range.end - slot.range.start).sum();
+                prop_assert_eq!(arena.lent_size(), live_size);
                 if frees_one {
                     live.swap_remove(victim.index(live.len()));
                 }

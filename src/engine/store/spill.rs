@@ -60,6 +60,14 @@ impl SpillStore {
         Ok(Spilled::OnDisk(file_slot))
     }
 
+    /// Whether it was this store that took `spilled`.
+    pub fn holds(&self, spilled: &Spilled) -> bool {
+        match spilled {
+            Spilled::InRam(slot) => slot.is_in(&self.ram_space),
+            Spilled::OnDisk(slot) => slot.is_in(&self.file_space),
+        }
+    }
+
     /// Reads back what [`Self::put`] stored, which stays in the store.
     pub fn get(&mut self, spilled: &Spilled) -> Result<Vec<u8>> {
         match spilled {

@@ -14,7 +14,13 @@ impl Display for EngineReport {
         } else {
             ""
         };
-        write!(f, "the {engine} engine ({}{emulated})", self.name)
+        write!(f, "the {engine} engine ({}{emulated})", self.name)?;
+
+        if self.share_left_to_cpu > 0.0 {
+            let share = percent(self.share_left_to_cpu);
+            write!(f, ", with {share} of the sorting left to the CPU")?;
+        }
+        Ok(())
     }
 }
 

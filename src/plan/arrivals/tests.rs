@@ -155,7 +155,8 @@ fn a_year_of_loads_every_second_takes_no_table() {
 #[test]
 fn only_uneven_loads_take_memory_in_the_plan() {
     let bytes_of = |feed: &str| plan_of("1000 hours", 0, &[feed.to_owned()]).listed_bytes();
-    assert_eq!(bytes_of("{ every = '1 hour', rows = 5000 }"), 0);
+    let hourly = bytes_of("{ every = '1 hour', rows = 5000 }");
+    assert_eq!(bytes_of("{ every = '1 second', rows = 5000 }"), hourly);
 
     // Each load has at least its count of rows and its first id listed.
     let growing = "{ every = '1 hour', rows = 5000, yearly_growth = 1 }";

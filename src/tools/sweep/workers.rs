@@ -11,7 +11,6 @@ use super::simulation::Simulation;
 use super::{Shard, Sweep};
 use crate::base::memory::{HOST_SHARE, free_memory};
 use crate::engine::Chosen;
-use crate::run::forecast::CARD_SHARE;
 use crate::run::run_on;
 use crate::{Device, Error, Options, Result};
 
@@ -161,9 +160,7 @@ impl Workers {
             return self.options.memory;
         }
 
-        let card_bytes = device.card_bytes();
-        let card_limit = card_bytes.map(|bytes| (bytes as f64 * CARD_SHARE) as u64);
-        let limits = [card_limit, self.options.memory];
+        let limits = [device.card_budget(), self.options.memory];
         let tightest = limits.into_iter().flatten().min()?;
         Some(tightest / sharers as u64)
     }
