@@ -67,6 +67,11 @@ fn read_rows(stretch: Stretch, wanted: vec4u) -> Handful {
     return Handful(source_2[at.x], source_2[at.y], source_2[at.z], source_2[at.w]);
 }
 
+// One for each offset that lies within a stretch, and else zero. Adding these spares a branch.
+fn weights_of(stretch: Stretch, offsets: vec4u) -> vec4u {
+    return vec4u(offsets < vec4u(stretch.rows));
+}
+
 // A destination is an index in `page`, or SET_ASIDE plus an index in `set_aside`.
 fn write_row(destination: u32, row: Row) {
     if destination < SET_ASIDE {

@@ -57,12 +57,14 @@ struct Plan {
 
 // Where this level's lists start, each in its own binding, and how the level is run.
 struct Arguments {
+    // The level's index in `levels`, and its number within this sort.
     level: u32,
+    level_number: u32,
     first_segment: u32,
     first_next_segment: u32,
     first_tile: u32,
-    // How many tiles one workgroup counts. It is zero if no kernels for tiles follow.
-    tiles_per_count: u32,
+    // Whether the kernels for tiles follow the level's first.
+    has_tiles: u32,
 }
 var<immediate> arguments: Arguments;
 
@@ -70,6 +72,17 @@ var<immediate> arguments: Arguments;
 @group(0) @binding(10) var<storage, read_write> segments: array<Segment>;
 @group(0) @binding(11) var<storage, read_write> levels: array<Level>;
 @group(0) @binding(12) var<storage, read_write> plans: array<Plan>;
+// The dimensions of later dispatches, which the card reads from here. Each level has
+// DISPATCH_KINDS of them.
+@group(0) @binding(13) var<storage, read_write> dispatches: array<array<atomic<u32>, 3>>;
+
+// Makes a later dispatch run at least so many workgroups.
+fn grow_dispatch(level_number: u32, kind: u32, workgroups: u32) {
+    let index = level_number * DISPATCH_KINDS + kind;
+    atomicMax(&dispatches[index][0], min(workgroups, MAX_WORKGROUPS));
+    atomicMax(&dispatches[index][1], (workgroups + MAX_WORKGROUPS - 1u) / MAX_WORKGROUPS);
+    atomicMax(&dispatches[index][2], 1u);
+}
 
 // The index of a long segment's plan. Long segments do not overlap, so no two get the same.
 fn plan_index(segment: Segment) -> u32 {

@@ -12,11 +12,10 @@ fn clear_bins(local: u32) {
 fn count_rows(stretch: Stretch, local: u32) {
     for (var first = local; first < stretch.rows; first += ROWS_PER_TURN) {
         let offsets = handful_from(first);
-        let rows = read_rows(stretch, offsets);
+        let row_bins = bins_of(read_rows(stretch, offsets));
+        let weights = weights_of(stretch, offsets);
         for (var held = 0u; held < HANDFUL; held++) {
-            if offsets[held] < stretch.rows {
-                atomicAdd(&bins[scaled(bin_of(rows[held]))], 1u);
-            }
+            atomicAdd(&bins[row_bins[held]], weights[held]);
         }
     }
 }

@@ -6,9 +6,10 @@
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    let end_of_tiles = arguments.first_tile + atomicLoad(&levels[arguments.level].tiles);
-    var tile = arguments.first_tile + group_index(thread) * arguments.tiles_per_count;
-    let end = min(tile + arguments.tiles_per_count, end_of_tiles);
+    let tiles = atomicLoad(&levels[arguments.level].tiles);
+    let tiles_per_workgroup = (tiles + BUSY_WORKGROUPS - 1u) / BUSY_WORKGROUPS;
+    var tile = arguments.first_tile + group_index(thread) * tiles_per_workgroup;
+    let end = min(tile + tiles_per_workgroup, arguments.first_tile + tiles);
 
     while tile < end {
         let plan = stretches[tile].owner;

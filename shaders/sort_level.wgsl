@@ -20,7 +20,7 @@ fn main(thread: Thread) {
     plan_digit(segment, thread.local);
     if segment.rows <= SOLO_ROWS {
         deal_alone(segment, thread.local);
-    } else if arguments.tiles_per_count > 0u {
+    } else if arguments.has_tiles != 0u {
         hand_to_tiles(segment, thread.local);
     } else if thread.local == 0u {
         atomicAdd(&levels[arguments.level].abandoned, 1u);
@@ -75,10 +75,10 @@ fn deal_alone(segment: Segment, local: u32) {
     for (var first = local; first < whole.rows; first += ROWS_PER_TURN) {
         let offsets = handful_from(first);
         let rows = read_rows(whole, offsets);
+        let row_bins = bins_of(rows);
         for (var held = 0u; held < HANDFUL; held++) {
             if offsets[held] < whole.rows {
-                let bin = scaled(bin_of(rows[held]));
-                write_row(atomicAdd(&bins[bin], 1u), rows[held]);
+                write_row(atomicAdd(&bins[row_bins[held]], 1u), rows[held]);
             }
         }
     }
@@ -102,6 +102,9 @@ fn hand_to_tiles(segment: Segment, local: u32) {
         plans[plan].digit = digit;
         let queued_before = atomicAdd(&levels[arguments.level].tiles, new_tiles);
         first_queued_tile = arguments.first_tile + queued_before;
+        let tiles = queued_before + new_tiles;
+        grow_dispatch(arguments.level_number, COUNT_DISPATCH, min(tiles, BUSY_WORKGROUPS));
+        grow_dispatch(arguments.level_number, SCATTER_DISPATCH, tiles);
     }
     workgroupBarrier();
 

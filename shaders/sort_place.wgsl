@@ -69,4 +69,5 @@ fn queue_segment(segment: Segment) {
     let index = atomicAdd(&levels[next_level].segments, 1u);
     segments[arguments.first_next_segment + index] = segment;
     atomicAdd(&levels[next_level].rows, segment.rows);
+    grow_dispatch(arguments.level_number + 1u, SEGMENTS_DISPATCH, index + 1u);
 }

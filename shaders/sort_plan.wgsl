@@ -34,7 +34,7 @@ fn plan_digit(segment: Segment, local: u32) {
     workgroupBarrier();
 
     digit.fields = planned_fields;
-    digit.bins = scaled(digit.bins - 1u) + 1u;
+    digit.bins = scaled(vec4u(digit.bins - 1u)).x + 1u;
 }
 
 // Each thread has an equal part of the segment, and takes a row of it at random.

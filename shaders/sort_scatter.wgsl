@@ -44,12 +44,16 @@ fn main(thread: Thread) {
     }
     workgroupBarrier();
 
-    // Each row takes a rank in its route.
+    // Each row takes a rank in its route. The tickets are shifted along, since an array that is
+    // indexed by `turn` could not stay in registers.
     var ranked: array<vec4u, TURNS>;
     for (var turn = 0u; turn < TURNS; turn++) {
         let offsets = handful_from(turn * ROWS_PER_TURN + local);
+        for (var later = 1u; later < TURNS; later++) {
+            ranked[later - 1u] = ranked[later];
+        }
         if offsets.x < tile.rows {
-            ranked[turn] = take_ranks(tile, offsets);
+            ranked[TURNS - 1u] = take_ranks(tile, offsets);
         }
     }
     workgroupBarrier();
@@ -85,13 +89,12 @@ fn main(thread: Thread) {
 
 // Gives a ticket of route and rank for the rows at these offsets.
 fn take_ranks(tile: Stretch, offsets: vec4u) -> vec4u {
-    let rows = read_rows(tile, offsets);
+    let row_bins = bins_of(read_rows(tile, offsets));
+    let weights = weights_of(tile, offsets);
     var tickets = vec4u();
     for (var held = 0u; held < HANDFUL; held++) {
-        if offsets[held] < tile.rows {
-            let route = board[scaled(bin_of(rows[held]))];
-            tickets[held] = ticket(route, atomicAdd(&tile_routes[route], 1u));
-        }
+        let route = board[row_bins[held]];
+        tickets[held] = ticket(route, atomicAdd(&tile_routes[route], weights[held]));
     }
     return tickets;
 }

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use wgpu::Buffer;
 
 use super::compiler::{Arguments, Kernel, RowBindings};
-use super::context::{Context, Dispatch, WORD_BYTES};
+use super::context::{Context, Dispatch, DispatchSize, WORD_BYTES};
 use super::pages::Pages;
 use super::read_back::{ReadBack, Region};
 use super::stretch::{BoundPages, GroupedStretches, PageGroups, Stretch};
@@ -23,22 +23,49 @@ pub struct SortSpace {
     /// The size of each of the two buffers of rows.
     pub row_bytes: u64,
     pub plan_bytes: u64,
+    /// How many sizes of dispatches each of their two buffers holds.
+    pub dispatch_sizes: u64,
 }
 
-/// Which of the sort's two buffers of rows a dispatch reads. It sets rows aside in the other.
+/// One of a pair of buffers that the levels of a sort use in turn.
 #[derive(Clone, Copy)]
 pub enum Side {
     Even,
     Odd,
 }
 
+impl Side {
+    pub fn of_level(level: usize) -> Self {
+        [Self::Even, Self::Odd][level % 2]
+    }
+
+    pub fn other(self) -> Self {
+        Self::of_level(self as usize + 1)
+    }
+}
+
+/// The bytes that give the size of one dispatch.
+const SIZE_BYTES: u64 = 3 * WORD_BYTES;
+
 /// One run of a kernel, before its buffers are known.
 pub struct Call<'a> {
     pub kernel: &'a Kernel,
     pub pages: BoundPages,
-    pub side: Side,
+    /// The buffer of rows that it reads. It sets rows aside in the other.
+    pub rows_side: Side,
+    /// The buffer of dispatches' sizes that its own would lie in. It is given the other to fill, as
+    /// wgpu lets no dispatch write the buffer that sizes it.
+    pub size_side: Side,
+    pub size: CallSize,
     pub arguments: Arguments,
-    pub workgroups: u64,
+}
+
+/// How many workgroups a call runs.
+#[derive(Clone, Copy)]
+pub enum CallSize {
+    Known(u64),
+    /// An earlier call works out the size, and leaves it at this index.
+    Counted(u64),
 }
 
 /// Work for the card. It is submitted in parts only if its lists or records outgrow a binding.
@@ -48,6 +75,9 @@ pub struct Commands<'a> {
     uniforms: &'a [i64],
     row_buffers: [Buffer; 2],
     plans: Buffer,
+    size_buffers: [Buffer; 2],
+    /// The bytes of each of those that must start as zeros.
+    size_bytes: u64,
     part: Part<'a>,
     submitted: Vec<ReadBack>,
 }
@@ -81,6 +111,7 @@ impl<'a> Commands<'a> {
         uniforms: &'a [i64],
         space: SortSpace,
     ) -> Result<Self> {
+        let size_bytes = space.dispatch_sizes * SIZE_BYTES;
         Ok(Self {
             context,
             pages,
@@ -90,6 +121,11 @@ impl<'a> Commands<'a> {
                 context.scratch("odd rows", space.row_bytes)?,
             ],
             plans: context.scratch("plans", space.plan_bytes)?,
+            size_buffers: [
+                context.scratch("even sizes", size_bytes)?,
+                context.scratch("odd sizes", size_bytes)?,
+            ],
+            size_bytes,
             part: Part::default(),
             submitted: Vec::new(),
         })
@@ -157,9 +193,10 @@ impl<'a> Commands<'a> {
                 self.call(Call {
                     kernel,
                     pages: page_groups.pages_of(group),
-                    side: Side::Odd,
+                    rows_side: Side::Odd,
+                    size_side: Side::Odd,
+                    size: CallSize::Known(count),
                     arguments: Arguments::new(&[first_stretch, count as u32, first_word]),
-                    workgroups: count,
                 });
             }
         }
@@ -182,12 +219,23 @@ impl<'a> Commands<'a> {
         let mut encoder = context.encoder();
         context.set_uniforms(&mut encoder, self.uniforms)?;
         context.copy_in(&mut encoder, &lists, 0, &part.lists)?;
+        if self.size_bytes > 0 {
+            for sizes in &self.size_buffers {
+                encoder.clear_buffer(sizes, 0, Some(self.size_bytes));
+            }
+        }
 
         let dispatches = part.calls.into_iter().map(|call| Dispatch {
             kernel: call.kernel,
             bind_group: context.bind_rows(self.bindings(&call, &lists, &records)),
             arguments: Some(call.arguments),
-            workgroups: call.workgroups,
+            size: match call.size {
+                CallSize::Known(workgroups) => DispatchSize::Workgroups(workgroups),
+                CallSize::Counted(index) => {
+                    let sizes = self.size_buffers[call.size_side as usize].clone();
+                    DispatchSize::Indirect(sizes, index * SIZE_BYTES)
+                }
+            },
         });
         context.dispatch_all(&mut encoder, dispatches);
 
@@ -207,22 +255,20 @@ impl<'a> Commands<'a> {
 
     /// The buffers of a call, in the order of the binding numbers in `shaders/`.
     fn bindings(&self, call: &Call, lists: &Buffer, records: &Buffer) -> RowBindings {
-        let [even, odd] = &self.row_buffers;
-        let [unsorted, set_aside] = match call.side {
-            Side::Even => [even, odd],
-            Side::Odd => [odd, even],
-        };
+        let unsorted = &self.row_buffers[call.rows_side as usize];
+        let set_aside = &self.row_buffers[call.rows_side.other() as usize];
+        let dispatches = &self.size_buffers[call.size_side.other() as usize];
         // No binding can be left empty, and any buffer will do for a page that is not read.
         let [page, source_0, source_1, source_2] = call
             .pages
-            .map(|page| page.map_or(even, |page| self.pages.buffer(page)));
+            .map(|page| page.map_or(unsorted, |page| self.pages.buffer(page)));
 
         let tables = &self.context.table_buffer;
         let [stretches, cuts, segments, levels] = [lists; 4];
         let plans = &self.plans;
         [
             tables, stretches, unsorted, set_aside, page, source_0, source_1, source_2, records,
-            cuts, segments, levels, plans,
+            cuts, segments, levels, plans, dispatches,
         ]
         .map(Buffer::clone)
     }

@@ -23,7 +23,7 @@ pub struct Kernel {
 }
 
 /// How many buffers each kernel that touches rows is given.
-pub const ROW_BINDINGS: usize = 13;
+pub const ROW_BINDINGS: usize = 14;
 pub type RowBindings = [Buffer; ROW_BINDINGS];
 
 /// The words of a shader's `Arguments`, which go to the card with the dispatch itself.

@@ -54,7 +54,15 @@ pub struct Dispatch<'a> {
     pub kernel: &'a Kernel,
     pub bind_group: BindGroup,
     pub arguments: Option<Arguments>,
-    pub workgroups: u64,
+    pub size: DispatchSize,
+}
+
+/// How many workgroups a dispatch runs.
+pub enum DispatchSize {
+    /// The host knows the number.
+    Workgroups(u64),
+    /// Three words at this byte offset of a buffer give it, so an earlier dispatch can decide.
+    Indirect(Buffer, u64),
 }
 
 impl<'a> Dispatch<'a> {
@@ -70,7 +78,7 @@ impl<'a> Dispatch<'a> {
             kernel,
             bind_group: context.bind(&layout, buffers.iter().copied()),
             arguments: None,
-            workgroups,
+            size: DispatchSize::Workgroups(workgroups),
         }
     }
 }
@@ -169,7 +177,8 @@ impl Context {
     /// A new buffer of zeros, which kernels and copies can both read and write. If the card refuses
     /// the memory, this gives [`Error::Memory`], and the device can still be used.
     pub fn zeroed_buffer(&self, bytes: u64) -> Result<Buffer> {
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let copies = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let usage = BufferUsages::STORAGE | BufferUsages::INDIRECT | copies;
         let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
         let buffer = create_buffer(&self.device, bytes, usage);
         if pollster::block_on(scope.pop()).is_some() {
@@ -304,10 +313,17 @@ impl Context {
             pass.set_immediates(0, bytemuck::bytes_of(arguments));
         }
 
-        // A dispatch that is too long for the first dimension wraps into the second.
-        let width = dispatch.workgroups.min(self.max_workgroups);
-        let height = dispatch.workgroups.div_ceil(self.max_workgroups);
-        pass.dispatch_workgroups(width as u32, height as u32, 1);
+        match dispatch.size {
+            DispatchSize::Indirect(ref buffer, offset) => {
+                pass.dispatch_workgroups_indirect(buffer, offset);
+            }
+            DispatchSize::Workgroups(count) => {
+                // A dispatch that is too long for the first dimension wraps into the second.
+                let width = count.min(self.max_workgroups);
+                let height = count.div_ceil(self.max_workgroups);
+                pass.dispatch_workgroups(width as u32, height as u32, 1);
+            }
+        }
         self.counts.borrow_mut().dispatches += 1;
     }
 

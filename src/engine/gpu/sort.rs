@@ -2,8 +2,7 @@
 //! `shaders/sort.wgsl` explains how, and defines the terms.
 //!
 //! The host records a fixed number of levels, and learns only afterwards whether they were enough.
-//! Nor does it know how much work a level will have, so each dispatch has the most workgroups that
-//! it could need, and those with nothing to do end at once.
+//! A level that turns out to be spare runs no workgroups.
 
 use std::sync::Mutex;
 
@@ -11,11 +10,14 @@ use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::batch::{Batch, Cut, Segment};
-use super::commands::{Call, Commands, Side, SortSpace};
+use super::commands::{Call, CallSize, Commands, Side, SortSpace};
 use super::compiler::{Arguments, Compiler, Kernel, shaders};
 use super::context::WORD_BYTES;
 use super::stretch::Stretch;
-use super::tuning::{BUSY_WORKGROUPS, MAX_BINS, MAX_ROUTES, SOLO_ROWS, TILE_ROWS, WORKGROUP};
+use super::tuning::{
+    BUSY_WORKGROUPS, COUNT_DISPATCH, DISPATCH_KINDS, MAX_BINS, MAX_ROUTES, SCATTER_DISPATCH,
+    SEGMENTS_DISPATCH, SOLO_ROWS, TILE_ROWS, WORKGROUP,
+};
 use super::wgsl::{Printer, Width};
 use crate::expr::program::Node;
 use crate::{Error, Result};
@@ -29,8 +31,6 @@ const GROWTH_PER_LEVEL: u64 = 48;
 /// Every level takes at least a sample's rows off a segment. A sort that asks for this many extra
 /// levels is taken to be a fault of the device.
 const MAX_EXTRA_LEVELS: usize = 2000;
-/// The most tiles that one workgroup counts.
-const MAX_TILES_PER_COUNT: u64 = 16;
 
 /// The bytes of lists that a sort takes for each piece: a cut, and a place in two queues.
 pub const LIST_BYTES_PER_PIECE: u64 = (size_of::<Cut>() + 2 * size_of::<Segment>()) as u64;
@@ -58,6 +58,12 @@ pub fn plan_bytes(key_words: usize) -> u64 {
 struct Depth {
     with_tiles: usize,
     without_tiles: usize,
+}
+
+impl Depth {
+    fn levels(self) -> usize {
+        self.with_tiles + self.without_tiles
+    }
 }
 
 /// How the sort of a batch went.
@@ -131,8 +137,13 @@ impl Sorter {
         Ok(())
     }
 
-    /// How many levels to record for segments of up to `longest` rows.
-    fn depth_for(&self, longest: u64) -> Depth {
+    /// How many levels to record for a batch.
+    fn depth_for(&self, batch: &Batch) -> Depth {
+        let longest = batch.segments.iter().map(|segment| segment.rows).max();
+        let Some(longest) = longest.map(u64::from) else {
+            return Depth::default();
+        };
+
         let extra = *self.extra_depth.lock().expect("no holder panics");
         if longest <= WORKGROUP {
             Depth {
@@ -156,7 +167,10 @@ impl Sorter {
     /// The buffers that the sort of a batch needs.
     pub fn space_for(&self, batch: &Batch, row_bytes: u64) -> SortSpace {
         let rows = u64::from(batch.sorted_rows);
+        let levels = self.depth_for(batch).levels() as u64;
         SortSpace {
+            // The last level sizes one more, which is never run.
+            dispatch_sizes: (levels + levels.min(1)) * DISPATCH_KINDS,
             row_bytes: rows * row_bytes,
             plan_bytes: rows.div_ceil(SOLO_ROWS) * plan_bytes(self.key_words),
         }
@@ -164,64 +178,69 @@ impl Sorter {
 
     /// Records every level of a batch's sort.
     pub fn record<'a>(&'a self, commands: &mut Commands<'a>, batch: &Batch) -> Result<()> {
-        let Some(longest) = batch.segments.iter().map(|segment| segment.rows).max() else {
+        if batch.segments.is_empty() {
             return Ok(());
-        };
-        let depth = self.depth_for(longest.into());
-        let level_count = depth.with_tiles + depth.without_tiles;
-        let queues = Queues::list(commands, batch, level_count)?;
+        }
+        let depth = self.depth_for(batch);
+        let queues = Queues::list(commands, batch, depth.levels())?;
         let pages = batch.page_groups.pages_of(0);
+        let segments = batch.segments.len() as u64;
+        let tiles = batch.tiles.len() as u64;
 
-        for level in 0..level_count {
+        for level in 0..depth.levels() {
             let has_tiles = level < depth.with_tiles;
-            let segments = queues.most_segments(level);
-            let tiles = queues.most_tiles(level);
-            let tiles_per_count = tiles.div_ceil(BUSY_WORKGROUPS).min(MAX_TILES_PER_COUNT);
+            let side = Side::of_level(level);
             let arguments = Arguments::new(&[
                 queues.first_level + level as u32,
-                queues.first_segments[level % 2],
-                queues.first_segments[(level + 1) % 2],
+                level as u32,
+                queues.first_segments[side as usize],
+                queues.first_segments[side.other() as usize],
                 queues.first_tile,
-                if has_tiles { tiles_per_count as u32 } else { 0 },
+                has_tiles.into(),
             ]);
 
-            let mut run = |kernel, workgroups| {
+            // The host knows the sizes of the first level. A dispatch for segments is sized by the
+            // level before it, and one for tiles by its own.
+            let mut run = |kernel, kind: u64, first_size: u64| {
                 commands.call(Call {
                     kernel,
                     pages,
-                    side: [Side::Even, Side::Odd][level % 2],
+                    rows_side: side,
+                    size_side: if kind == SEGMENTS_DISPATCH {
+                        side
+                    } else {
+                        side.other()
+                    },
+                    size: match level {
+                        0 => CallSize::Known(first_size),
+                        _ => CallSize::Counted(level as u64 * DISPATCH_KINDS + kind),
+                    },
                     arguments,
-                    workgroups,
                 });
             };
-            run(&self.level, segments);
+            run(&self.level, SEGMENTS_DISPATCH, segments);
             if has_tiles {
-                run(&self.count, tiles.div_ceil(tiles_per_count));
-                run(&self.scan, segments);
-                run(&self.scatter, tiles);
+                run(&self.count, COUNT_DISPATCH, tiles.min(BUSY_WORKGROUPS));
+                run(&self.scan, SEGMENTS_DISPATCH, segments);
+                run(&self.scatter, SCATTER_DISPATCH, tiles);
             }
         }
         Ok(())
     }
 }
 
-/// Where the lists of a sort start, and how long they can get.
+/// Where the lists of a sort start.
 struct Queues {
     first_level: u32,
     /// The queue of the even levels' segments, and that of the odd levels'.
     first_segments: [u32; 2],
     first_tile: u32,
-    listed_segments: usize,
-    listed_tiles: usize,
-    /// Each segment has a cut inside it, so no level has more segments than there are such cuts.
-    inner_cuts: usize,
-    /// The most tiles that the kernels can queue for a level.
-    queued_tiles: usize,
 }
 
 impl Queues {
     /// Lists the work of the first level, with room for that of the others.
     fn list(commands: &mut Commands, batch: &Batch, level_count: usize) -> Result<Self> {
+        // Each segment has a cut inside it, so no level has more segments than there are such cuts.
         let inner_cuts = batch.cuts.len() - batch.segments.len();
         let rows = u64::from(batch.sorted_rows);
         let queued_tiles = (rows / TILE_ROWS + rows / SOLO_ROWS) as usize;
@@ -253,25 +272,7 @@ impl Queues {
                 commands.list::<Segment>(&[], inner_cuts),
             ],
             first_tile,
-            listed_segments: segments.len(),
-            listed_tiles: batch.tiles.len(),
-            inner_cuts,
-            queued_tiles,
         })
-    }
-
-    fn most_segments(&self, level: usize) -> u64 {
-        match level {
-            0 => self.listed_segments as u64,
-            _ => self.inner_cuts as u64,
-        }
-    }
-
-    fn most_tiles(&self, level: usize) -> u64 {
-        match level {
-            0 => self.listed_tiles as u64,
-            _ => self.queued_tiles as u64,
-        }
     }
 }
 
@@ -281,6 +282,7 @@ pub fn sources(printer: &Printer, order: &[Node]) -> [(&'static str, String); 4]
     let shared = [
         &format!("const KEY_WORDS = {}u;\n", order.len()),
         &key_function(printer, order, &blocks),
+        &first_step_function(printer, order[0], &blocks[0]),
         &bin_function(printer, order, &blocks),
         shaders!("program", "rows", "sort_digit", "sort"),
     ]
@@ -312,20 +314,27 @@ fn key_function(printer: &Printer, order: &[Node], blocks: &[String]) -> String 
     )
 }
 
+/// The WGSL function `first_step_of`, for a key whose first `word` is computed by `block`.
+fn first_step_function(printer: &Printer, word: Node, block: &str) -> String {
+    let width = printer.width(word);
+    let value = printer.value(word, width);
+    let step = format!("step_{}({value}, digit.fields[0])", width.adjective());
+    format!("fn first_step_of(row: Row) -> u32 {{\n{block}return {step};\n}}\n")
+}
+
 /// The WGSL function `bin_of`, which gives a row's bin. It computes the words of the key one at a
-/// time, and returns as soon as the later ones cannot matter.
+/// time, and only as many as the digit has fields.
 fn bin_function(printer: &Printer, order: &[Node], blocks: &[String]) -> String {
     let mut body = String::new();
     for (index, (&word, block)) in order.iter().zip(blocks).enumerate() {
         let width = printer.width(word);
         let value = printer.value(word, width);
-        let place = format!(
-            "place_{}({value}, digit.fields[{index}], &bin)",
-            width.adjective()
-        );
-        let is_last_field = format!("digit.used == {index}u + 1u");
+        let place = format!("place_{}", width.adjective());
+        body += &format!("if digit.used == {index}u {{ return placing.bin; }}\n");
         body += block;
-        body += &format!("if {place} || {is_last_field} {{ return bin; }}\n");
+        body += &format!("placing = {place}(placing, {value}, digit.fields[{index}]);\n");
     }
-    format!("fn bin_of(row: Row) -> u32 {{\nvar bin = 0u;\n{body}return bin;\n}}\n")
+    format!(
+        "fn bin_of(row: Row) -> u32 {{\nvar placing = Placing();\n{body}return placing.bin;\n}}\n"
+    )
 }

@@ -19,6 +19,8 @@ shared_with_shaders! {
     WORKGROUP: u64 = 256;
     /// The equal parts of a workgroup that first work apart, to find a total or a bound.
     TEAMS: u64 = 16;
+    /// Work is divided into about this many workgroups, which keeps the largest cards busy.
+    BUSY_WORKGROUPS: u64 = 1024;
     /// The longest segment that one workgroup sorts alone.
     SOLO_ROWS: u64 = 32768;
     /// The rows that one workgroup scatters. Its memory, of 32 KiB on some cards, holds a word for
@@ -48,11 +50,17 @@ shared_with_shaders! {
     /// This bit of a destination says that the row goes on to a level of the sort, and not to the
     /// page.
     SET_ASIDE: u32 = 1 << 31;
+
+    /// A level has dispatches of this many sizes, which the kernels before them work out.
+    DISPATCH_KINDS: u64 = 3;
+    /// The kind that has a workgroup for each segment.
+    SEGMENTS_DISPATCH: u64 = 0;
+    /// The kind that counts tiles.
+    COUNT_DISPATCH: u64 = 1;
+    /// The kind that has a workgroup for each tile.
+    SCATTER_DISPATCH: u64 = 2;
 }
 
 /// The size of the largest buffer of rows. A sort holds two buffers of up to this size.
 pub const MAX_PAGE_BYTES: u64 = 1 << 30;
 const _: () = assert!(MAX_PAGE_BYTES / 4 <= SET_ASIDE as u64);
-
-/// Work is divided into about this many workgroups, which keeps the largest cards busy.
-pub const BUSY_WORKGROUPS: u64 = 1024;
