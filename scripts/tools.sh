@@ -7,10 +7,9 @@ apt_install() {
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
 }
 
-# The system's packages stay visible, so that a workstation's PyTorch can run the CUB peer.
 use_python() {
     python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
-    [[ -x .venv/bin/pip ]] || python3 -m venv --system-site-packages .venv
+    [[ -x .venv/bin/pip ]] || python3 -m venv .venv
     .venv/bin/pip install --quiet --requirement scripts/requirements.txt
     PATH="$PWD/.venv/bin:$PATH"
 }

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import advice
+import cards
 import own_table
 import picture
 import shipped
@@ -49,6 +50,8 @@ SECTIONS: dict[str, Callable[[str], str]] = {
     "small": synthetic.small,
     "traffic": synthetic.traffic,
     "kernels": synthetic.kernels,
+    "engines": cards.engines,
+    "devices": cards.devices,
     "lineitem": own_table.lineitem,
     "calibration": own_table.calibration,
     "importing": own_table.importing,

@@ -19,8 +19,8 @@ KEYS = {
 }
 # The rows that are sorted to measure the GPU's traffic.
 TRAFFIC_ROWS = 8_192_000
-# Those rows are fresh. A stored one is read once more, when it is gathered, in this many bytes.
-GATHER_BYTES = 4
+# Those rows are fresh. A stored one is also read twice by the first level, in this many bytes.
+READING_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def bytes_moved_a_row(key: str, partitions: int) -> float:
         columns.key = '{key}'
         existing = {{ rows = {TRAFFIC_ROWS}, sorted_by = 'key' }}"""
     used = run_text(scenario, "gpu").device
-    return float(used["bytes_moved"] / used["rows_sorted"] + GATHER_BYTES)
+    return float(used["bytes_moved"] / used["rows_sorted"] + READING_BYTES)
 
 
 def traffic(_device: str) -> str:

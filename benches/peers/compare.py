@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import job
@@ -20,17 +21,15 @@ PEERS = {"cpu": ["duckdb", "polars", "numpy"], "gpu": ["cub"]}
 
 @dataclass(frozen=True)
 class ClustersimRun:
-    """The times and the answer of one run of the core job in clustersim."""
+    """The time and the answer of one run of the core job in clustersim."""
 
     process_seconds: float
-    # The time for which a GPU worked. It is zero on the CPU.
-    gpu_seconds: float
     bounds: job.Bounds
 
 
 @dataclass(frozen=True)
-class PeerTimes:
-    """A peer's best times for the core job, with and without generating the rows."""
+class Times:
+    """The best times for the core job, with and without generating the rows."""
 
     total_seconds: float
     sort_seconds: float
@@ -58,17 +57,29 @@ def run_clustersim(binary: str, device: str, shape: str, rows: int) -> Clustersi
         used = json.loads((out / "manifest.json").read_text())["device"]
         if used["software_adapter"]:
             sys.exit(f"{used['name']} emulates a GPU, so its times would say nothing of one")
-        return ClustersimRun(seconds, used["wait_seconds"], read_bounds(out))
+        return ClustersimRun(seconds, read_bounds(out))
 
 
-def time_peer(name: str, shape: str, options: argparse.Namespace, answer: job.Bounds) -> PeerTimes:
+@cache
+def time_gpu_engine(binary: str, rows: int) -> dict[str, Times]:
+    """Gives the times that `clustersim bench` finds for the core job, by the key's generator."""
+    command = [binary, "bench", "--rows", str(rows), "--json"]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return {
+        case["generator"]: Times(case["gpu"]["fresh_seconds"], case["gpu"]["stored_seconds"])
+        for case in json.loads(printed)["cases"]
+        if case["rows"] == rows
+    }
+
+
+def time_peer(name: str, shape: str, options: argparse.Namespace, answer: job.Bounds) -> Times:
     """Runs the core job several times in a peer. A wrong answer ends the program."""
     peer = importlib.import_module(f"with_{name}")
     timings = [peer.run(shape, options.rows) for _ in range(options.repeats)]
     if any(timing.bounds != answer for timing in timings):
         sys.exit(f"{name}'s answer is wrong for the {shape} key")
 
-    return PeerTimes(
+    return Times(
         total_seconds=min(timing.generate_seconds + timing.sort_seconds for timing in timings),
         sort_seconds=min(timing.sort_seconds for timing in timings),
     )
@@ -81,22 +92,28 @@ def compare(options: argparse.Namespace, shape: str) -> list[str]:
         for _ in range(options.repeats)
     ]
     process_seconds = min(run.process_seconds for run in runs)
-    gpu_seconds = min(run.gpu_seconds for run in runs)
 
     expected = answers(shape, options.rows)
     if any(run.bounds != expected.ties_by_hash for run in runs):
         sys.exit(f"clustersim's answer is wrong for the {shape} key")
 
     peers = [time_peer(name, shape, options, expected.ties_by_id) for name in options.peers]
-    total_ratio = min(peer.total_seconds for peer in peers) / process_seconds
-    sort_ratio = min(peer.sort_seconds for peer in peers) / (gpu_seconds or process_seconds)
 
-    return [
-        shape,
-        f"{process_seconds:.3f}" + (f" ({gpu_seconds:.4f})" if gpu_seconds else ""),
-        *(f"{peer.total_seconds:.3g} ({peer.sort_seconds:.3g})" for peer in peers),
-        f"{total_ratio:.1f}x ({sort_ratio:.1f}x)",
-    ]
+    # A peer on a GPU is timed with its device open and its code compiled, so clustersim is too.
+    if options.device == "gpu":
+        own = time_gpu_engine(options.binary, options.rows)[job.KEYS[shape]]
+        cells = [in_unit(times, 1e3) for times in (own, *peers)]
+    else:
+        own = Times(process_seconds, process_seconds)
+        cells = [f"{process_seconds:.3f}", *(in_unit(peer, 1) for peer in peers)]
+
+    total_ratio = min(peer.total_seconds for peer in peers) / own.total_seconds
+    sort_ratio = min(peer.sort_seconds for peer in peers) / own.sort_seconds
+    return [shape, *cells, f"{total_ratio:.1f}x ({sort_ratio:.1f}x)"]
+
+
+def in_unit(times: Times, per_second: float) -> str:
+    return f"{times.total_seconds * per_second:.3g} ({times.sort_seconds * per_second:.3g})"
 
 
 def print_row(cells: list[str]) -> None:
@@ -122,8 +139,12 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    print(f"{options.rows:,} rows; seconds, best of {options.repeats}.")
-    print("In brackets: a peer's time without generating, and a GPU's without starting up.\n")
+    if options.device == "gpu":
+        print(f"{options.rows:,} rows; milliseconds, at best.")
+        print("In brackets: the time for rows that have been generated already.\n")
+    else:
+        print(f"{options.rows:,} rows; seconds, best of {options.repeats}.")
+        print("In brackets: a peer's time without generating.\n")
 
     header = ["Key", "clustersim", *options.peers, "Fastest peer / clustersim"]
     print_row(header)

@@ -27,8 +27,8 @@ impl Gpu {
         let jobs = JOB_ROWS.map(job_of).to_vec();
 
         let expected = self.cpu_engine().rewrite(jobs.clone(), how)?;
-        let found = self.uncounted(|gpu| gpu.rewrite_with(kernels, jobs, how))?;
-        compare(&records_of(found), &records_of(expected))
+        let found = self.uncounted(|gpu| gpu.rewrite_with(kernels, jobs, how));
+        compare(found.map(records_of), records_of(expected))
     }
 
     /// Fails unless a measuring kernel gives what the CPU engine does.
@@ -43,8 +43,8 @@ impl Gpu {
         let expected = self.cpu_engine().measure(sets, measure, uniforms)?;
 
         let spans: Vec<_> = rows.spans().iter().collect();
-        let found = self.uncounted(|gpu| gpu.measure_with(measurer, &spans, measure, uniforms))?;
-        compare(&found, &expected)
+        let found = self.uncounted(|gpu| gpu.measure_with(measurer, &spans, measure, uniforms));
+        compare(found, expected)
     }
 
     /// Up to so many fresh rows from the end of the table, where ids have the most bits.
@@ -77,10 +77,12 @@ fn records_of(pieces: Vec<Piece>) -> Vec<Record> {
     pieces.into_iter().map(|piece| piece.record).collect()
 }
 
-fn compare(found: &[Record], expected: &[Record]) -> Result<()> {
-    if found != expected {
-        let cause = "its answers differ from the CPU's in a self-test, so its driver is at fault";
-        return Err(Error::Device(cause.into()));
-    }
-    Ok(())
+fn compare(found: Result<Vec<Record>>, expected: Vec<Record>) -> Result<()> {
+    let cause = match found {
+        Ok(records) if records == expected => return Ok(()),
+        Ok(_) => "its answers differ from the CPU's".to_owned(),
+        Err(Error::Device(cause)) => cause,
+        Err(other) => return Err(other),
+    };
+    Err(Error::Device(format!("in a self-test, {cause}")))
 }
