@@ -56,7 +56,9 @@ def test_a_sweep_uses_every_card_and_outlives_one(cards, tmp_path):
 
 
 def test_a_card_that_does_no_work_fails_its_self_test(cards, tmp_path):
-    printed = call(tmp_path, "run", "s.toml", "--device=gpu", env=cards | {"IDLE": "1"}, code=FAILED)
+    printed = call(
+        tmp_path, "run", "s.toml", "--device=gpu", env=cards | {"IDLE": "1"}, code=FAILED
+    )
     assert "self-test" in printed
     assert not (tmp_path / "results/s").exists()
 
