@@ -82,7 +82,8 @@ def test_a_card_that_refuses_memory_makes_rows_spill(cards, tmp_path):
     call(tmp_path, "run", "s.toml", "--device=gpu", "--memory=1GB", env=shared_card)
     assert manifest(tmp_path / "results/s")["device"]["spilled_rows"] > 0
 
-    call(tmp_path, "run", "s.toml", "--out=roomy", "--device=cpu")
+    call(tmp_path, "run", "s.toml", "--out=roomy", "--device=gpu", "--memory=1GB", env=cards)
+    assert manifest(tmp_path / "roomy")["device"]["spilled_rows"] == 0
     assert contents(tmp_path / "results/s") == contents(tmp_path / "roomy")
 
 
