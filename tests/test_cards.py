@@ -7,8 +7,10 @@ import json
 import os
 
 import pytest
-from batch import FAILED, call, contents, manifest, mock_cards
+from batch import FAILED, ROOT, call, contents, manifest, mock_cards
 
+# Where Vulkan's validation layer is installed.
+VALIDATION = ROOT / ".venv/vulkan"
 SWEEP = ["sweep", "s.toml", "--seeds=4", "--only=no key", "--set=end=1day", "--device=gpu"]
 
 
@@ -87,11 +89,15 @@ def test_a_card_that_refuses_memory_makes_rows_spill(cards, tmp_path):
     assert contents(tmp_path / "results/s") == contents(tmp_path / "roomy")
 
 
+@pytest.mark.skipif(not VALIDATION.exists(), reason="scripts/test installs it with micromamba")
 @pytest.mark.parametrize("setting", ["existing.rows=400", "table.row_bytes=20000"])
 def test_vulkan_finds_no_hazard_between_dispatches(setting, tmp_path):
     validated = os.environ | {
         "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-        "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+        "VK_LAYER_PATH": str(VALIDATION / "share/vulkan/explicit_layer.d"),
+        "LD_LIBRARY_PATH": str(VALIDATION / "lib"),
+        "VK_LAYER_VALIDATE_SYNC": "1",
+        "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
         "VK_LOADER_DEBUG": "layer",
     }
     run = ["run", "s.toml", "--device=gpu", "--set=end=2 days", f"--set={setting}"]
