@@ -23,7 +23,7 @@ const MAX_TRANSFER_ROWS: u64 = 1 << 22;
 /// and that each call is within the backend's [`Limits`].
 pub trait Backend {
     /// Whether it may be refused memory within its limits, as a card that others share may be. It
-    /// then gives [`Error::Memory`](crate::Error::Memory), and the pager tries again with less.
+    /// then gives [`Error::Memory`](crate::Error::Memory), and the pager spills rows and tries again.
     const MAY_BE_REFUSED_MEMORY: bool = false;
 
     /// How many rows it can hold, and can work on at once.

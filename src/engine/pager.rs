@@ -27,7 +27,9 @@ const PRUNING_SLACK: usize = 1024;
 /// newest row does.
 const WANTED_ROW_WEIGHT: f64 = 4.0;
 /// After a refusal of memory, the pages shrink by one part in this many.
-const PARTS_GIVEN_UP: u64 = 8;
+const PARTS_GIVEN_UP: u64 = 4;
+/// A batch that has been refused memory this many times is given up.
+const MAX_REFUSALS: usize = 8;
 
 /// An [`Engine`] that runs any amount of work on a backend with limited memory.
 pub struct Pager<B> {
@@ -83,6 +85,10 @@ impl<B: Backend> Pager<B> {
         }
     }
 
+    pub fn backend(&self) -> &B {
+        &self.backend
+    }
+
     /// Whether the rows of `lease` are this engine's, be they resident or spilled.
     pub fn holds(&self, lease: &Lease) -> bool {
         if lease.is_in(self.backend.arena()) {
@@ -103,7 +109,7 @@ impl<B: Backend> Pager<B> {
     /// Does `work`. Each time that the backend is refused memory, this lowers its limit to less than
     /// it holds, which spills rows, and tries again.
     fn within_memory<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        loop {
+        for _ in 1..MAX_REFUSALS {
             let result = work(self);
             let held_rows = self.backend.arena().total_size();
             let lower_limit = held_rows.min(self.limits.resident_rows);
@@ -117,6 +123,7 @@ impl<B: Backend> Pager<B> {
                 self.evict_a_page(&[])?;
             }
         }
+        work(self)
     }
 
     /// Does `work`, and adds its time to the time that the engine has been busy.
@@ -185,9 +192,9 @@ impl<B: Backend> Pager<B> {
         let (leaving, staying): (Vec<_>, Vec<_>) = resident
             .into_iter()
             .partition(|lease| lease.page() == Some(page));
-        self.resident = staying.iter().map(Arc::downgrade).collect();
 
         self.spill(&leaving)?;
+        self.resident = staying.iter().map(Arc::downgrade).collect();
         for lease in &leaving {
             let mut copies = lease.copies();
             assert!(
@@ -258,6 +265,10 @@ impl<B: Backend> Pager<B> {
 
     /// Packs the rows of each span, which must be resident.
     fn pack_spans(&mut self, spans: &[Span]) -> Result<Vec<Vec<u8>>> {
+        if spans.is_empty() {
+            return Ok(Vec::new());
+        }
+
         let format = self.format;
         let mut packed = Vec::new();
         self.backend.read(spans, |bytes_by_span| {

@@ -175,7 +175,7 @@ impl Schedule {
         let count = count_periods(window.start, period, window.end, MAX_FIRINGS + 1);
         if count > MAX_FIRINGS {
             let cause = "a schedule is limited to 100 million firings";
-            return Err(Problem::at(every, cause).help("fire less often"));
+            return Err(Problem::at(every, cause).help("fire less often, or end it sooner"));
         }
 
         let room_in_run = count_periods(window.start, period, clock.end, count + 1);

@@ -184,6 +184,7 @@ impl<'a> LayoutRun<'a> {
         assert!(self.is_over());
         let mut closed = self.accounts.close();
 
+        // Search optimization cuts each scan of the main table down to the partitions that can match.
         let reads_main_table = |query: usize| self.derived.read_by(query).is_none();
         search::narrow(
             self.plan,
@@ -230,10 +231,12 @@ impl<'a> LayoutRun<'a> {
 
     /// Takes the step of maintenance that is due at `time`.
     fn maintain(&mut self, engine: &mut dyn Engine, time: i64) -> Result<()> {
+        // Jobs may run ahead as far as the horizon, which is when rows may next be read.
         let work = self.table.step(engine, self.agenda.horizon().into())?;
         self.accounts.note_work(time, work);
 
         if self.table.has_caught_up() {
+            // The policy may not yet have seen the writes of the last span.
             self.accounts.note_caught_up(time, self.table.unseen_span());
         }
         if self.timeline.awaits_rest() && self.table.is_at_rest() {
@@ -275,6 +278,7 @@ impl<'a> LayoutRun<'a> {
         }
         self.table.wake(time);
 
+        // The timeline follows only some instants, with a snapshot now and one when maintenance rests.
         let is_followed = self.timeline.pass_instant();
         if is_followed {
             self.snapshot(engine, time, Phase::Before)?;
@@ -413,7 +417,7 @@ impl<'a> LayoutRun<'a> {
             .refresh(index, time, &self.table, inherited, engine)
     }
 
-    /// Counts rows that have become unbilled. Only under a key could they be billed.
+    /// Counts rows that Optima will charge for when it next rewrites them. Only under a key could it.
     fn note_unbilled(&mut self, rows: u64) {
         if self.table.key().is_some() {
             self.accounts.quantities.rows_billable += rows;

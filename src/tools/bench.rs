@@ -159,7 +159,11 @@ impl CoreJob {
         let stored = pieces.into_iter().map(|piece| piece.rows).collect();
         let (stored_seconds, stored_records) = self.best_time(engine, &stored)?;
         if stored_records != records {
-            return Err(disagreement("stored"));
+            let cause = format!(
+                "{} sorts stored rows and fresh ones differently",
+                engine.report()
+            );
+            return Err(Error::Device(cause));
         }
 
         let times = Times {

@@ -1,5 +1,7 @@
 //! Judges, from the times of the work so far, whether a card is worth opening and worth using.
 
+use std::collections::HashMap;
+
 use crate::Progress;
 
 /// A batch is large if the CPU would take this long over it, which is a few trips to a card.
@@ -7,8 +9,11 @@ const LARGE_BATCH_SECONDS: f64 = 0.001;
 /// A card is opened once the large batches that lie ahead would take the CPU this long. That is
 /// about twice what it takes to open one and to compile its first kernels.
 const WORTH_OPENING_SECONDS: f64 = 3.0;
-/// The card may fall this far behind the CPU, since its first batches wait for the compiler.
-const ALLOWED_LOSS_SECONDS: f64 = 0.5;
+/// A task goes to the card only once its large batches come to this much of the CPU's time. That is
+/// about what it takes to compile its kernels.
+const WORTH_COMPILING_SECONDS: f64 = 0.5;
+/// The card may fall this far behind the CPU, since its first batches wait for their memory.
+const ALLOWED_LOSS_SECONDS: f64 = 0.25;
 /// It may lose this share of the CPU's working time too, so that it is tried again now and then.
 const ALLOWED_LOSS_SHARE: f64 = 0.02;
 /// The time that one thread is taken to need for a row, until the CPU has been timed.
@@ -24,6 +29,9 @@ pub enum Work {
     Rewrite,
 }
 
+/// A hash of all that some work needs kernels for.
+pub type Task = u64;
+
 /// The CPU's time for some rows of one kind of work.
 #[derive(Clone, Copy)]
 struct Pace {
@@ -37,8 +45,8 @@ pub struct Account {
     paces: [Pace; 2],
     /// The rows of all batches.
     rows_seen: u64,
-    /// The time that the large batches among them would take the CPU.
-    large_seconds: f64,
+    /// The time that the large batches among them would take the CPU, by their task.
+    large_seconds: HashMap<Task, f64>,
     /// The time that the card has saved, less that of moving rows, plus what it may lose.
     credit_seconds: f64,
 }
@@ -51,7 +59,7 @@ impl Account {
         Self {
             paces: [Pace { rows, seconds }; 2],
             rows_seen: 0,
-            large_seconds: 0.0,
+            large_seconds: HashMap::new(),
             credit_seconds: ALLOWED_LOSS_SECONDS,
         }
     }
@@ -62,12 +70,12 @@ impl Account {
     }
 
     /// Notes a batch that is about to be done, and says whether it is large.
-    pub fn note_batch(&mut self, work: Work, rows: u64) -> bool {
+    pub fn note_batch(&mut self, work: Work, task: Task, rows: u64) -> bool {
         self.rows_seen += rows;
         let seconds = self.seconds_on_cpu(work, rows);
         let is_large = seconds >= LARGE_BATCH_SECONDS;
         if is_large {
-            self.large_seconds += seconds;
+            *self.large_seconds.entry(task).or_default() += seconds;
         }
         is_large
     }
@@ -75,12 +83,14 @@ impl Account {
     /// Whether to open the card, if the rest of the run is like its batches so far.
     pub fn is_worth_opening(&self, progress: &Progress) -> bool {
         let rows_ahead = progress.rows_expected() - progress.rows_done();
-        let large_seconds_per_row = self.large_seconds / self.rows_seen.max(1) as f64;
+        let large_seconds: f64 = self.large_seconds.values().sum();
+        let large_seconds_per_row = large_seconds / self.rows_seen.max(1) as f64;
         rows_ahead as f64 * large_seconds_per_row >= WORTH_OPENING_SECONDS
     }
 
-    pub fn may_use_card(&self) -> bool {
-        self.credit_seconds > 0.0
+    /// Whether to give the card a large batch of this task, which has been noted.
+    pub fn may_use_card(&self, task: Task) -> bool {
+        self.credit_seconds > 0.0 && self.large_seconds[&task] >= WORTH_COMPILING_SECONDS
     }
 
     pub fn add_cpu_work(&mut self, work: Work, rows: u64, seconds: f64) {
@@ -106,6 +116,7 @@ mod tests {
     use super::*;
 
     const MILLION: u64 = 1_000_000;
+    const TASK: Task = 0;
 
     /// The account of a CPU that rewrites 100 million rows a second.
     fn timed_account() -> Account {
@@ -123,13 +134,13 @@ mod tests {
     #[test]
     fn a_card_is_opened_only_for_a_long_run_of_large_batches() {
         let mut large = timed_account();
-        assert!(large.note_batch(Work::Rewrite, 10 * MILLION));
+        assert!(large.note_batch(Work::Rewrite, TASK, 10 * MILLION));
         assert!(large.is_worth_opening(&with_rows_ahead(1000 * MILLION)));
         assert!(!large.is_worth_opening(&with_rows_ahead(100 * MILLION)));
 
         let mut small = timed_account();
         for _ in 0..1000 {
-            assert!(!small.note_batch(Work::Rewrite, 10_000));
+            assert!(!small.note_batch(Work::Rewrite, TASK, 10_000));
         }
         assert!(!small.is_worth_opening(&with_rows_ahead(1000 * MILLION)));
     }
@@ -140,7 +151,8 @@ mod tests {
         let mut account = timed_account();
         let mut seconds = 0.0;
         for _ in 0..1000 {
-            if account.may_use_card() {
+            account.note_batch(Work::Rewrite, TASK, 10 * MILLION);
+            if account.may_use_card(TASK) {
                 account.add_moving(0.3);
                 account.add_card_work(Work::Rewrite, 10 * MILLION, 0.0);
                 seconds += 0.3;
@@ -153,12 +165,16 @@ mod tests {
     }
 
     #[test]
-    fn a_card_that_saves_time_is_kept() {
+    fn a_card_that_saves_time_is_kept_but_not_given_a_brief_task() {
         let mut account = timed_account();
+        account.note_batch(Work::Rewrite, TASK, 10 * MILLION);
+        assert!(!account.may_use_card(TASK));
+
+        account.note_batch(Work::Rewrite, TASK, 50 * MILLION);
         for _ in 0..1000 {
             account.add_moving(0.05);
             account.add_card_work(Work::Rewrite, 10 * MILLION, 0.01);
-            assert!(account.may_use_card());
+            assert!(account.may_use_card(TASK));
         }
     }
 }

@@ -8,8 +8,9 @@
 
 mod account;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use self::account::{Account, Work};
 use super::gpu::Gpu;
@@ -93,9 +94,11 @@ impl Assisted {
         self.has_card_failed = true;
     }
 
-    /// Whether to give the card so many rows of some work, if it is open and has room.
-    fn wants_card(&mut self, work: Work, rows: u64) -> bool {
-        if !self.account.note_batch(work, rows) {
+    /// Whether to give the card so many rows of some work, if it is open and has room. `needs`
+    /// is all that the work's kernels depend on.
+    fn wants_card(&mut self, work: Work, needs: impl Hash, rows: u64) -> bool {
+        let task = BuildHasherDefault::<DefaultHasher>::default().hash_one(needs);
+        if !self.account.note_batch(work, task, rows) {
             return false;
         }
         self.tend_card();
@@ -103,7 +106,7 @@ impl Assisted {
             return false;
         };
         let has_room = work == Work::Measure || ROOM_PER_ROW * rows <= card.spare_rows();
-        has_room && !self.has_card_failed && self.account.may_use_card()
+        has_room && !self.has_card_failed && self.account.may_use_card(task)
     }
 
     fn is_on_card(&self, span: &Span) -> bool {
@@ -124,6 +127,14 @@ impl Assisted {
         }
     }
 
+    /// The time that the card has spent on compiling and testing kernels.
+    fn preparing_time(&self) -> Duration {
+        match &self.card {
+            Card::Open(card) => card.backend().preparing_time,
+            _ => Duration::ZERO,
+        }
+    }
+
     /// Does some work on one side, and enters its time in the account.
     fn timed<T>(
         &mut self,
@@ -132,9 +143,13 @@ impl Assisted {
         rows: u64,
         task: impl FnOnce(&mut dyn Engine) -> Result<T>,
     ) -> Result<T> {
+        let prepared_before = self.preparing_time();
         let started = Instant::now();
         let result = task(self.engine(on_card));
-        let seconds = started.elapsed().as_secs_f64();
+
+        // Compiling is paid for once, and says nothing of the batches to come.
+        let preparing_time = self.preparing_time() - prepared_before;
+        let seconds = (started.elapsed() - preparing_time).as_secs_f64();
         if on_card {
             self.account.add_card_work(work, rows, seconds);
         } else {
@@ -237,7 +252,8 @@ impl Engine for Assisted {
         // Stored rows are measured where they lie. Only fresh ones can go either way.
         let spans = || sets.iter().flat_map(Rows::spans);
         let fresh_spans = spans().filter(|span| span.lease.is_none());
-        let fresh_to_card = self.wants_card(Work::Measure, fresh_spans.map(Span::len).sum());
+        let fresh_to_card =
+            self.wants_card(Work::Measure, measure, fresh_spans.map(Span::len).sum());
         let is_for_card = |span: &Span| match span.lease {
             Some(_) => self.is_on_card(span),
             None => fresh_to_card,
@@ -279,7 +295,7 @@ impl Engine for Assisted {
         let mut pieces = Vec::new();
         for batch in batches(jobs, BATCH_ROWS, |job| job.rows.count()) {
             let rows = batch.iter().map(|job| job.rows.count()).sum();
-            if self.wants_card(Work::Rewrite, rows) {
+            if self.wants_card(Work::Rewrite, (how.order, how.change, how.measure), rows) {
                 let result = self.rewrite_on(true, batch.clone(), how);
                 if let Some(written) = self.unless_failed(result)? {
                     pieces.extend(written);

@@ -118,3 +118,29 @@ fn the_cpu_takes_over_from_a_card_that_fails() {
         ["The CPU goes on alone, because the GPU failed: the device was lost."]
     );
 }
+
+#[test]
+fn a_card_that_fails_but_is_not_lost_gives_back_its_rows() {
+    let table = KeyedTable::new(0, "narrow");
+    let setup = table.setup();
+    let card = open_card(&setup);
+    let device = card.backend().device();
+    let mut engine = eager_for_card(with_card(setup.clone(), card));
+    let job = Job::stream(Rows::fresh(0..JOB_ROWS), CAPACITY);
+    let on_card = engine.rewrite(vec![job], table.sort()).unwrap();
+    let expected = contents(&mut engine, &on_card);
+
+    // A shader that does not compile is an error that leaves the device alive.
+    device.create_shader_module(wgpu::ShaderModuleDescriptor {
+        label: None,
+        source: wgpu::ShaderSource::Wgsl("nonsense".into()),
+    });
+    let rows = on_card.into_iter().map(|piece| piece.rows).collect();
+    let on_cpu = engine
+        .rewrite(vec![Job::stream(rows, CAPACITY)], table.sort())
+        .unwrap();
+
+    assert!(contents(&mut engine, &on_cpu) == expected);
+    assert_eq!(engine.report().share_left_to_cpu, 0.5);
+    assert_eq!(setup.progress.take_notes().len(), 1);
+}

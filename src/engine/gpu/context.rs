@@ -114,6 +114,8 @@ pub struct Context {
     row_bind_groups: RefCell<HashMap<RowBindings, BindGroup>>,
     uploads: RefCell<StagingBelt>,
     staging_pool: RefCell<StagingPool>,
+    /// The size of the largest buffer that `uploads` has had to make.
+    largest_upload: Cell<u64>,
 
     /// The size of the largest buffer that a kernel can address.
     pub max_binding_bytes: u64,
@@ -162,6 +164,7 @@ impl Context {
             scratch_buffers: RefCell::default(),
             row_bind_groups: RefCell::default(),
             staging_pool: RefCell::default(),
+            largest_upload: Cell::new(UPLOAD_CHUNK_BYTES),
             max_binding_bytes,
             max_workgroups: max_workgroups.into(),
             counts: RefCell::default(),
@@ -193,7 +196,7 @@ impl Context {
     pub fn scratch(&self, name: &'static str, bytes: u64) -> Result<Buffer> {
         let mut kept = self.scratch_buffers.borrow_mut();
         if kept.get(name).is_none_or(|buffer| buffer.size() < bytes) {
-            // The old buffer goes first, so that the new one can have its memory.
+            // The old buffer goes first, which frees it unless a launch is still using it.
             kept.remove(name);
             self.forget_bind_groups();
 
@@ -221,6 +224,11 @@ impl Context {
         };
 
         let mut uploads = self.uploads.borrow_mut();
+        if size.get() > self.largest_upload.get() {
+            // Uploads that keep growing would otherwise leave a buffer of every size behind.
+            self.largest_upload.set(size.get());
+            uploads.discard_free_chunks();
+        }
         self.failures.guard(|| {
             let mut space = uploads.write_buffer(encoder, buffer, offset, size);
             space.copy_from_slice(bytes);

@@ -1,7 +1,7 @@
 //! Turns the ways in which wgpu reports a failing device into errors.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::{Error, Result};
 
@@ -10,8 +10,8 @@ use crate::{Error, Result};
 pub struct Failures {
     /// This is set once the device is lost.
     lost: OnceLock<()>,
-    /// Only the first error is kept, because the rest follow from it.
-    first_error: OnceLock<String>,
+    /// Only the first error since the last check is kept, because the rest follow from it.
+    first_error: Mutex<Option<String>>,
 }
 
 impl Failures {
@@ -21,7 +21,8 @@ impl Failures {
 
         let on_error = Arc::clone(&failures);
         device.on_uncaptured_error(Arc::new(move |error| {
-            on_error.first_error.get_or_init(|| match error {
+            let mut first_error = on_error.first_error.lock().expect("no holder panics");
+            first_error.get_or_insert_with(|| match error {
                 wgpu::Error::OutOfMemory { .. } => "it ran out of memory".to_owned(),
                 other => other.to_string(),
             });
@@ -34,13 +35,14 @@ impl Failures {
         failures
     }
 
-    /// Fails if anything has been reported.
+    /// Fails if the device is lost, or if an error has been reported since the last check. After an
+    /// error the device can still give back its rows.
     pub fn check(&self) -> Result<()> {
         if self.lost.get().is_some() {
             return Err(device_lost());
         }
-        match self.first_error.get() {
-            Some(cause) => Err(Error::Device(cause.clone())),
+        match self.first_error.lock().expect("no holder panics").take() {
+            Some(cause) => Err(Error::Device(cause)),
             None => Ok(()),
         }
     }

@@ -28,6 +28,8 @@ mod timer;
 mod tuning;
 mod wgsl;
 
+use std::time::{Duration, Instant};
+
 pub use context::can_run_shaders;
 
 use self::commands::{Commands, SortSpace};
@@ -69,6 +71,8 @@ pub struct Gpu {
     kernels: Kernels,
     /// How many of those have passed their self-test.
     kernels_tested: usize,
+    /// The time that has gone into compiling and testing them.
+    pub preparing_time: Duration,
     sweeper: Option<Sweeper>,
 }
 
@@ -102,6 +106,7 @@ impl Gpu {
             copy_rate,
             kernels: Kernels::default(),
             kernels_tested: 0,
+            preparing_time: Duration::ZERO,
             sweeper: None,
         })
     }
@@ -189,16 +194,20 @@ impl Backend for Gpu {
         measure: &Measure,
         uniforms: &[i64],
     ) -> Result<Vec<Record>> {
+        let started = Instant::now();
         let measurer = self
             .kernels
             .for_measure(&self.context, &self.setup, measure);
         self.test_if_new(|gpu| gpu.test_measure(&measurer, measure, uniforms))?;
+        self.preparing_time += started.elapsed();
         self.measure_with(&measurer, spans, measure, uniforms)
     }
 
     fn rewrite(&mut self, jobs: Vec<Job>, how: Rewrite) -> Result<Vec<Piece>> {
+        let started = Instant::now();
         let kernels = self.kernels.for_rewrite(&self.context, &self.setup, how);
         self.test_if_new(|gpu| gpu.test_rewrite(&kernels, how))?;
+        self.preparing_time += started.elapsed();
         self.rewrite_with(&kernels, jobs, how)
     }
 

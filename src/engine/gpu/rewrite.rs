@@ -4,7 +4,7 @@ use super::Gpu;
 use super::batch::{Batch, TRANSFERS_PER_LEVEL};
 use super::commands::{Commands, Submitted};
 use super::kernels::RewriteKernels;
-use super::sort::{LIST_BYTES_PER_PIECE, SortOutcome};
+use super::sort::{Depth, LIST_BYTES_PER_PIECE, SortOutcome};
 use super::stretch::{GroupedStretches, Run};
 use super::tuning::IN_PAGE;
 use crate::Result;
@@ -22,6 +22,7 @@ struct Launch {
     slots: Vec<Slot>,
     /// The stretches of those slots, each owned by the index of its piece.
     measured: GroupedStretches,
+    extra_depth: Depth,
     submitted: Submitted,
 }
 
@@ -88,6 +89,7 @@ impl Gpu {
             jobs,
             slots,
             measured,
+            extra_depth: kernels.sorter.extra_depth(),
             submitted,
         })
     }
@@ -108,7 +110,7 @@ impl Gpu {
                 break results;
             }
 
-            kernels.sorter.deepen(&outcome)?;
+            kernels.sorter.deepen(launch.extra_depth, &outcome)?;
             // The slots are given back first, so that the next try can take the same room.
             drop(launch.slots);
             launch = self.launch(kernels, launch.jobs, how)?;

@@ -26,9 +26,11 @@ impl Gpu {
         };
         let jobs = JOB_ROWS.map(job_of).to_vec();
 
-        let expected = self.cpu_engine().rewrite(jobs.clone(), how)?;
-        let found = self.uncounted(|gpu| gpu.rewrite_with(kernels, jobs, how));
-        compare(found.map(records_of), records_of(expected))
+        let mut cpu = self.cpu_engine();
+        let expected = sort_twice(jobs.clone(), how, |jobs| cpu.rewrite(jobs, how))?;
+        let found = self
+            .uncounted(|gpu| sort_twice(jobs, how, |jobs| gpu.rewrite_with(kernels, jobs, how)));
+        compare(found, expected)
     }
 
     /// Fails unless a measuring kernel gives what the CPU engine does.
@@ -73,8 +75,21 @@ impl Gpu {
     }
 }
 
-fn records_of(pieces: Vec<Piece>) -> Vec<Record> {
-    pieces.into_iter().map(|piece| piece.record).collect()
+/// Runs `jobs`, and then the first one again from its stored pieces, unless that would change its
+/// rows twice. Gives the records of all the pieces.
+fn sort_twice(
+    jobs: Vec<Job>,
+    how: Rewrite,
+    mut rewrite: impl FnMut(Vec<Job>) -> Result<Vec<Piece>>,
+) -> Result<Vec<Record>> {
+    let sizes = jobs[0].sizes.clone();
+    let mut pieces = rewrite(jobs)?;
+    if how.change.is_empty() {
+        let stored = pieces[..sizes.len()].iter().rev();
+        let rows = stored.map(|piece| piece.rows.clone()).collect();
+        pieces.extend(rewrite(vec![Job { rows, sizes }])?);
+    }
+    Ok(pieces.into_iter().map(|piece| piece.record).collect())
 }
 
 fn compare(found: Result<Vec<Record>>, expected: Vec<Record>) -> Result<()> {

@@ -28,7 +28,7 @@ const SOLO_LEVELS: usize = 3;
 const LEVELS_AFTER_TILES: usize = 2;
 /// A batch gets one more level with tiles each time its longest job grows by this factor.
 const GROWTH_PER_LEVEL: u64 = 48;
-/// Every level takes at least a sample's rows off a segment. A sort that asks for this many extra
+/// Every level parts the least row of its sample from the greatest. A sort that asks for this many extra
 /// levels is taken to be a fault of the device.
 const MAX_EXTRA_LEVELS: usize = 2000;
 
@@ -55,7 +55,7 @@ pub fn plan_bytes(key_words: usize) -> u64 {
 
 /// A number of levels, by whether kernels for tiles follow their first.
 #[derive(Clone, Copy, Default)]
-struct Depth {
+pub struct Depth {
     with_tiles: usize,
     without_tiles: usize,
 }
@@ -122,14 +122,20 @@ impl Sorter {
         }
     }
 
-    /// Gives all later batches more of the levels that this unfinished sort lacked.
-    pub fn deepen(&self, outcome: &SortOutcome) -> Result<()> {
+    /// The levels that a batch now gets beyond those that suffice for most keys.
+    pub fn extra_depth(&self) -> Depth {
+        *self.extra_depth.lock().expect("no holder panics")
+    }
+
+    /// Gives all later batches more of the levels that an unfinished sort lacked. `tried` is the extra
+    /// depth that it had, so that many sorts which fall short together ask for no more than one does.
+    pub fn deepen(&self, tried: Depth, outcome: &SortOutcome) -> Result<()> {
         let mut extra = self.extra_depth.lock().expect("no holder panics");
         if outcome.lacked_tiles {
-            extra.with_tiles = 2 * extra.with_tiles + 1;
+            extra.with_tiles = extra.with_tiles.max(2 * tried.with_tiles + 1);
         }
         if outcome.lacked_levels {
-            extra.without_tiles = 2 * extra.without_tiles + 1;
+            extra.without_tiles = extra.without_tiles.max(2 * tried.without_tiles + 1);
         }
         if extra.with_tiles.max(extra.without_tiles) >= MAX_EXTRA_LEVELS {
             return Err(Error::Device("it gave wrong answers while sorting".into()));
@@ -144,7 +150,7 @@ impl Sorter {
             return Depth::default();
         };
 
-        let extra = *self.extra_depth.lock().expect("no holder panics");
+        let extra = self.extra_depth();
         if longest <= WORKGROUP {
             Depth {
                 with_tiles: 0,

@@ -227,6 +227,16 @@ fn a_key_that_defeats_sampling_takes_more_levels_and_is_still_right() {
     let [mut cpu, mut gpu] = both_engines(&table.setup());
     assert_eq!(sorted_records(&mut *gpu), sorted_records(&mut *cpu));
     assert!(gpu.report().read_backs > 1);
+
+    // Many launches of one call that fall short together need no more levels than one does.
+    let one_job_a_launch = Setup {
+        max_page_rows: 3000,
+        ..table.setup()
+    };
+    assert_engines_agree(&table, &one_job_a_launch, |_| {
+        let job = |index: u64| Job::stream(Rows::fresh(600 * index..600 * (index + 1)), 300);
+        (0..20).map(job).collect()
+    });
 }
 
 #[test]

@@ -1,4 +1,7 @@
 //! Which partitions the service looks at in a round: the new ones, and those that they overlap.
+//!
+//! A partition's *level* is about how often the service has sorted its rows. Its *density* is its
+//! rows for each key value in its range.
 
 use std::collections::BTreeMap;
 
@@ -125,6 +128,7 @@ impl OverlapIndex {
     /// A depth that no key exceeds within a scope: the sum of its classes' greatest depths.
     fn depth_bound(&mut self, scope: Scope) -> u64 {
         let classes = self.classes.range_mut(..=DensityClass::last_in(scope));
+        // Settling takes in a class's changes, and gives the most of its ranges that cover one key.
         classes.map(|(_, ranges)| ranges.settle()).sum()
     }
 
@@ -165,6 +169,7 @@ fn key_range(file: File<'_>) -> KeyRange<'_> {
         .expect("only a table with a key is indexed")
 }
 
+/// The base-2 logarithm of a partition's density, rounded down.
 fn log_density(file: File) -> i32 {
     libm::ilogb(density(file.rows(), key_range(file)))
 }
