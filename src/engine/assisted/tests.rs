@@ -131,7 +131,7 @@ fn a_card_that_fails_but_is_not_lost_gives_back_its_rows() {
     let expected = contents(&mut engine, &on_card);
 
     // A shader that does not compile is an error that leaves the device alive.
-    device.create_shader_module(wgpu::ShaderModuleDescriptor {
+    _ = device.create_shader_module(wgpu::ShaderModuleDescriptor {
         label: None,
         source: wgpu::ShaderSource::Wgsl("nonsense".into()),
     });
