@@ -11,6 +11,7 @@
 mod allotment;
 mod assisted;
 mod backend;
+mod batches;
 mod cpu;
 mod device;
 mod gpu;
@@ -28,11 +29,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use batches::batches;
 pub use cpu::share_set_aside;
 pub use cpu::sweep::sweep;
 pub use device::{Adapter, Chosen, Device, adapters, missing_driver};
 pub use measure::{Measure, Record, Reducer};
-pub use pager::batches;
 pub use report::{EngineReport, Profile};
 pub use store::{Rows, Span};
 

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::store::{Copies, Lease, Slot, Span, SpillStore, pack, unpack};
 use super::{
     Backend, Ends, Engine, EngineReport, Job, Limits, Measure, Overlap, Piece, Record, Rewrite,
-    RowFormat, Rows, Setup,
+    RowFormat, Rows, Setup, batches,
 };
 use crate::{Error, Progress, Result};
 
@@ -47,26 +47,6 @@ pub struct Pager<B> {
     rows_sorted: u64,
     spilled_rows: u64,
     busy: Duration,
-}
-
-/// Gathers consecutive items into batches that weigh at most `limit`. A heavier item goes alone.
-pub fn batches<T>(
-    items: impl IntoIterator<Item = T>,
-    limit: u64,
-    weight: impl Fn(&T) -> u64,
-) -> impl Iterator<Item = Vec<T>> {
-    let mut items = items.into_iter().peekable();
-    std::iter::from_fn(move || {
-        let first = items.next()?;
-        let mut total = weight(&first);
-        let mut batch = vec![first];
-
-        while let Some(item) = items.next_if(|item| total + weight(item) <= limit) {
-            total += weight(&item);
-            batch.push(item);
-        }
-        Some(batch)
-    })
 }
 
 impl<B: Backend> Pager<B> {
