@@ -9,7 +9,7 @@ use crate::engine::share_set_aside;
 use crate::plan::{Layout, Plan, Query, Write};
 
 /// The memory of the program itself, with its libraries and its buffers.
-const BASE_BYTES: u64 = 18 << 20;
+const BASE_BYTES: u64 = 24 << 20;
 /// What a partition takes from when it is loaded, besides one record of its bounds.
 const LOADED_PARTITION_BYTES: u64 = 40;
 /// What it takes on top of that while it is in the table, besides two more records.
